@@ -180,6 +180,9 @@ fn decode<'b>(encoding: &'static Encoding, bytes: &'b [u8]) -> Result<Cow<'b, st
 
 /// What the Content-Type alone says.
 fn declared(media: &MediaType) -> Format {
+    if media.essence == "application/json" {
+        return Format::Parsed(Syntax::Json);
+    }
     let Some((kind @ ("text" | "application"), subtype)) = media.essence.split_once('/') else { return Format::Binary };
     match subtype.trim_start_matches("x-") {
         "ndjson" | "jsonl" | "jsonlines" | "json-lines" | "stream+json" => Format::Parsed(Syntax::JsonLines),

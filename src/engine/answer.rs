@@ -122,10 +122,12 @@ pub fn quoted(plan: &Plan, node: Node) -> String {
 /// What the job selects from the body.
 pub fn select<'b>(plan: &Plan, response: &Response, body: &'b Body) -> Result<Vec<Found<'b>>, Fault> {
     let spec = &plan.job.response;
-    let key = if plan.job.tree.has("response.select") { "response.select" } else { "pagination.items" };
     Ok(match body {
         Body::Content(Content::Document(document)) => {
-            nodes(plan, response, key, spec.select.as_ref(), document.root())?.into_iter().map(Found::Node).collect()
+            nodes(plan, response, plan.select_key, spec.select.as_ref(), document.root())?
+                .into_iter()
+                .map(Found::Node)
+                .collect()
         }
         Body::Content(Content::Text(text)) if !spec.full => {
             vec![Found::Whole(Value::Object([("body".to_owned(), text.as_str().into())].into()))]

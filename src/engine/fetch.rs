@@ -57,8 +57,9 @@ impl Caller {
         let job = &self.plan.job;
         let params =
             job.pagination.as_ref().map(|spec| request::page_params(spec, position.value())).unwrap_or_default();
+        let scope = self.page_scope(position);
         let mut request =
-            request::build_page(&job.request, self.page_scope(position).as_ref().unwrap_or(&self.scope), &params)?;
+            request::build_page(&job.request, scope.as_ref().unwrap_or(&self.scope), &params, self.plan.root.as_ref())?;
         if let Position::Link(link) = position {
             request.url = link.clone();
         }

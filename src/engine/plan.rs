@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use url::Origin;
+use url::{Origin, Url};
 
 use super::misses::Misses;
 use super::store::state::RunValues;
@@ -25,8 +25,11 @@ pub struct Plan {
     pub client: Client,
     pub reading: Reading,
     pub normaliser: Normaliser,
+    pub root: Option<Url>,
     pub trusted: Vec<Origin>,
     pub misses: Misses,
+    /// The key that gave the selector of the records.
+    pub select_key: &'static str,
     /// Whether a template reads `http`, which is costly to build.
     pub needs_http: bool,
     /// Whether a rejected row comes out, with `_error`. As another job's input it would be sent on.
@@ -49,7 +52,9 @@ impl Plan {
         let (reading, normaliser, needs_http) =
             (Reading::of(&job), Normaliser::new(&job.records), job.needs("records.").http);
         let shows_errors = options.feeds.is_empty() && !matches!(job.input.merge, Merge::Replace);
+        let select_key = if job.tree.has("response.select") { "response.select" } else { "pagination.items" };
         Ok(Plan {
+            root: request::root(&job.request, &scope),
             job,
             scope,
             run,
@@ -59,6 +64,7 @@ impl Plan {
             normaliser,
             trusted,
             misses: Misses::default(),
+            select_key,
             needs_http,
             shows_errors,
         })

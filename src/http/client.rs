@@ -56,8 +56,7 @@ impl Client {
 
     /// Sends `request` until an answer stands. Dropping the future abandons it.
     pub async fn send(&self, request: &Request, call: &impl Call) -> Result<Response, Failure> {
-        // A trip's state is some kilobytes. On the heap, it is not copied each time that the caller's future moves.
-        Box::pin(Trip::new(&self.0, call, Purpose::Job).make(request)).await
+        Trip::new(&self.0, call, Purpose::Job).make(request).await
     }
 
     /// The request as it would leave, not yet masked. Credentials that take an exchange to get show as a mask.

@@ -1,5 +1,7 @@
 //! A request as it goes on the wire.
 
+use std::sync::LazyLock;
+
 use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::{
@@ -11,6 +13,19 @@ use super::{auth, receive, upload};
 use crate::event::{Sent, Tag};
 use crate::request::{Body, Request};
 use crate::template::Scope;
+
+/// What a request has unless the job sets another value.
+static USUAL: LazyLock<HeaderMap> = LazyLock::new(|| {
+    let usual = [
+        (USER_AGENT, concat!("tapwire/", env!("CARGO_PKG_VERSION"))),
+        (ACCEPT, "*/*"),
+        (ACCEPT_ENCODING, receive::CODINGS),
+    ];
+    // With room for `Host` and credentials, or each clone would be rebuilt when they are added.
+    let mut headers = HeaderMap::with_capacity(6);
+    headers.extend(usual.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    headers
+});
 
 /// Made anew for each exchange, since credentials and cookies change between them.
 pub struct Outgoing<'r> {
@@ -24,16 +39,12 @@ pub struct Outgoing<'r> {
 
 impl<'r> Outgoing<'r> {
     pub fn new(request: &'r Request, scope: &Scope) -> Outgoing<'r> {
-        let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
-        // The body decides its own framing. A stale length, as in a pasted request, would cut it or hang.
-        headers.remove(CONTENT_LENGTH);
-        headers.remove(TRANSFER_ENCODING);
-        for (name, value) in [
-            (USER_AGENT, concat!("tapwire/", env!("CARGO_PKG_VERSION"))),
-            (ACCEPT, "*/*"),
-            (ACCEPT_ENCODING, receive::CODINGS),
-        ] {
-            headers.entry(name).or_insert(HeaderValue::from_static(value));
+        let (mut url, mut headers) = (request.url.clone(), USUAL.clone());
+        if !request.headers.is_empty() {
+            headers.extend(request.headers.clone());
+            // The body decides its own framing. A stale length, as in a pasted request, would cut it or hang.
+            headers.remove(CONTENT_LENGTH);
+            headers.remove(TRANSFER_ENCODING);
         }
         let userinfo = take_userinfo(&mut url)
             .map(|(username, password)| auth::basic(&username, &password, &scope.call_secrets()));

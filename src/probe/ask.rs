@@ -115,7 +115,7 @@ impl<'a> Asker<'a> {
     pub async fn with(&self, slot: &Slot, value: Option<&Value>) -> Result<Page, Miss> {
         let location = if slot.in_body { Location::Body } else { Location::Query };
         let param = Param { location, name: &slot.name, value: value.cloned().unwrap_or(Value::Null) };
-        let mut request = request::build_page(&self.job.request, self.scope, &[param])
+        let mut request = request::build_page(&self.job.request, self.scope, &[param], None)
             .map_err(|error| Miss::Refused(error.to_string()))?;
         if value.is_none() && !slot.in_body {
             let others = self.request.url.query_pairs().filter(|(name, _)| *name != slot.name);

@@ -1,5 +1,6 @@
 //! A job's request with the blanks filled: the method, URL, headers and bytes that go out, before credentials.
 
+mod address;
 mod body;
 mod paging;
 mod rows;
@@ -82,10 +83,16 @@ pub struct Param<'p> {
 }
 
 pub fn build(spec: &job::Request, scope: &Scope) -> Result<Request, RequestError> {
-    build_page(spec, scope, &[])
+    build_page(spec, scope, &[], None)
 }
 
-pub fn build_page(spec: &job::Request, scope: &Scope, params: &[Param]) -> Result<Request, RequestError> {
+/// `root`, from [`root`], only saves time.
+pub fn build_page(
+    spec: &job::Request,
+    scope: &Scope,
+    params: &[Param],
+    root: Option<&Url>,
+) -> Result<Request, RequestError> {
     let is_set =
         |column: &str| scope.rows().first().and_then(|row| row.get(column)).is_some_and(|cell| !cell.is_blank());
     let (method, link, key) = match &spec.update {
@@ -95,7 +102,7 @@ pub fn build_page(spec: &job::Request, scope: &Scope, params: &[Param]) -> Resul
         _ => (spec.method.value(scope).map_err(at("request.method"))?, &spec.url, "request.url"),
     };
     let text = template::render_url(link, spec.base_url.as_ref(), scope).map_err(at(key))?;
-    let mut url = parse_url(&text).map_err(|why| RequestError::unfit(key, why))?;
+    let mut url = address::parse(&text, root).map_err(|why| RequestError::unfit(key, why))?;
     for (name, value) in &spec.query {
         let value = value.encoded(scope, |text| Ok(utf8_percent_encode(text, RESERVED).to_string()));
         append_query(&mut url, name, &value.map_err(|cause| at(&format!("request.query.{name}"))(cause))?);
@@ -134,16 +141,6 @@ pub fn build_page(spec: &job::Request, scope: &Scope, params: &[Param]) -> Resul
     Ok(Request { method, url, headers, body, read_only: spec.read_only })
 }
 
-fn parse_url(text: &str) -> Result<Url, String> {
-    match Url::parse(text) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
-            Err("it does not come out as an http:// or https:// URL; mend it, or set `request.base_url`".to_owned())
-        }
-        Err(error) => Err(format!("it does not come out as a valid URL: {error}")),
-    }
-}
-
 /// `value` is encoded already. A space is `%20`, since not every server reads `+` as one.
 fn append_query(url: &mut Url, name: &str, value: &str) {
     // These mean nothing special in a query, and some servers know `$top` by no other spelling.
@@ -167,13 +164,18 @@ pub fn home(spec: &job::Request, scope: &Scope) -> Vec<Origin> {
     links.into_iter().flatten().filter_map(|link| template::fixed_origin(link, spec.base_url.as_ref(), scope)).collect()
 }
 
+/// The URL `/` at the origin that the job fixes for `request.url`.
+pub fn root(spec: &job::Request, scope: &Scope) -> Option<Url> {
+    Url::parse(&template::fixed_origin(&spec.url, spec.base_url.as_ref(), scope)?.ascii_serialization()).ok()
+}
+
 /// The origins in `network.trust`. A bare host is taken as `https`.
 pub fn trusted(network: &job::Network, scope: &Scope) -> Result<Vec<Origin>, RequestError> {
     const KEY: &str = "network.trust";
     let origin = |template: &template::Template| {
         let text = template.render(scope).map_err(at(KEY))?;
         let full = if template::is_absolute(&text) { text.clone() } else { format!("https://{text}") };
-        let url = parse_url(&full).ok().filter(|_| !text.contains('*'));
+        let url = address::parse(&full, None).ok().filter(|_| !text.contains('*'));
         let unfit = || RequestError::unfit(KEY, format!("`{text}` is not an origin such as https://api.example.com"));
         url.map(|url| url.origin()).ok_or_else(unfit)
     };

@@ -29,7 +29,9 @@ pub fn note_url(url: &Url, scope: &Scope) {
     if let Some(password) = url.password() {
         scope.call_secrets().add(password);
     }
-    note_form(url.query().unwrap_or_default(), scope);
+    if let Some(query) = url.query() {
+        note_form(query, scope);
+    }
 }
 
 pub fn note_form(text: &str, scope: &Scope) {

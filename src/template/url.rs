@@ -19,6 +19,7 @@ pub fn is_absolute(text: &str) -> bool {
 /// `url`, after `base_url` unless it is a full URL itself.
 pub fn render_url(url: &Template, base_url: Option<&Template>, scope: &Scope) -> Result<String, TemplateError> {
     let pieces = url.pieces(scope)?;
+    let Some(base_url) = base_url else { return join(&pieces, Section::Origin) };
     let is_whole = url.is_one_placeholder();
     let stands_alone = match pieces.first() {
         // A row's value may be the whole URL, but as its start it is a path's first segment.
@@ -26,7 +27,9 @@ pub fn render_url(url: &Template, base_url: Option<&Template>, scope: &Scope) ->
         Some(_) => is_absolute(super::piece::plain(&pieces[..pieces.len().min(2)])?.trim_start()),
         None => false,
     };
-    let Some(base_url) = base_url.filter(|_| !stands_alone) else { return join(&pieces, Section::Origin) };
+    if stands_alone {
+        return join(&pieces, Section::Origin);
+    }
     let base = join(&base_url.pieces(scope)?, Section::Origin)?;
     let rest = join(&pieces, if is_whole { Section::Origin } else { Section::Path })?;
     let (path, query) = rest.split_once('?').unwrap_or((&rest, ""));

@@ -110,7 +110,7 @@ impl Curl<'_> {
         let spec = &self.job.request;
         self.value("request.method", &spec.method)?;
         let (scope, params) = self.first_page()?;
-        let build = |spec| request::build_page(spec, &scope, &params);
+        let build = |spec| request::build_page(spec, &scope, &params, None);
         let error = match build(spec) {
             Ok(request) => return Ok((request.url[..url::Position::AfterPath].to_owned(), request)),
             Err(error) => self.unfit(error),

@@ -31,9 +31,13 @@ impl Stop {
         Stop(self.0.child_token())
     }
 
-    /// Awaits `work`, unless the stop comes first.
+    /// Awaits `work`, unless the stop comes first. The stop wins a tie, or a write whose turn came with it would leave.
     pub(crate) async fn unless<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
-        self.0.run_until_cancelled(work).await.ok_or(Stopped)
+        tokio::select! {
+            biased;
+            () = self.requested() => Err(Stopped),
+            done = work => Ok(done),
+        }
     }
 
     pub(crate) async fn sleep(&self, time: Duration) -> Result<(), Stopped> {

@@ -159,6 +159,19 @@ fn after_a_demanded_wait_the_oldest_starts_alone() {
 }
 
 #[test]
+fn a_write_that_waits_for_its_turn_is_not_sent_after_a_failure() {
+    let mut refused = std::collections::HashSet::new();
+    let (desk, server) = Desk::serving(move |seen| match refused.insert(seen.number("n")) {
+        true => Reply::of(429).header("Retry-After", 0.2),
+        false => Reply::of(400),
+    });
+    desk.run(&format!("{}{}throttle.concurrency = 3", POST.replace("/x", "/x?n={{ n }}"), numbered_rows(3)), &[])
+        .exits(1)
+        .says("400");
+    assert_eq!(server.count(), 4);
+}
+
+#[test]
 fn a_signal_ends_a_wait() {
     for (reply, setting) in
         [(Reply::of(429).header("Retry-After", 3000), ""), (Reply::of(502), "throttle.rate = '1/h'")]

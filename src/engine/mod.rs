@@ -11,6 +11,7 @@ mod dry;
 mod ending;
 mod feed;
 mod fetch;
+mod flight;
 mod journal;
 mod misses;
 mod paging;

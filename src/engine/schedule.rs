@@ -10,6 +10,7 @@ use futures_util::{FutureExt, StreamExt};
 use super::admit::{Admitted, Door};
 use super::call::{Call, Piece, Sequel};
 use super::feed::Order;
+use super::flight::Flight;
 use super::plan::Plan;
 use super::scribe::{Delivery, Room, Scribe};
 use super::setup::Ready;
@@ -30,7 +31,6 @@ const PAGES_AHEAD: usize = 2;
 const PROGRESS_EVERY: Duration = Duration::from_millis(25);
 
 /// A call's place in the line. That of a call that failed is never left, so nothing behind it comes out.
-#[derive(Default)]
 struct Slot {
     pieces: VecDeque<Piece>,
     /// The call, while it has more pages and none is in flight.
@@ -81,9 +81,7 @@ pub async fn drive(ready: &mut Ready, options: &Options, stop: &Stop, report: &m
         progress: *progress,
         progress_told: None,
     };
-    let mut flying = FuturesUnordered::new();
-    // Boxed, since a step's state is kilobytes that each move would copy.
-    let fly = |mut call: Box<Call>| Box::pin(async move { (call.step().await, call) });
+    let mut flying = Flight::default();
     // In a set, the two are polled only once woken, and not at every turn of the loop.
     let mut cut = FuturesUnordered::from_iter([stop.requested().boxed(), scribe.gone().boxed()]);
     let (mut is_fed, mut is_cut) = (false, false);
@@ -92,7 +90,7 @@ pub async fn drive(ready: &mut Ready, options: &Options, stop: &Stop, report: &m
             && flying.len() < concurrency
             && let Some(call) = line.wake()
         {
-            flying.push(fly(call));
+            flying.push(call);
         }
         let takes_more = !is_fed && !is_cut && line.faults.is_empty();
         let next_size = line.slots.front().and_then(|slot| slot.pieces.front()).map(|piece| piece.lines.bytes.len());
@@ -110,11 +108,11 @@ pub async fn drive(ready: &mut Ready, options: &Options, stop: &Stop, report: &m
             }
             Some(room) = scribe.room(next_size.unwrap_or_default()), if next_size.is_some() => line.deliver(room),
             order = feed.next(), if has_room => match order {
-                Some(Ok(order)) => flying.extend(line.admit(order).map(fly)),
+                Some(Ok(order)) => line.admit(order).into_iter().for_each(|call| flying.push(call)),
                 Some(Err(error)) => line.fail(line.next_number(), Fault::new(error)),
                 None => is_fed = true,
             },
-            Some((piece, call)) = flying.next() => line.land(piece, call),
+            landed = flying.landed() => landed.into_iter().for_each(|(piece, call)| line.land(piece, call)),
             () = options.abandon.requested(), if is_cut => break,
         }
     }
@@ -131,7 +129,7 @@ impl Line<'_> {
     /// Gives the rows a slot, and gives back their call if it is to be sent.
     fn admit(&mut self, order: Order) -> Option<Box<Call>> {
         let (number, rows) = (self.next_number(), order.rows.as_ref().map_or(0, |rows| rows.len() as u64));
-        self.slots.push_back(Slot { rows, through: order.through, ..Slot::default() });
+        self.slots.push_back(Slot { pieces: VecDeque::with_capacity(1), resting: None, rows, through: order.through });
         match self.door.admit(number, order) {
             Admitted::ToSend(call) => return Some(call),
             Admitted::Settled(piece) => self.queue(number, *piece, None),

@@ -86,9 +86,10 @@ impl Call {
         Ok(())
     }
 
-    pub async fn step(&mut self) -> Piece {
+    /// Sends what [`Call::request`] gave, and takes the page in.
+    pub async fn step(&mut self, request: &Result<Request, Fault>) -> Piece {
         let tag = self.caller.tag(self.place().1);
-        let mut piece = match self.fetch().await {
+        let mut piece = match self.fetch(request).await {
             Ok((response, is_repeatable)) => self.take(response, is_repeatable).await,
             Err(fault) => fault.into(),
         };
@@ -108,8 +109,8 @@ impl Call {
     }
 
     /// The next page's answer, and whether sending its request again would be harmless.
-    async fn fetch(&mut self) -> Result<(Response, bool), Fault> {
-        let request = self.request()?;
+    async fn fetch(&mut self, request: &Result<Request, Fault>) -> Result<(Response, bool), Fault> {
+        let request = request.as_ref().map_err(Fault::clone)?;
         let is_repeatable = self.caller.plan.job.retry.is_harmless(&request.method, request.read_only);
         if let (None, Some(pager)) = (&self.own, &mut self.pager) {
             let is_link = matches!(pager.trail.position, Position::Link(_));
@@ -123,7 +124,7 @@ impl Call {
         };
         let response = match guessed {
             Some(answer) => answer?,
-            None => self.caller.fetch(&request, self.place().1).await?,
+            None => self.caller.fetch(request, self.place().1).await?,
         };
         Ok((response, is_repeatable))
     }

@@ -527,3 +527,9 @@ fn a_match_in_xml_is_named_in_xpath() {
     bench.workbench.view(Body::saved(None, "<a><b id='1'/><b id='2'/></a>".into()));
     bench.press("3").write("//@id").shows("/a/b[2]/@id");
 }
+
+#[test]
+fn the_palette_offers_first_what_begins_with_the_typed_word() {
+    let screen = Bench::answered().press("ctrl+p").write("input").screen();
+    assert!(screen.find("Input tab").unwrap() < screen.find("input row").unwrap_or(usize::MAX), "{screen}");
+}

@@ -50,7 +50,9 @@ impl Picker {
             // Words may come in any order. Items that hold them whole come first, in the order that they were given.
             let score = filter.split_whitespace().map(|word| matcher.fuzzy_match(&text, word)).sum::<Option<i64>>()?;
             let whole = filter.split_whitespace().all(|word| text.contains(word));
-            Some(Reverse((item.label.eq_ignore_ascii_case(filter.trim()), if whole { i64::MAX } else { score })))
+            // Above them stand the one that is called just that, and then those that begin so.
+            let (is_named, begins) = (item.label.eq_ignore_ascii_case(filter.trim()), text.starts_with(filter.trim()));
+            Some(Reverse((is_named, begins, if whole { i64::MAX } else { score })))
         };
         let mut ranked: Vec<_> =
             self.items.iter().enumerate().filter_map(|(at, item)| Some((rank(item)?, at))).collect();

@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use super::headers::MediaType;
 use super::{Binary, Content, ContentError, Kept};
 use crate::document::Document;
-use crate::job::{BodyFormat, Job, Source, Style};
+use crate::job::{BodyFormat, Job, Source, Style, names_ascii};
 use crate::select::{Language, Selector};
 use crate::text::printable;
 
@@ -69,7 +69,7 @@ impl Reading {
         let guard = guards.into_iter().flatten().find(|_| !downloads);
         let language = response.select.as_ref().or(paging).or(guard).map(Selector::language);
         let ascii =
-            job.tree.get("response.encoding").and_then(|entry| entry.text()).is_some_and(|label| is_ascii(&label));
+            job.tree.get("response.encoding").and_then(|entry| entry.text()).is_some_and(|label| names_ascii(&label));
         Self {
             format: response.format,
             encoding: response.encoding,
@@ -135,7 +135,7 @@ impl Reading {
             (Some(_), ..) if self.ascii && !bytes.is_ascii() => Err(ContentError::Bytes("ASCII")),
             (Some(named), ..) => Ok((named, 0)),
             (None, Some(marked), _) => Ok(marked),
-            (None, None, Some(label)) if is_ascii(label) && !bytes.is_ascii() => Err(ContentError::Bytes("ASCII")),
+            (None, None, Some(label)) if names_ascii(label) && !bytes.is_ascii() => Err(ContentError::Bytes("ASCII")),
             (None, None, Some(label)) => Encoding::for_label_no_replacement(label.as_bytes())
                 .map(|declared| (declared, 0))
                 .ok_or_else(|| ContentError::Charset(printable(label).into_owned())),
@@ -167,11 +167,6 @@ impl Reading {
             ContentError::Parse { format: syntax.into(), cause, hint }
         })
     }
-}
-
-/// encoding_rs follows browsers in taking these labels for windows-1252, in which every byte is a character.
-fn is_ascii(label: &str) -> bool {
-    ["ascii", "us-ascii", "ansi_x3.4-1968"].iter().any(|name| label.trim().eq_ignore_ascii_case(name))
 }
 
 fn decode<'b>(encoding: &'static Encoding, bytes: &'b [u8]) -> Result<Cow<'b, str>, ContentError> {

@@ -1,29 +1,36 @@
-//! Text as the bytes of the encoding that a job names.
+//! What the encoding that a job names means, where browsers take its name for another.
 
-use std::borrow::Cow;
-
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::Charset;
 
+/// encoding_rs follows browsers in taking these labels for windows-1252, in which every byte is a character.
+pub fn names_ascii(label: &str) -> bool {
+    ["ascii", "us-ascii", "ansi_x3.4-1968"].iter().any(|name| label.trim().eq_ignore_ascii_case(name))
+}
+
 impl Charset {
-    /// The bytes, without a byte order mark; or the first character that the encoding can't hold.
-    pub fn encode<'t>(&self, text: &'t str) -> Result<Cow<'t, [u8]>, char> {
-        // encoding_rs follows browsers, which never write UTF-16, and take ASCII and Latin-1 to mean windows-1252.
-        if self.encoding == UTF_16LE || self.encoding == UTF_16BE {
-            let bytes = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-            return Ok(text.encode_utf16().flat_map(bytes).collect());
+    /// What to read a file as. UTF-8 holds ASCII, and refuses the stray bytes that windows-1252 would garble.
+    pub(super) fn for_reading(&self) -> &'static Encoding {
+        if names_ascii(&self.label) { UTF_8 } else { self.encoding }
+    }
+
+    /// The text's bytes, or the first character that does not fit.
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
+        let (encoding, label): (&Encoding, _) = (self.encoding, self.label.to_lowercase());
+        // encoding_rs follows the web, where ASCII and Latin-1 mean windows-1252 and nothing writes UTF-16.
+        if encoding == UTF_16LE || encoding == UTF_16BE {
+            let mark = (label == "utf-16").then_some(0xfeff);
+            let bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+            return Ok(mark.into_iter().chain(text.encode_utf16()).flat_map(bytes).collect());
         }
-        let label = self.label.to_ascii_lowercase().replace(['-', '_'], "");
-        let last = match label.trim() {
-            "ascii" | "usascii" => '\x7f',
-            "latin1" | "l1" | "iso88591" => 'ÿ',
-            _ => char::MAX,
-        };
-        let lacks = |c: &char| *c > last || self.encoding.encode(c.encode_utf8(&mut [0; 4])).2;
+        if encoding == WINDOWS_1252 && !label.contains("1252") {
+            let last = if names_ascii(&label) { 0x7f } else { 0xff };
+            return text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= last).ok_or(c)).collect();
+        }
         match self.encoding.encode(text) {
-            (bytes, _, false) if last == char::MAX || text.chars().all(|c| c <= last) => Ok(bytes),
-            _ => Err(text.chars().find(lacks).unwrap_or_default()),
+            (bytes, _, false) => Ok(bytes.into_owned()),
+            _ => Err(text.chars().find(|c| self.encoding.encode(c.encode_utf8(&mut [0; 4])).2).unwrap_or_default()),
         }
     }
 }
@@ -34,7 +41,7 @@ mod tests {
 
     fn encode(label: &str, text: &str) -> Result<Vec<u8>, char> {
         let encoding = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap();
-        Charset { encoding, label: label.into() }.encode(text).map(Cow::into_owned)
+        Charset { encoding, label: label.into() }.encode(text)
     }
 
     #[test]
@@ -43,6 +50,7 @@ mod tests {
         assert_eq!(encode("windows-1252", "é✓"), Err('✓'));
         assert_eq!(encode("ISO-8859-1", "é€"), Err('€'));
         assert_eq!(encode("ascii", "é"), Err('é'));
+        assert_eq!(encode("ANSI_X3.4-1968", "é"), Err('é'));
         assert_eq!(encode("utf-16be", "é"), Ok(vec![0, 0xe9]));
     }
 }

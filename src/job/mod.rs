@@ -3,6 +3,7 @@
 //! A file is read into a [`Tree`] in which every value knows its place, merged with what it extends, and checked
 //! once into a [`Job`].
 
+mod charset;
 mod check;
 mod draft;
 pub mod env_file;
@@ -17,6 +18,7 @@ mod tests;
 mod tree;
 mod write;
 
+pub use charset::names_ascii;
 pub use draft::Draft;
 pub use given::{Given, Use};
 pub use load::PRESETS;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use percent_encoding::percent_encode;
 use reqwest::header::HeaderValue;
 
@@ -206,25 +206,4 @@ fn encode(text: &str, charset: Option<&Charset>) -> Result<Bytes, RequestError> 
         let why = format!("{} can't hold the character `{c}`; name another, such as utf-8", charset.label);
         RequestError::unfit("request.body.encoding", why)
     })
-}
-
-impl Charset {
-    /// The text's bytes, or the first character that does not fit.
-    pub fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
-        let (encoding, label): (&Encoding, _) = (self.encoding, self.label.to_lowercase());
-        // encoding_rs follows the web, where ASCII and Latin-1 mean windows-1252 and nothing writes UTF-16.
-        if encoding == UTF_16LE || encoding == UTF_16BE {
-            let mark = (label == "utf-16").then_some(0xfeff);
-            let bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-            return Ok(mark.into_iter().chain(text.encode_utf16()).flat_map(bytes).collect());
-        }
-        if encoding == WINDOWS_1252 && !label.contains("1252") {
-            let last = if label.contains("ascii") { 0x7f } else { 0xff };
-            return text.chars().map(|c| u8::try_from(c).ok().filter(|byte| *byte <= last).ok_or(c)).collect();
-        }
-        match self.encoding.encode(text) {
-            (bytes, _, false) => Ok(bytes.into_owned()),
-            _ => Err(text.chars().find(|c| self.encoding.encode(c.encode_utf8(&mut [0; 4])).2).unwrap_or_default()),
-        }
-    }
 }

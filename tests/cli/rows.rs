@@ -48,6 +48,17 @@ fn every_source_gives_the_same_calls() {
 }
 
 #[test]
+fn a_file_that_is_wrongly_called_ascii_is_never_garbled() {
+    let (desk, server) = Desk::serving(|_| json!({}));
+    let job = format!("{BY_ID}input = {{ path = 'in.csv', encoding = 'ascii' }}");
+    desk.write("in.csv", "id\né\n");
+    desk.run(&job, &[]).exits(0);
+    assert_eq!(targets(&server), ["/u/%C3%A9"]);
+    desk.write_bytes("in.csv", b"id\n\xe9\n");
+    desk.run(&job, &[]).exits(1).says("line 2").says("input.encoding");
+}
+
+#[test]
 fn a_mistake_in_the_last_row_sends_nothing() {
     let (desk, server) = Desk::serving(|_| json!({}));
     let start = format!("id,n\n{}", "1,2\n".repeat(99_999));

@@ -136,7 +136,7 @@ pub fn input(reader: &Reader, batch: Batch) -> Input {
         select: reader.selector("input.select"),
         delimiter: reader.delimiter("input.delimiter"),
         skip_rows: reader.number("input.skip_rows", 0..=1_000_000),
-        encoding: reader.charset("input.encoding").map(|charset| charset.encoding),
+        encoding: reader.charset("input.encoding").map(|charset| charset.for_reading()),
         types: reader.table("input.types", type_of).into_iter().collect(),
         batch,
         merge,

@@ -15,14 +15,13 @@ impl Charset {
         if names_ascii(&self.label) { UTF_8 } else { self.encoding }
     }
 
-    /// The text's bytes, or the first character that does not fit.
+    /// The text's bytes, with no byte order mark, since it may be a piece; or the first character that does not fit.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
         let (encoding, label): (&Encoding, _) = (self.encoding, self.label.to_lowercase());
         // encoding_rs follows the web, where ASCII and Latin-1 mean windows-1252 and nothing writes UTF-16.
         if encoding == UTF_16LE || encoding == UTF_16BE {
-            let mark = (label == "utf-16").then_some(0xfeff);
             let bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-            return Ok(mark.into_iter().chain(text.encode_utf16()).flat_map(bytes).collect());
+            return Ok(text.encode_utf16().flat_map(bytes).collect());
         }
         if encoding == WINDOWS_1252 && !label.contains("1252") {
             let last = if names_ascii(&label) { 0x7f } else { 0xff };

@@ -202,7 +202,9 @@ fn attached(attachment: &Attachment, scope: &Scope) -> Result<Part, RequestError
 
 fn encode(text: &str, charset: Option<&Charset>) -> Result<Bytes, RequestError> {
     let Some(charset) = charset else { return Ok(Bytes::copy_from_slice(text.as_bytes())) };
-    charset.encode(text).map(Bytes::from).map_err(|c| {
+    // RFC 2781, 3.3: this name alone leaves the byte order to a mark.
+    let mark = if charset.label.eq_ignore_ascii_case("utf-16") { "\u{feff}" } else { "" };
+    charset.encode(&format!("{mark}{text}")).map(Bytes::from).map_err(|c| {
         let why = format!("{} can't hold the character `{c}`; name another, such as utf-8", charset.label);
         RequestError::unfit("request.body.encoding", why)
     })

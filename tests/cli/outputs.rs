@@ -223,6 +223,26 @@ fn encodings() {
 }
 
 #[test]
+fn every_format_and_mode_has_the_same_text_in_every_encoding() {
+    for mode in ["mode = 'replace'", "mode = 'append'", "mode = 'upsert'\nkey = ['id']"] {
+        for name in &FILES[..4] {
+            let written = |label: &str| {
+                let echo = Echo::new();
+                for records in [r#"[{"id":1,"名":"日本"},{"id":2,"名":"語"}]"#, r#"[{"id":2,"名":"本"}]"#] {
+                    echo.run(records, &format!("{mode}\nencoding = '{label}'"), &["-o", name]).exits(0);
+                }
+                fs::read(echo.desk.path(name)).unwrap()
+            };
+            let plain = String::from_utf8(written("utf-8")).unwrap();
+            for (label, mark) in [("utf-16", "\u{feff}"), ("UTF-16BE", "\u{feff}"), ("shift_jis", "")] {
+                let (bytes, encoding) = (written(label), encoding_rs::Encoding::for_label(label.as_bytes()).unwrap());
+                assert_eq!(encoding.decode_without_bom_handling(&bytes).0, [mark, &plain].concat(), "{name} {mode}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_link_is_followed_and_the_mode_kept() {
     let echo = Echo::new();
     for name in ["o.jsonl", "o.csv"] {

@@ -36,6 +36,7 @@ fn each_kind_of_body() {
             "application/x-www-form-urlencoded; charset=latin1",
             b"a=%E9%26",
         ),
+        ("type = 'text', text = 'é', encoding = 'utf-16'", "text/plain; charset=utf-16", b"\xff\xfe\xe9\0"),
         ("type = 'text', text = 'é', encoding = 'utf-16be'", "text/plain; charset=utf-16be", b"\0\xe9"),
         ("type = 'binary', file = 'body.xml'", "application/octet-stream", b"<a>{{ vars.v }}</a>"),
         ("type = 'graphql', query = '{ a(b: {{ 1 }}) }'", "application/json", br#"{"query":"{ a(b: 1) }"}"#),

@@ -10,6 +10,7 @@ mod fault;
 mod gate;
 mod identity;
 mod outgoing;
+mod pace;
 mod proxy;
 mod receive;
 mod redirect;

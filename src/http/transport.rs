@@ -15,7 +15,7 @@ use url::Url;
 use super::fault::{Fault, Route};
 use super::proxy::Proxy;
 use super::receive::{Incoming, lacks_bytes};
-use super::{SetupError, tls, upload, value};
+use super::{SetupError, pace, tls, upload, value};
 use crate::content::Payload;
 use crate::job::Job;
 use crate::template::Scope;
@@ -120,14 +120,18 @@ impl Transport {
     pub async fn exchange<'f>(
         &self,
         wire: Option<&reqwest::Client>,
-        request: reqwest::Request,
+        mut request: reqwest::Request,
         url: &Url,
         spool: impl FnOnce(&HeaderMap) -> Option<&'f Path>,
     ) -> Result<Answer, Fault> {
         let limit = self.settings.timeout;
         let started = Instant::now();
         let wants_part = request.headers().contains_key(RANGE);
-        let is_large = upload::length(&request) > LARGE_BODY;
+        let length = upload::length(&request);
+        let is_large = length > LARGE_BODY;
+        if is_large {
+            pace::apply(&mut request, length);
+        }
         let wire = wire.or(self.unpooled.get().filter(|_| is_large)).unwrap_or(&self.pool);
         let mut response = timeout(limit, wire.execute(request))
             .await

@@ -52,6 +52,9 @@ mod tests {
     use reqwest::Method;
 
     use super::*;
+    use crate::http::tls;
+    use crate::job::Tls;
+    use crate::template::Scope;
 
     fn post(to: SocketAddr, body: reqwest::Body, length: usize) -> reqwest::Request {
         let mut request = reqwest::Request::new(Method::POST, format!("http://{to}/").parse().unwrap());
@@ -95,12 +98,8 @@ mod tests {
         });
         let body = reqwest::Body::wrap_stream(first.chain(second).map(Ok::<_, std::io::Error>));
 
-        #[expect(deprecated, reason = "reqwest wants a provider even for plain HTTP, and only ring is built")]
-        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(rustls::RootCertStore::empty())
-            .with_no_client_auth();
+        // reqwest wants TLS settings even for plain HTTP.
+        let tls = tls::configure(&Tls::default(), &Scope::default()).unwrap();
         let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().build().unwrap();
         assert_eq!(client.execute(post(address, body, 6)).await.unwrap().status(), 413);
     }

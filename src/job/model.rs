@@ -212,7 +212,7 @@ pub struct Proxy {
     pub password: Option<Template>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Tls {
     pub ca_file: Option<PathTemplate>,
     /// May hold the key too. `key_file` never comes without it.

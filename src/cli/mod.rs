@@ -130,6 +130,9 @@ fn say(text: impl std::fmt::Display) {
 }
 
 /// Runs `work` on this thread alone: a second one gains nothing here, and NTLM must stay on its connection.
+///
+/// As the root future, it has the sockets polled between an answer and the next request. A spawned task is a few
+/// percent faster without that, but sends many more requests on connections that the server has just closed.
 fn block_on(work: impl Future<Output = Exit>) -> Exit {
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {

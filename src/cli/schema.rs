@@ -76,9 +76,9 @@ async fn find(mut job: Job, given: &Given) -> Result<Findings, Exit> {
     if !job.request.read_only {
         reporter.warn("this request is a write, and is really sent; a run will send it again");
     }
-    let response = whole.send(rows.clone(), &stop).await.map_err(|failure| exit::failed(failure.message))?;
-    let survey = async |trial: &Trial| {
-        let lines = trial.records(rows.clone(), &response).await.map_err(exit::failed)?;
+    let mut response = whole.send(rows.clone(), &stop).await.map_err(|failure| exit::failed(failure.message))?;
+    let mut survey = async |trial: &Trial| {
+        let lines = trial.records(rows.clone(), &mut response).await.map_err(exit::failed)?;
         let (records, mut survey) = (Document::json_lines(lines.into()).map_err(exit::failed)?, Survey::default());
         records.root().items().for_each(|record| survey.add(record));
         Ok((survey, records.root().len()))

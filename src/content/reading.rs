@@ -68,11 +68,10 @@ impl Reading {
         let guards = [response.fail_when.as_ref(), job.poll.as_ref().and_then(|poll| poll.select.as_ref())];
         let guard = guards.into_iter().flatten().find(|_| !downloads);
         let language = response.select.as_ref().or(paging).or(guard).map(Selector::language);
-        let ascii =
-            job.tree.get("response.encoding").and_then(|entry| entry.text()).is_some_and(|label| names_ascii(&label));
+        let ascii = response.encoding.as_ref().is_some_and(|charset| names_ascii(&charset.label));
         Self {
             format: response.format,
-            encoding: response.encoding,
+            encoding: response.encoding.as_ref().map(|charset| charset.encoding),
             ascii,
             language,
             downloads,

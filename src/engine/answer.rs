@@ -6,9 +6,11 @@ use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 
 use super::Fault;
+use super::fetch::Caller;
 use super::plan::Plan;
 use crate::content::{Content, ContentError, Payload};
 use crate::document::{Document, Kind, Node, Object, Value};
+use crate::event::Outcome;
 use crate::http::Response;
 use crate::job::Merge;
 use crate::select::{NoRecords, Selector};
@@ -59,6 +61,50 @@ fn whole(content: &Content) -> Value {
         Content::Text(text) => text.as_str().into(),
         Content::Binary(binary) => binary.record(),
     }
+}
+
+/// Why an answer fails its call, and what that means for a write.
+pub struct Refusal {
+    fault: Fault,
+    /// Once the server has carried a write out, no later trouble makes it safe to send again.
+    took_effect: bool,
+}
+
+impl Refusal {
+    pub fn after_effect(fault: Fault) -> Refusal {
+        Refusal { fault, took_effect: true }
+    }
+
+    /// Tells the call's journal what became of its write.
+    pub fn into_fault(self, caller: &Caller, is_repeatable: bool) -> Fault {
+        let Refusal { mut fault, took_effect } = self;
+        match &caller.journal {
+            Some(journal) if !took_effect => journal.decline(),
+            Some(_) if !is_repeatable => {
+                fault.message += "; the server took the write, so its outcome counts as unknown";
+                fault.outcome = Outcome::Unknown;
+            }
+            _ => {}
+        }
+        fault
+    }
+}
+
+/// The body of an answer that is what the job asked for. A download is moved out of `response`.
+pub async fn judge(caller: &Caller, response: &mut Response) -> Result<Body, Refusal> {
+    let payload = match response.body.bytes() {
+        Some(bytes) => Payload::Bytes(bytes.clone()),
+        None => std::mem::replace(&mut response.body, Payload::Bytes(Default::default())),
+    };
+    let took_effect = response.redirects.iter().any(|redirect| redirect.status == StatusCode::SEE_OTHER);
+    let refused = |fault| Refusal { fault, took_effect };
+    check_status(&caller.plan, response).map_err(refused)?;
+    let download = caller.download_folder().map_err(Refusal::after_effect)?;
+    let body = read(&caller.plan, response, payload, download.as_deref()).await.map_err(Refusal::after_effect)?;
+    if let Body::Content(Content::Document(document)) = &body {
+        check_fail_when(&caller.plan, response, document).map_err(refused)?;
+    }
+    Ok(body)
 }
 
 /// `Err` if the status is neither 2xx nor allowed.

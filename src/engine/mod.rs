@@ -23,6 +23,7 @@ mod shape;
 mod source;
 mod store;
 mod trial;
+mod watermark;
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::answer::{self, Body};
+use super::answer;
 use super::call::Call;
 use super::fetch::Caller;
 use super::plan::Plan;
 use super::store::state::RunValues;
 use super::{Fault, Halt, Options, setup, shape, source};
-use crate::content::{Content, Payload};
 use crate::event::{Reporter, Sent};
 use crate::http::{Failure, Response};
 use crate::job::{Given, Job, Mistakes};
@@ -76,10 +75,11 @@ impl Trial {
     }
 
     /// The JSON Lines that the job would write for this answer.
-    pub async fn records(&self, rows: Rows, response: &Response) -> Result<Vec<u8>, String> {
+    pub async fn records(&self, rows: Rows, response: &mut Response) -> Result<Vec<u8>, String> {
         let lines = async {
-            let body = self.body(response).await?;
             let scope = self.plan.scope_for(rows);
+            let caller = Caller::new(&self.plan, 0, scope.clone(), &Stop::default());
+            let body = answer::judge(&caller, response).await.map_err(|refusal| refusal.into_fault(&caller, true))?;
             let (mut waiting, mut rejects) = (Vec::new(), Vec::new());
             let is_passthrough =
                 matches!(self.plan.job.input.merge, crate::job::Merge::Passthrough) && !scope.rows().is_empty();
@@ -89,16 +89,6 @@ impl Trial {
             Ok([page.bytes, last.bytes].concat())
         };
         lines.await.map_err(|fault: Fault| self.plan.masked(&fault.message))
-    }
-
-    async fn body(&self, response: &Response) -> Result<Body, Fault> {
-        answer::check_status(&self.plan, response)?;
-        let payload = Payload::Bytes(response.body.bytes().cloned().unwrap_or_default());
-        let body = answer::read(&self.plan, response, payload, None).await?;
-        if let Body::Content(Content::Document(document)) = &body {
-            answer::check_fail_when(&self.plan, response, document)?;
-        }
-        Ok(body)
     }
 }
 

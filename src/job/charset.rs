@@ -2,7 +2,12 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use super::Charset;
+/// An encoding, and the name by which the job called it.
+#[derive(Debug, Clone)]
+pub struct Charset {
+    pub encoding: &'static Encoding,
+    pub label: String,
+}
 
 /// encoding_rs follows browsers in taking these labels for windows-1252, in which every byte is a character.
 pub fn names_ascii(label: &str) -> bool {

@@ -12,19 +12,31 @@ mod given;
 mod load;
 mod mistake;
 mod model;
+mod sections;
 mod setting;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod write;
 
-pub use charset::names_ascii;
+pub use charset::{Charset, names_ascii};
 pub use draft::Draft;
 pub use given::{Given, Use};
 pub use load::PRESETS;
 pub use mistake::{Mistake, Mistakes, Severity};
-pub use model::*;
+pub use model::Job;
+pub use sections::access::*;
+pub use sections::input::*;
+pub use sections::output::*;
+pub use sections::pacing::*;
+pub use sections::pagination::*;
+pub use sections::records::*;
+pub use sections::request::*;
+pub use sections::response::*;
+pub use sections::state::*;
 pub use setting::Setting;
+pub use statuses::Statuses;
 pub use tree::{Entry, Item, Tree};
 pub use write::toml_of;
 

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Mistake, Mistakes};
+use super::{Mistake, Mistakes, fields};
 use crate::document::{Document, Kind, Node, Value, is_number};
 
 #[derive(Debug)]
@@ -149,28 +149,17 @@ impl Tree {
 /// Tables merge, and other values replace. A table with another `type` replaces its base, whose keys were for
 /// that type.
 fn merged(mut base: Table, over: Table, key: &str) -> Table {
-    const TYPED: [&str; 4] = ["auth", "pagination", "request.body", "auth.request.body"];
-    let kind = |table: &Table| {
-        let body_default = || key.ends_with("body").then(|| "json".to_owned());
-        table.get("type").and_then(Entry::text).map(|text| text.to_lowercase()).or_else(body_default)
-    };
-    if TYPED.contains(&key) && over.contains_key("type") && kind(&base).is_some() && kind(&base) != kind(&over) {
-        return over;
+    if let Some(field) = fields::kind_of(key).filter(|field| over.contains_key(field.name())) {
+        let kind = |table: &Table| table.get(field.name()).and_then(Entry::text).map(|text| text.to_lowercase());
+        // A base that names no kind only has keys to share, unless its default is a kind too, as a body's is.
+        let default = Some(field.default.to_owned()).filter(|word| word != "none");
+        if kind(&base).or(default).is_some_and(|below| Some(below) != kind(&over)) {
+            return over;
+        }
     }
     // Of keys that exclude each other, the later layer's stands.
-    const RIVALS: [(&str, &[&str]); 6] = [
-        ("body", &["text", "file", "fields", "columns"]),
-        ("input", &["path", "rows", "files", "job"]),
-        ("input", &["rows_per_call", "group_by"]),
-        ("pagination", &["next", "next_header"]),
-        ("pagination", &["total", "total_header"]),
-        ("poll", &["while", "until"]),
-    ];
-    for (_, rivals) in RIVALS
-        .iter()
-        .filter(|(table, rivals)| key.ends_with(table) && rivals.iter().any(|name| over.contains_key(*name)))
-    {
-        base.retain(|name, _| !rivals.contains(&name.as_str()) || over.contains_key(name));
+    for field in fields::all().iter().filter(|field| field.table() == key && over.contains_key(field.name())) {
+        field.rivals().for_each(|rival| drop(base.shift_remove(rival.name())));
     }
     for (name, mut entry) in over {
         if let (Some(Entry { item: Item::Table(below), .. }), Item::Table(above)) =

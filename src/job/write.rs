@@ -4,7 +4,7 @@ use std::path::{self, Path};
 
 use toml_edit::{Array, DocumentMut, InlineTable, Table};
 
-use super::fields::{self, Kind};
+use super::fields::{self, Field, Kind};
 use super::{Entry, Item, Tree, VERSION};
 use crate::document::{Object, Value};
 use crate::template::Template;
@@ -19,25 +19,34 @@ impl Tree {
 }
 
 fn anchored(key: &str, entry: &Entry) -> Value {
-    let kind = fields::find(key).map(|field| field.kind);
+    let field = fields::find(key);
+    let kind = field.map(|field| field.kind);
+    let holds_paths = field.is_some_and(|field| field.kind == Kind::Tables && !field.is_data);
     match &entry.item {
-        Item::Table(table) if kind.is_none() || key.ends_with("attachments") => Value::Object(
+        Item::Table(table) if kind.is_none() => Value::Object(
             table.iter().map(|(name, entry)| (name.clone(), anchored(&format!("{key}.{name}"), entry))).collect(),
         ),
-        Item::List(items) if key.ends_with("attachments") => {
-            Value::Array(items.iter().map(|item| anchored(key, item)).collect())
-        }
-        Item::Plain(Value::String(text)) if kind == Some(Kind::Path) || key.ends_with("attachments.path") => {
-            // A leading placeholder may itself be an absolute path.
-            let stays = text == "-" || text.starts_with(['{', '$']) || Path::new(text).is_absolute();
-            match path::absolute(entry.place.source.folder.join(".")).ok().filter(|_| !stays) {
-                Some(folder) => {
-                    format!("{}/{text}", Template::escape(folder.to_string_lossy().trim_end_matches('/'))).into()
-                }
-                None => text.as_str().into(),
-            }
-        }
+        Item::List(items) if holds_paths => Value::Array(items.iter().map(with_anchored_path).collect()),
+        Item::Table(_) if holds_paths => with_anchored_path(entry),
+        _ if kind == Some(Kind::Path) => anchored_path(entry),
         _ => entry.to_value(),
+    }
+}
+
+/// A table such as an attachment, whose `path` names a file.
+fn with_anchored_path(entry: &Entry) -> Value {
+    let Some(table) = entry.table() else { return entry.to_value() };
+    let value = |name: &str, entry: &Entry| if name == "path" { anchored_path(entry) } else { entry.to_value() };
+    Value::Object(table.iter().map(|(name, entry)| (name.clone(), value(name, entry))).collect())
+}
+
+fn anchored_path(entry: &Entry) -> Value {
+    let Item::Plain(Value::String(text)) = &entry.item else { return entry.to_value() };
+    // A leading placeholder may itself be an absolute path.
+    let stays = text == "-" || text.starts_with(['{', '$']) || Path::new(text).is_absolute();
+    match path::absolute(entry.place.source.folder.join(".")).ok().filter(|_| !stays) {
+        Some(folder) => format!("{}/{text}", Template::escape(folder.to_string_lossy().trim_end_matches('/'))).into(),
+        None => text.as_str().into(),
     }
 }
 
@@ -55,13 +64,24 @@ fn table(keys: &Object, prefix: &str) -> Table {
         let key = format!("{prefix}{name}");
         match value {
             Value::Null => {}
-            Value::Object(inner) if prefix.is_empty() || key.ends_with("body") || key == "auth.request" => {
+            Value::Object(inner) if is_section(&key) => {
                 table[name] = self::table(inner, &format!("{key}.")).into();
             }
-            value => table[name] = inline(value, key != "input.rows" && !key.starts_with("vars.")).into(),
+            value => table[name] = inline(value, !is_data(&key)).into(),
         }
     }
     table
+}
+
+/// Whether a table gets a `[header]` of its own: those at the top do, and those that hold a text of several lines.
+fn is_section(table: &str) -> bool {
+    let is_inside = |field: &Field| field.key.strip_prefix(table).is_some_and(|rest| rest.starts_with('.'));
+    !table.contains('.') || fields::all().iter().any(|field| field.kind == Kind::Multiline && is_inside(field))
+}
+
+fn is_data(key: &str) -> bool {
+    let table = key.split_once('.').map_or(key, |(table, _)| table);
+    fields::find(key).or_else(|| fields::find(table)).is_some_and(|field| field.is_data)
 }
 
 /// TOML has no null. Where strings are templates, one stands for it; elsewhere an empty text does.

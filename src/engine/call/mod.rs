@@ -4,7 +4,6 @@ mod ahead;
 mod bookmark;
 mod piece;
 
-use reqwest::StatusCode;
 use url::Url;
 
 use ahead::Ahead;
@@ -12,13 +11,11 @@ pub use bookmark::Bookmark;
 pub use piece::{Piece, Sequel};
 
 use super::Fault;
-use super::answer::{self, Body, Found};
+use super::answer::{self, Body, Refusal};
 use super::fetch::Caller;
 use super::paging::{self, Next, Pager, Position, Turn};
 use super::shape::{self, Lines, Reject, Waiting};
-use super::store::state::Watermark;
-use crate::content::{Content, Payload};
-use crate::document::{self, Node, Value};
+use super::watermark;
 use crate::event::{self, Kind, Outcome};
 use crate::http::Response;
 use crate::job::Merge;
@@ -130,37 +127,14 @@ impl Call {
     }
 
     async fn take(&mut self, mut response: Response, is_repeatable: bool) -> Piece {
-        let payload = match response.body.bytes() {
-            Some(bytes) => Payload::Bytes(bytes.clone()),
-            None => std::mem::replace(&mut response.body, Payload::Bytes(Default::default())),
+        if let Some(turn) = self.end_by_status(&response) {
+            return self.turned(turn, Piece::default()).unwrap_or_else(Piece::from);
+        }
+        let taken = match answer::judge(&self.caller, &mut response).await {
+            Ok(body) => self.records(&response, &body).map_err(Refusal::after_effect),
+            Err(refusal) => Err(refusal),
         };
-        // Once the server has carried a write out, no later trouble makes it safe to send again.
-        let mut took_effect = response.redirects.iter().any(|redirect| redirect.status == StatusCode::SEE_OTHER);
-        let taken = async {
-            if let Some(turn) = self.end_by_status(&response) {
-                return self.turned(turn, Piece::default());
-            }
-            answer::check_status(&self.caller.plan, &response)?;
-            let before = std::mem::replace(&mut took_effect, true);
-            let body =
-                answer::read(&self.caller.plan, &response, payload, self.caller.download_folder()?.as_deref()).await?;
-            if let Body::Content(Content::Document(document)) = &body {
-                answer::check_fail_when(&self.caller.plan, &response, document)
-                    .inspect_err(|_| took_effect = before)?;
-            }
-            self.records(&response, &body)
-        };
-        taken.await.unwrap_or_else(|mut fault| {
-            match &self.caller.journal {
-                Some(journal) if !took_effect => journal.decline(),
-                Some(_) if !is_repeatable => {
-                    fault.message += "; the server took the write, so its outcome counts as unknown";
-                    fault.outcome = Outcome::Unknown;
-                }
-                _ => {}
-            }
-            fault.into()
-        })
+        taken.unwrap_or_else(|refusal| refusal.into_fault(&self.caller, is_repeatable).into())
     }
 
     fn end_by_status(&self, response: &Response) -> Option<Turn> {
@@ -171,7 +145,7 @@ impl Call {
         let plan = self.caller.plan.clone();
         let is_passthrough = matches!(plan.job.input.merge, Merge::Passthrough) && !self.caller.scope.rows().is_empty();
         let is_selected = !is_passthrough || plan.job.pagination.is_some();
-        let found = if is_selected { answer::select(&plan, response, body)? } else { Vec::new() };
+        let mut found = if is_selected { answer::select(&plan, response, body)? } else { Vec::new() };
         let (page, position) = (self.place().1, self.place().0.clone());
         let turn = match (&mut self.pager, &plan.job.pagination, &self.own) {
             (Some(pager), _, _) if matches!(body, Body::Allowed(_)) => Some(pager.allowed(response.status.as_u16())),
@@ -189,7 +163,7 @@ impl Call {
         };
         let mut piece = Piece { pages: 1, ..Piece::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
-            piece.watermark = self.watermark(response, &found);
+            piece.watermark = watermark::observe(&self.caller, response, &mut found)?;
             piece.lines = shape::page(&plan, &self.caller.scope, response, body, found, &mut self.waiting)?;
             self.had_records |= piece.lines.count > 0;
         }
@@ -253,24 +227,6 @@ impl Call {
             return None;
         }
         Bookmark::of(pager, self.had_records, plan.reporter.secrets()).map(Box::new)
-    }
-
-    fn watermark(&self, response: &Response, found: &[Found]) -> Option<Value> {
-        let plan = &self.caller.plan;
-        let selector = plan.job.state.as_ref()?.watermark.as_ref()?;
-        let mut greatest = Watermark::new(plan.run.started, None);
-        let mut offer = |record: Node| {
-            let matches = selector.select(record);
-            plan.misses.note("state.watermark", !matches.is_empty(), || Some(selector.explain(record).to_string()));
-            matches.into_iter().for_each(|node| greatest.offer(node.to_value()));
-        };
-        for found in found {
-            match found {
-                Found::Node(node) if !plan.job.response.full && node.kind() == document::Kind::Object => offer(*node),
-                other => offer(Value::Object(shape::record(plan, response, other.to_value())).to_document().root()),
-            }
-        }
-        greatest.value
     }
 
     /// Looking through a body costs, and the calls of a job are alike, so after the first few only headers count.

@@ -8,6 +8,13 @@ use crate::text::nearest;
 
 pub fn check(reader: &Reader) {
     walk(reader, &reader.tree.root, "");
+    for field in fields::all().iter().filter(|field| reader.has(&field.key)) {
+        let set: Vec<_> = field.rivals().map(|rival| rival.key.as_str()).filter(|key| reader.has(key)).collect();
+        let is_told = set.iter().chain([&field.key.as_str()]).any(|key| reader.has_mistake_at(key));
+        if let Some(rival) = set.first().filter(|_| !is_told) {
+            reader.at_most_one(&[&field.key, rival]);
+        }
+    }
 }
 
 fn walk(reader: &Reader, table: &Table, prefix: &str) {
@@ -74,23 +81,19 @@ fn without_effect(reader: &Reader, field: &Field) -> Option<Mistake> {
 
 pub fn check_names(reader: &Reader) {
     const RUN: [&str; 5] = ["id", "started", "last", "watermark", "shard"];
-    let is_static_auth = matches!(reader.tree.get("auth.type").and_then(|entry| entry.text()), Some(word)
-        if ["basic", "bearer", "api_key"].iter().any(|name| name.eq_ignore_ascii_case(word.trim())));
     for Use { key, place, template } in reader.uses.borrow().iter() {
         let needs = template.needs();
         let wrong = |cause: &str, fix: Option<String>| {
             reader.wrong(key, Mistake::new(format!("`{key}`: {cause}")).fixed_by(fix).at(place.clone()));
         };
         let in_request = key.starts_with("request.");
-        let per_call = in_request
-            || ["records.fields", "pagination.start", "response.download"].contains(&key.as_str())
-            || (key.starts_with("auth.") && is_static_auth);
-        if needs.row && !per_call {
+        let field = fields::find(key);
+        if needs.row && !field.is_some_and(|field| field.sees_row(reader.tree)) {
             let name = needs.columns.keys().next().map_or("NAME", String::as_str);
             let fix = format!("did you mean `env.{name}` or `vars.{name}`?");
             wrong("it is set once for the whole run, so it can't use the input row", Some(fix));
         }
-        if needs.response && key != "records.fields" {
+        if needs.response && !field.is_some_and(Field::sees_record) {
             wrong(
                 "`record` and `http` have a value only in `records.fields`",
                 Some("for a column, write `input.NAME`".into()),

@@ -157,7 +157,7 @@ pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &P
         )
         .into());
     }
-    let response = Response {
+    let mut response = Response {
         method: request.map_or(Method::GET, |request| request.method.clone()),
         url: request.map_or("file:///response", |request| &request.url).parse()?,
         status: body
@@ -169,7 +169,7 @@ pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &P
         redirects: Vec::new(),
         advice: None,
     };
-    let lines = block_on(trial.records(rows.clone(), &response))??;
+    let lines = block_on(trial.records(rows.clone(), &mut response))??;
     let scratch = Scratch::new(job, trial.scope(rows).secrets().clone(), folder)?;
     fs::write(&*scratch.file, lines)?;
     Ok(scratch)

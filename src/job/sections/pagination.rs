@@ -1,9 +1,104 @@
 //! `[pagination]`.
 
-use super::{Reader, reader};
-use crate::job::{BodyType, Location, Mistake, Pagination, Request, Response, Source, Step, Style};
+use std::sync::LazyLock;
 
-pub fn pagination(reader: &Reader, request: &Request, response: &Response) -> Option<Pagination> {
+use reqwest::header::HeaderName;
+use strum::{EnumString, VariantNames};
+
+use super::request::{BodyType, Request};
+use super::response::Response;
+use crate::job::check::reader::{self, Reader};
+use crate::job::fields::{Field, Form, Kind::*, Per, field};
+use crate::job::{Mistake, PRESETS};
+use crate::select::Selector;
+use crate::template::Template;
+
+const PAGING_TYPES: &[&str] = &["none", "offset", "page", "cursor", "next_url", "link_header"];
+
+#[rustfmt::skip]
+pub(in crate::job) fn pagination_fields() -> Vec<Field> {
+    const TYPE: &str = "pagination.type";
+    const NONE: &[&str] = &["none"];
+    const COUNTED: &[&str] = &["offset", "page"];
+    const PARAM: &[&str] = &["offset", "page", "cursor"];
+    const NEXT: &[&str] = &["cursor", "next_url"];
+    static NAMES: LazyLock<[&str; PRESETS.len()]> = LazyLock::new(|| PRESETS.map(|(name, _)| name));
+    let fields = [
+        field(TYPE, "Type", Choice(PAGING_TYPES), "How the next page is asked for.").or("none").chooses_kind(),
+        field("pagination.preset", "Preset", Choice(&*NAMES), "The paging of a well-known API."),
+        field("pagination.param", "Parameter", Text, "The parameter that carries the offset, page number or cursor.").when(TYPE, PARAM),
+        field("pagination.next", "Next", Selector, "Where the next cursor or URL is in the response.").when(TYPE, NEXT).one_of("next").of_answer(),
+        field("pagination.next_header", "Next header", Text, "The header that has the next cursor or URL.").when(TYPE, NEXT).one_of("next"),
+        field("pagination.items", "Items", Selector, "The page's array.").told("the selector").of_answer().shaping(),
+        field("pagination.has_more", "Has more", Selector, "Paging ends when this is false.").unless(TYPE, NONE).of_answer(),
+        field("pagination.size_param", "Size parameter", Text, "The parameter that carries the page size."),
+        field("pagination.size", "Page size", Integer, "How many items to ask for."),
+        field("pagination.location", "Location", Choice(Location::VARIANTS), "Where the parameters go.").or("query"),
+        field("pagination.start", "Start", Template, "The first offset, page number or cursor.").told("0, or 1 for pages").when(TYPE, PARAM).per(Per::Call),
+        field("pagination.step", "Step", Text, "What the offset grows by: items, size, or a selector.").or("items").when(TYPE, &["offset"]),
+        field("pagination.total", "Total", Selector, "The count of all items. Fewer fails the run.").one_of("total").of_answer(),
+        field("pagination.total_header", "Total header", Text, "The header that has the count of all items.").one_of("total"),
+        field("pagination.key", "Key", Selector, "An item's id. Seeing one twice fails the run."),
+        field("pagination.max_pages", "Most pages", Integer, "Stop after this many pages, with a warning."),
+        field("pagination.allow_drift", "Allow drift", Bool, "Go on when the total falls, though items may be skipped.").or("false").when(TYPE, COUNTED),
+        field("pagination.stateful", "Stateful", Bool, "The server keeps the position, as with scroll ids.").or("false").unless(TYPE, NONE),
+    ];
+    fields.map(|field| field.on(Form::Paging)).into()
+}
+
+#[derive(Debug, Clone)]
+pub struct Pagination {
+    pub style: Style,
+    pub location: Location,
+    /// `None` where no parameter carries the position: with links, or `location = "template"`.
+    pub param: Option<String>,
+    pub size_param: Option<String>,
+    pub size: Option<u64>,
+    pub start: Option<Template>,
+    pub has_more: Option<Selector>,
+    pub total: Option<Source>,
+    pub max_pages: Option<u64>,
+    /// `None` where it is the same as `response.select`.
+    pub items: Option<Selector>,
+    pub key: Option<Selector>,
+    pub allow_drift: bool,
+    pub stateful: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Style {
+    Offset(Step),
+    Page,
+    Cursor(Source),
+    NextUrl(Source),
+    LinkHeader,
+    None,
+}
+
+#[derive(Debug, Clone)]
+pub enum Step {
+    Items,
+    Size(u64),
+    At(Selector),
+}
+
+/// Where in a response a value is.
+#[derive(Debug, Clone)]
+pub enum Source {
+    Body(Selector),
+    Header(HeaderName),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Location {
+    Query,
+    Header,
+    Body,
+    Template,
+}
+
+pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &Response) -> Option<Pagination> {
     reader.tree.get("pagination")?;
     reader.require("pagination.type", "it is offset, page, cursor, next_url, link_header or none; or set `preset`");
     let kind = reader.word("pagination.type")?;
@@ -68,7 +163,6 @@ pub fn pagination(reader: &Reader, request: &Request, response: &Response) -> Op
 }
 
 fn source(reader: &Reader, selector: &str, header: &str) -> Option<Source> {
-    reader.at_most_one(&[selector, header]);
     reader.selector(selector).map(Source::Body).or_else(|| reader.header_name(header).map(Source::Header))
 }
 

@@ -1,16 +1,136 @@
 //! `[request]`, and a login's table of the same shape.
 
 use reqwest::Method;
+use reqwest::header::HeaderName;
+use strum::{Display, EnumString, VariantNames};
 
-use super::Reader;
-use super::reader::{self, Parsed};
-use crate::job::fields::ATTACHMENT_KEYS;
-use crate::job::{Attachment, Body, BodyContent, BodyType, EmptyCell, Entry, Mistake, Request, Setting, Update};
-use crate::template::{Shape, SyntaxError, Template, is_absolute};
+use crate::job::check::reader::{self, Parsed, Reader};
+use crate::job::fields::{Field, Form, Kind::*, Per, field};
+use crate::job::{Charset, Entry, Mistake, Setting};
+use crate::template::{PathTemplate, Shape, SyntaxError, Template, is_absolute};
 use crate::text::nearest;
 
+const ATTACHMENT_KEYS: &[&str] = &["name", "path", "content_type", "encoding"];
+
+#[rustfmt::skip]
+pub(in crate::job) fn request_fields() -> Vec<Field> {
+    const TYPE: &str = "request.body.type";
+    const TABULAR: &[&str] = &["json", "csv", "form"];
+    let fields = [
+        field("request.method", "Method", Text, "Any HTTP method.").told("GET; POST with a body"),
+        field("request.url", "URL", Template, "A full URL, or a path below the base URL."),
+        field("request.base_url", "Base URL", Template, "What a URL that is only a path is appended to."),
+        field("request.query", "Query", Table, "Parameters to add to the URL. A list repeats the name."),
+        field("request.headers", "Headers", Table, "Headers to send. A list repeats the name."),
+        field("request.path_params", "Path params", Table, "Values for {name} in the URL's path."),
+        field("request.read_only", "Read only", Bool, "Set it for a POST that only reads, so that it may page and retry.").told("by method"),
+        field("request.update.if_set", "Update if set", Text, "Rows with a value in this column are updates, and the rest inserts."),
+        field("request.update.method", "Update method", Text, "The method for an update.").or("PUT"),
+        field("request.update.url", "Update URL", Template, "The URL for an update, such as /items/{id}.").told("the URL"),
+        field(TYPE, "Type", Choice(BodyType::VARIANTS), "The body's kind. With no content, the input row is the body.").or("json").chooses_kind(),
+        field("request.body.text", "Text", Multiline, "The body, with placeholders.").unless(TYPE, &["multipart", "graphql"]).one_of("content"),
+        field("request.body.file", "File", Path, "A file that holds the body's template, or a binary body's bytes.").unless(TYPE, &["multipart", "graphql"]).one_of("content"),
+        field("request.body.fields", "Fields", Table, "The body as names and values.").when(TYPE, &["json", "form", "multipart"]).one_of("content"),
+        field("request.body.query", "Query", Multiline, "The GraphQL query or mutation.").when(TYPE, &["graphql"]),
+        field("request.body.variables", "Variables", Table, "The GraphQL variables.").when(TYPE, &["graphql"]),
+        field("request.body.columns", "Columns", List, "Where the row is the body: the columns to send.").told("all").when(TYPE, TABULAR).one_of("content"),
+        field("request.body.empty", "Empty cells", Choice(EmptyCell::VARIANTS), "Where the row is the body: what an empty CSV cell becomes.").or("omit").when(TYPE, &["json"]),
+        field("request.body.attachments", "Attachments", Tables, "Files to upload, each with name, path, content_type and encoding.").when(TYPE, &["multipart"]),
+        field("request.body.encoding", "Encoding", Text, "The character encoding of the body's text.").told("utf-8").unless(TYPE, &["binary"]),
+    ];
+    let placed = |field: Field| if field.table() == "request.body" { field.on(Form::Body) } else { field.on(Form::Params) };
+    fields.map(|field| placed(field).sent().per(Per::Call)).into()
+}
+
+/// Names and values in their written order. A list in the job is its name repeated.
+pub type Pairs<Name = String> = Vec<(Name, Template)>;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: Setting<Method>,
+    pub url: Template,
+    pub base_url: Option<Template>,
+    pub read_only: bool,
+    pub query: Pairs,
+    pub headers: Pairs<HeaderName>,
+    pub update: Option<Update>,
+    pub body: Option<Body>,
+}
+
+impl Request {
+    /// For a message: `POST`, or `request` where a template chooses the method.
+    pub fn called(&self) -> &str {
+        self.method.fixed().map_or("request", Method::as_str)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Update {
+    pub if_set: String,
+    pub method: Setting<Method>,
+    pub url: Template,
+}
+
+#[derive(Debug, Clone)]
+pub struct Body {
+    pub kind: BodyType,
+    pub content: BodyContent,
+    /// `None` is UTF-8, unnamed.
+    pub encoding: Option<Charset>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum BodyType {
+    Json,
+    Xml,
+    Text,
+    Csv,
+    Form,
+    Multipart,
+    Binary,
+    Graphql,
+}
+
+#[derive(Debug, Clone)]
+pub enum BodyContent {
+    Text(Template),
+    /// A template to read, or for `binary` the bytes to stream.
+    File(PathTemplate),
+    /// JSON, nested as written. A GraphQL query and its variables are this too.
+    Json(Shape),
+    Form(Pairs),
+    Multipart {
+        fields: Pairs,
+        attachments: Vec<Attachment>,
+    },
+    /// The input row, or the rows of a batch.
+    Rows {
+        columns: Option<Vec<String>>,
+        empty: EmptyCell,
+        batch: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum EmptyCell {
+    Omit,
+    Null,
+    String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Attachment {
+    pub name: Template,
+    pub path: PathTemplate,
+    pub content_type: Option<Template>,
+    /// The part's charset. The file's bytes go as they are.
+    pub encoding: Option<Charset>,
+}
+
 /// `table` is `request` or `auth.request`.
-pub fn request(reader: &Reader, table: &str, batch: bool) -> Request {
+pub(in crate::job) fn request(reader: &Reader, table: &str, batch: bool) -> Request {
     let key = |name: &str| format!("{table}.{name}");
     let path_params = reader.table(&key("path_params"), |_, entry| reader.template_at(&key("path_params"), entry));
     let link = |key: &str| {
@@ -110,7 +230,6 @@ fn mutates(document: &str) -> bool {
 fn body(reader: &Reader, table: &str, batch: bool) -> Body {
     let key = |name: &str| format!("{table}.{name}");
     let kind = reader.choice(&key("type")).unwrap_or(BodyType::Json);
-    reader.at_most_one(&[&key("text"), &key("file"), &key("fields"), &key("columns")]);
     if !reader.has(&key("columns")) {
         let content = ["text", "file", "fields"].map(key).into_iter().find(|key| reader.has(key));
         reader.at_most_one(&[&content.unwrap_or_default(), &key("empty")]);

@@ -1,0 +1,152 @@
+//! `[input]` and `[errors]`.
+
+use indexmap::IndexMap;
+use strum::{Display, EnumString, VariantNames};
+
+use super::records::{Type, type_of};
+use crate::document::{Object, Value};
+use crate::job::check::reader::{self, Reader};
+use crate::job::fields::{Field, Form, Kind::*, field};
+use crate::job::{Entry, Mistake};
+use crate::select::Selector;
+use crate::template::PathTemplate;
+use encoding_rs::Encoding;
+
+/// A resumed run compares the rows themselves, so the keys that say how to read them may change.
+#[rustfmt::skip]
+pub(in crate::job) fn input_fields() -> Vec<Field> {
+    let fields = [
+        field("input.path", "File", Path, "A CSV, TSV, JSON or JSON Lines file with a row for each call; - is stdin.").one_of("source").resumable(),
+        field("input.rows", "Rows", Tables, "Rows written in the job itself.").one_of("source").data().resumable(),
+        field("input.files", "Files", Path, "A glob; each file is a row with name, path, size and bytes.").one_of("source").resumable(),
+        field("input.job", "Job", Path, "Another job, whose records are the rows.").one_of("source").resumable(),
+        field("input.format", "Format", Choice(InputFormat::VARIANTS), "How to read the file.").told("by extension").resumable(),
+        field("input.select", "Select", Selector, "Where the rows are in a JSON file.").resumable(),
+        field("input.delimiter", "Delimiter", Text, "The character between CSV cells.").told("detected").resumable(),
+        field("input.skip_rows", "Skip rows", Integer, "How many rows stand above the header.").told("detected").resumable(),
+        field("input.encoding", "Encoding", Text, "The file's character encoding.").told("utf-8").resumable(),
+        field("input.types", "Types", TableOf(Type::VARIANTS), "The type for each column that is not text.").resumable(),
+        field("input.rows_per_call", "Rows per call", Text, "A number, or all.").told("1").one_of("batch"),
+        field("input.group_by", "Group by", List, "Neighbouring rows that are equal in these columns make one call.").one_of("batch"),
+        field("input.merge", "Merge", Choice(&["join", "replace", "passthrough", "zip"]), "What comes out: rows with their records, records, rows, or both side by side.").told("join; replace for batches").shaping(),
+        field("input.shift", "Shift", Integer, "Record i goes beside row i + shift.").or("0").when("input.merge", &["zip"]),
+        field("input.reject_when", "Reject when", Selector, "A record that matches fails only the row beside it.").when("input.merge", &["zip"]).resumable(),
+        field("errors.continue", "Skip failed rows", Bool, "Go on after a failed call, and exit 3.").or("false").resumable(),
+        field("errors.rejects", "Rejects file", Path, "A .csv or .jsonl file for failed rows, to mend and send again.").written().resumable(),
+    ];
+    fields.map(|field| field.on(Form::Input)).into()
+}
+
+/// `[input]`. Its other keys stand without a source, since `--input` may bring one.
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub source: Option<InputSource>,
+    pub format: Option<InputFormat>,
+    pub select: Option<Selector>,
+    pub delimiter: Option<u8>,
+    pub skip_rows: Option<u64>,
+    pub encoding: Option<&'static Encoding>,
+    pub types: IndexMap<String, Type>,
+    pub batch: Batch,
+    pub merge: Merge,
+}
+
+#[derive(Debug, Clone)]
+pub enum InputSource {
+    /// Renders to `-` for stdin.
+    Path(PathTemplate),
+    Rows(Vec<Object>),
+    /// A glob.
+    Files(PathTemplate),
+    Job(PathTemplate),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum InputFormat {
+    Csv,
+    Tsv,
+    Json,
+    Jsonl,
+}
+
+/// Which rows make one call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Batch {
+    One,
+    /// More than one.
+    Rows(usize),
+    All,
+    GroupBy(Vec<String>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Merge {
+    Join,
+    Replace,
+    Passthrough,
+    Zip { shift: i64, reject_when: Option<Selector> },
+}
+
+#[derive(Debug, Clone)]
+pub struct Errors {
+    /// `continue`.
+    pub go_on: bool,
+    pub rejects: Option<PathTemplate>,
+}
+
+pub(in crate::job) fn batch(reader: &Reader) -> Batch {
+    if let Some(columns) = reader.list("input.group_by", reader::text).filter(|columns| !columns.is_empty()) {
+        return Batch::GroupBy(columns);
+    }
+    let size = |entry: &Entry| {
+        let text = reader::text(entry)?;
+        match text.trim().parse() {
+            Ok(1) => Ok(Batch::One),
+            Ok(rows @ 2..) => Ok(Batch::Rows(rows)),
+            _ if text.trim().eq_ignore_ascii_case("all") => Ok(Batch::All),
+            _ => Err(Mistake::new("it takes a whole number from 1, or \"all\"")),
+        }
+    };
+    reader.read("input.rows_per_call", size).unwrap_or(Batch::One)
+}
+
+pub(in crate::job) fn input(reader: &Reader, batch: Batch) -> Input {
+    let row = |entry: &Entry| match entry.to_value() {
+        Value::Object(row) => Ok(row),
+        _ => Err(Mistake::new("each row is a table").fix("write `{ id = 1 }`")),
+    };
+    let source = (reader.path("input.path").map(InputSource::Path))
+        .or_else(|| reader.list("input.rows", row).map(InputSource::Rows))
+        .or_else(|| reader.path("input.files").map(InputSource::Files))
+        .or_else(|| reader.path("input.job").map(InputSource::Job));
+    let merge = match reader.word("input.merge") {
+        Some("join") | None if batch == Batch::One => Merge::Join,
+        Some("join") => {
+            let cause = "`join` puts one row beside its records, and this job sends several rows in a call";
+            reader.wrong("input.merge", Mistake::new(cause).fix("use `zip`, `passthrough` or `replace`"));
+            Merge::Join
+        }
+        Some("passthrough") => Merge::Passthrough,
+        Some("zip") => Merge::Zip {
+            shift: reader.number("input.shift", -1_000_000..=1_000_000).unwrap_or_default(),
+            reject_when: reader.selector("input.reject_when"),
+        },
+        _ => Merge::Replace,
+    };
+    Input {
+        source,
+        format: reader.choice("input.format"),
+        select: reader.selector("input.select"),
+        delimiter: reader.delimiter("input.delimiter"),
+        skip_rows: reader.number("input.skip_rows", 0..=1_000_000),
+        encoding: reader.charset("input.encoding").map(|charset| charset.for_reading()),
+        types: reader.table("input.types", type_of).into_iter().collect(),
+        batch,
+        merge,
+    }
+}
+
+pub(in crate::job) fn errors(reader: &Reader) -> Errors {
+    Errors { go_on: reader.is_on("errors.continue"), rejects: reader.path("errors.rejects") }
+}

@@ -1,0 +1,12 @@
+//! A file for each table of a job: its keys, the types that hold them, and the check from one to the other.
+
+pub mod access;
+pub mod input;
+pub mod output;
+pub mod pacing;
+pub mod pagination;
+pub mod records;
+pub mod request;
+pub mod response;
+pub mod state;
+pub mod top;

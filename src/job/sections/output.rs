@@ -1,0 +1,130 @@
+//! `[output]` and `[audit]`.
+
+use std::path::Path;
+
+use strum::{Display, EnumString, VariantNames};
+
+use crate::job::check::reader::{self, Reader};
+use crate::job::fields::{Field, Form, Kind::*, field};
+use crate::job::{Charset, Mistake};
+use crate::template::PathTemplate;
+
+/// A resumed run writes the whole output from its spool, so all of these may change.
+#[rustfmt::skip]
+pub(in crate::job) fn output_fields() -> Vec<Field> {
+    let fields = [
+        field("output.path", "Path", Path, "The file for the records. It changes only when the run succeeds.").told("stdout").written(),
+        field("output.format", "Format", Choice(OutputFormat::VARIANTS), "How the records are written.").told("by extension"),
+        field("output.mode", "Mode", Choice(&["replace", "append", "upsert"]), "What becomes of the records already in the file.").or("replace"),
+        field("output.key", "Key", List, "The columns that identify a record.").when("output.mode", &["upsert"]),
+        field("output.flatten", "Flatten", Bool, "Nested objects become columns such as address.city.").told("for CSV, TSV, SQLite").shaping(),
+        field("output.delimiter", "Delimiter", Text, "The character between CSV cells.").told(","),
+        field("output.encoding", "Encoding", Text, "The file's character encoding.").told("utf-8"),
+        field("output.escape_formulas", "Escape formulas", Bool, "In CSV and TSV, text that a spreadsheet would run gets a leading '.").or("true"),
+        field("output.table", "Table", Text, "The SQLite table.").or("records"),
+    ];
+    fields.map(|field| field.on(Form::Output).resumable()).into()
+}
+
+#[rustfmt::skip]
+pub(in crate::job) fn audit_fields() -> Vec<Field> {
+    let fields = [
+        field("audit.path", "Audit file", Path, "A SQLite file that gets a row for each attempt.").written(),
+        field("audit.table", "Audit table", Text, "The table for those rows.").or("http_calls"),
+        field("audit.request_body", "Audit bodies", Bool, "Keep each request's body too.").or("false"),
+    ];
+    fields.map(|field| field.on(Form::Output).resumable()).into()
+}
+
+#[derive(Debug, Clone)]
+pub struct Output {
+    /// `None`, or rendering to `-`, is stdout.
+    pub path: Option<PathTemplate>,
+    /// `None` goes by the path's extension.
+    pub format: Option<OutputFormat>,
+    pub mode: Mode,
+    /// `None` goes by the format.
+    pub flatten: Option<bool>,
+    pub delimiter: Option<u8>,
+    /// UTF-16 is possible here.
+    pub encoding: Option<Charset>,
+    pub escape_formulas: bool,
+    pub table: String,
+}
+
+impl Output {
+    /// Why a job with `[state]` and an output file must name its mode.
+    pub const MODE_WITH_STATE: &str =
+        "with [state] each run gets only what is new; say whether to `append`, `upsert` or `replace`";
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum OutputFormat {
+    Jsonl,
+    Json,
+    Csv,
+    Tsv,
+    Sqlite,
+}
+
+impl OutputFormat {
+    pub fn of(path: &Path) -> OutputFormat {
+        let extension = path.extension().and_then(|text| text.to_str()).unwrap_or_default().to_ascii_lowercase();
+        match extension.as_str() {
+            "db" | "sqlite3" => OutputFormat::Sqlite,
+            other => other.parse().unwrap_or(OutputFormat::Jsonl),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Mode {
+    Replace,
+    Append,
+    /// At least one column.
+    Upsert(Vec<String>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Audit {
+    pub path: PathTemplate,
+    pub table: String,
+    pub request_body: bool,
+}
+
+pub(in crate::job) fn output(reader: &Reader) -> Output {
+    let mode = match reader.word("output.mode") {
+        Some("append") => Mode::Append,
+        Some("upsert") => {
+            let key = reader.list("output.key", reader::text).unwrap_or_default();
+            if key.is_empty() && !reader.has_mistake_at("output.key") {
+                let cause = "`upsert` needs `output.key`, the columns that identify a record";
+                reader.wrong("output.key", Mistake::new(cause).fix("write `key = [\"id\"]`"));
+            }
+            Mode::Upsert(key)
+        }
+        _ => Mode::Replace,
+    };
+    let path = reader.path("output.path");
+    if reader.has("state") && path.as_ref().is_some_and(|path| path.template.source() != "-") {
+        reader.require("output.mode", Output::MODE_WITH_STATE);
+    }
+    Output {
+        path,
+        format: reader.choice("output.format"),
+        mode,
+        flatten: reader.flag("output.flatten"),
+        delimiter: reader.delimiter("output.delimiter"),
+        encoding: reader.charset("output.encoding"),
+        escape_formulas: reader.is_on("output.escape_formulas"),
+        table: reader.name("output.table").unwrap_or_default(),
+    }
+}
+
+pub(in crate::job) fn audit(reader: &Reader) -> Option<Audit> {
+    reader.tree.get("audit")?;
+    reader.require("audit.path", "it names the SQLite file for the calls");
+    let (table, request_body) = (reader.name("audit.table").unwrap_or_default(), reader.is_on("audit.request_body"));
+    Some(Audit { path: reader.path("audit.path")?, table, request_body })
+}

@@ -1,0 +1,156 @@
+//! `[retry]`, `[poll]` and `[throttle]`.
+
+use std::time::Duration;
+
+use regex::Regex;
+use reqwest::Method;
+use reqwest::header::HeaderName;
+
+use super::request::Request;
+use crate::job::check::reader::{self, Parsed, Reader};
+use crate::job::fields::{Field, Form, Kind::*, field};
+use crate::job::{Mistake, Statuses};
+use crate::select::Selector;
+
+#[rustfmt::skip]
+pub(in crate::job) fn pacing_fields() -> Vec<Field> {
+    let fields = [
+        field("retry.max", "Retries", Integer, "Retries of one request, not counting the first try.").or("5").resumable(),
+        field("retry.initial", "First wait", Duration, "The wait before the first retry.").or("500ms").resumable(),
+        field("retry.factor", "Factor", Number, "Each wait is this many times the one before.").or("2").resumable(),
+        field("retry.jitter", "Jitter", Number, "Adds up to this share to each wait.").or("0.1").resumable(),
+        field("retry.max_wait", "Longest wait", Duration, "A server that demands a longer wait fails the call.").or("65m").resumable(),
+        field("retry.statuses", "Statuses", List, "The statuses that are retried.").or("408, 429, 500, 502, 503, 504").resumable(),
+        field("retry.when", "Retry when", Selector, "An answer that matches counts as a 429.").of_answer().resumable(),
+        field("retry.idempotent", "Idempotent", Bool, "Whether sending the request twice does no harm.").told("reads, PUT, DELETE").resumable(),
+        field("retry.idempotency_header", "Key header", Text, "A header for a key that is the same on each retry of a call.").resumable(),
+        field("poll.while", "Poll while", Text, "Repeat the request while its body contains this text.").one_of("condition"),
+        field("poll.until", "Poll until", Text, "Repeat the request until its body contains this text.").one_of("condition"),
+        field("poll.select", "Look at", Selector, "Look for the text only here.").of_answer(),
+        field("poll.regex", "Regex", Bool, "The text is a regular expression.").or("false"),
+        field("poll.interval", "Interval", Duration, "The wait between repeats.").or("5s").resumable(),
+        field("poll.timeout", "Give up after", Duration, "Polling for longer fails the call.").or("30m").resumable(),
+        field("poll.max", "Most repeats", Integer, "Polling more often fails the call.").resumable(),
+        field("throttle.rate", "Rate", Text, "The most requests to send, such as 40/s, 100/min or 5000/h.").resumable(),
+        field("throttle.burst", "Burst", Integer, "How many requests may go at once within the rate.").or("1").resumable(),
+        field("throttle.concurrency", "Concurrency", Integer, "Requests in flight at a time.").told("1; 8 for reads with a rate").resumable(),
+    ];
+    fields.map(|field| field.on(Form::Retry)).into()
+}
+
+#[derive(Debug, Clone)]
+pub struct Retry {
+    pub max: u32,
+    pub initial: Duration,
+    /// Finite, and at least 1.
+    pub factor: f64,
+    /// From 0 to 1.
+    pub jitter: f64,
+    pub max_wait: Duration,
+    pub statuses: Statuses,
+    pub when: Option<Selector>,
+    /// As written. Ask `Retry::is_idempotent`, which knows the default.
+    pub idempotent: Option<bool>,
+    pub idempotency_header: Option<HeaderName>,
+}
+
+impl Retry {
+    pub fn is_idempotent(&self, method: &Method, read_only: bool) -> bool {
+        self.idempotency_header.is_some() || self.is_harmless(method, read_only)
+    }
+
+    /// Whether it is idempotent even without a key.
+    pub fn is_harmless(&self, method: &Method, read_only: bool) -> bool {
+        self.idempotent.unwrap_or(read_only || *method == Method::PUT || *method == Method::DELETE)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Poll {
+    /// Plain text is compiled too, escaped.
+    pub pattern: Regex,
+    /// `until`: a match ends the polling. `while`: a match repeats the request.
+    pub until: bool,
+    pub select: Option<Selector>,
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub max: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Throttle {
+    /// The time from one request to the next, for the whole job: `"40/s"` is 25 ms.
+    pub spacing: Option<Duration>,
+    /// At least 1.
+    pub burst: u32,
+    /// At least 1.
+    pub concurrency: usize,
+}
+
+/// Each request in flight holds a connection, and a process has about a thousand files by default.
+const MOST_CONCURRENCY: usize = 1000;
+
+pub(in crate::job) fn retry(reader: &Reader) -> Retry {
+    Retry {
+        max: reader.number("retry.max", 0..=1_000_000).unwrap_or_default(),
+        initial: reader.duration("retry.initial"),
+        factor: reader.number("retry.factor", 1.0..=1000.0).unwrap_or(1.0),
+        jitter: reader.number("retry.jitter", 0.0..=1.0).unwrap_or_default(),
+        max_wait: reader.duration("retry.max_wait"),
+        statuses: reader.statuses("retry.statuses"),
+        when: reader.selector("retry.when"),
+        idempotent: reader.flag("retry.idempotent"),
+        idempotency_header: reader.header_name("retry.idempotency_header"),
+    }
+}
+
+pub(in crate::job) fn poll(reader: &Reader, request: &Request, retry: &Retry) -> Option<Poll> {
+    reader.tree.get("poll")?;
+    let until = reader.has("poll.until");
+    let key = if until { "poll.until" } else { "poll.while" };
+    reader.require(key, "[poll] needs `while` or `until`: the text to look for");
+    // A method that a template chooses may be any.
+    if !retry.is_idempotent(request.method.fixed().unwrap_or(&reqwest::Method::POST), request.read_only) {
+        let cause = format!("[poll] would send this {} again and again, and it is a write", request.called());
+        reader.wrong(key, Mistake::new(cause).fix("if that does no harm, set `retry.idempotent = true`"));
+    }
+    let is_regex = reader.is_on("poll.regex");
+    let pattern = reader.read(key, |entry| {
+        let text = Some(reader::text(entry)?).filter(|text| !text.is_empty()).ok_or(Mistake::new("it is empty"))?;
+        Regex::new(&if is_regex { text } else { regex::escape(&text) }).map_err(|error| {
+            Mistake::new(format!("it is not a valid regex: {}", error.to_string().lines().last().unwrap_or_default()))
+        })
+    });
+    let (select, max) = (reader.selector("poll.select"), reader.number("poll.max", 0..=u32::MAX));
+    let interval = reader.duration("poll.interval");
+    let timeout = reader.read("poll.timeout", |entry| reader::time_limit(&reader::text(entry)?)).unwrap_or_default();
+    Some(Poll { pattern: pattern?, until, select, interval, timeout, max })
+}
+
+pub(in crate::job) fn throttle(reader: &Reader, request: &Request) -> Throttle {
+    if reader.has("throttle.burst") {
+        reader.require("throttle.rate", "`burst` lets requests run ahead of it");
+    }
+    let spacing = reader.read("throttle.rate", |entry| spacing(&reader::text(entry)?));
+    let usual = if spacing.is_some() && request.read_only { 8 } else { 1 };
+    Throttle {
+        spacing,
+        burst: reader.number("throttle.burst", 1..=1_000_000).unwrap_or(1),
+        concurrency: reader.number("throttle.concurrency", 1..=MOST_CONCURRENCY).unwrap_or(usual),
+    }
+}
+
+/// The time between requests at a rate such as `40/s` or `100/10s`.
+fn spacing(rate: &str) -> Parsed<Duration> {
+    let parse = || {
+        let (count, period) = rate.split_once('/')?;
+        let (count, period) = (count.trim().parse::<f64>().ok()?, period.trim());
+        let one = if period.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+        let period = reader::duration(&format!("{one}{period}")).ok()?;
+        let spacing = Duration::try_from_secs_f64(period.as_secs_f64() / count).ok()?;
+        (!spacing.is_zero() && spacing <= Duration::from_secs(366 * 86_400)).then_some(spacing)
+    };
+    parse().ok_or_else(|| {
+        Mistake::new(format!("`{rate}` is not a rate")).fix("write one such as \"40/s\", \"100/min\" or \"5000/h\"")
+    })
+}

@@ -1,0 +1,33 @@
+//! The keys above the first table.
+
+use jiff::tz::TimeZone;
+
+use crate::document::{Object, Value};
+use crate::job::Mistake;
+use crate::job::check::reader::{self, Reader};
+use crate::job::fields::{Field, Form, Kind::*, field};
+
+#[rustfmt::skip]
+pub(in crate::job) fn top_fields() -> Vec<Field> {
+    let fields = [
+        field("version", "Version", Integer, "The job format's number.").or("1").resumable(),
+        field("extends", "Extends", Text, "Another job file, whose keys this one starts from.").resumable(),
+        field("vars", "Variables", Table, "Named values for {{ vars.NAME }}; --var overrides them.").resumable().data().sent(),
+        field("timezone", "Time zone", Text, "The zone of times that name none, such as Europe/Berlin.").told("UTC").shaping(),
+    ];
+    fields.map(|field| field.on(Form::Vars)).into()
+}
+
+pub(in crate::job) fn vars(reader: &Reader) -> Object {
+    reader.table("vars", |_, entry| Ok::<Value, _>(entry.to_value())).into_iter().collect()
+}
+
+pub(in crate::job) fn timezone(reader: &Reader) -> Option<TimeZone> {
+    reader.read("timezone", |entry| {
+        let name = reader::text(entry)?;
+        jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name.trim()).map_err(|_| {
+            Mistake::new(format!("there is no time zone `{name}`"))
+                .fix("write a name such as \"Europe/Berlin\" or \"UTC\", or an offset such as \"+05:30\"")
+        })
+    })
+}

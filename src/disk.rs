@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -44,6 +44,33 @@ pub fn beside(path: &Path, suffix: &str) -> PathBuf {
 /// The folder that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// tapwire's own folder in the one that an XDG `variable` names, or else in `fallback` below the home folder.
+pub fn user_folder(variable: &str, fallback: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(fallback)))?.join("tapwire"))
+}
+
+/// The private folder for what outlives a run, made if need be.
+pub fn state_folder() -> io::Result<PathBuf> {
+    let folder = user_folder("XDG_STATE_HOME", ".local/state")
+        .ok_or_else(|| io::Error::other("neither XDG_STATE_HOME nor HOME is set"))?;
+    create_private_folder(&folder).map(|()| folder)
+}
+
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| io::Error::new(error.kind(), format!("can't make {}: {error}", folder.display())))
+}
+
+/// Whether two paths lead to one file, which need not exist yet.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let place = |path: &Path| Some((fs::canonicalize(folder_of(path)).ok()?, path.file_name()?.to_owned()));
+    match (fs::metadata(a), fs::metadata(b)) {
+        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        _ => place(a).is_some_and(|a| Some(a) == place(b)),
+    }
 }
 
 /// Makes a file's creation, renaming or removal survive a power cut.

@@ -8,6 +8,7 @@ use super::Fault;
 use super::call::Piece;
 use super::store::checkpoint::Checkpoint;
 use crate::event::Outcome;
+use crate::http::{Failure, Response};
 
 pub struct Journal {
     checkpoint: Option<Arc<Checkpoint>>,
@@ -41,6 +42,13 @@ impl Journal {
             checkpoint.decline(self.call);
         }
     }
+
+    /// The answer that this write got when an earlier run sent it.
+    pub fn replay(&self) -> Result<Option<Response>, Failure> {
+        Ok(None)
+    }
+
+    pub fn answered(&self, _response: &Response) {}
 
     pub fn is_in_doubt(&self) -> bool {
         self.open.load(Relaxed) > 0

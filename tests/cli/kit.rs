@@ -280,13 +280,15 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 /// An empty folder and a bare environment. In files and arguments, `SERVER` stands for the first server's URL.
 pub struct Desk {
     folder: tempfile::TempDir,
+    /// `HOME`, the same for all the runs of a test. Receipts and tokens are kept below it, where `files` does not look.
+    home: tempfile::TempDir,
     url: Option<String>,
     pub env: Vec<(String, String)>,
 }
 
 impl Desk {
     pub fn new() -> Desk {
-        Desk { folder: tempfile::tempdir().unwrap(), url: None, env: Vec::new() }
+        Desk { folder: tempfile::tempdir().unwrap(), home: tempfile::tempdir().unwrap(), url: None, env: Vec::new() }
     }
 
     /// A desk, and the server that `SERVER` stands for.
@@ -306,6 +308,11 @@ impl Desk {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    /// `XDG_STATE_HOME`. tapwire keeps its own files in `tapwire` below it.
+    pub fn state_home(&self) -> PathBuf {
+        self.home.path().join("state")
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -348,7 +355,8 @@ impl Desk {
         command.args(args.iter().map(|arg| self.fill(arg))).current_dir(self.path("")).env_clear();
         command
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", self.path(""))
+            .env("HOME", self.home.path())
+            .env("XDG_STATE_HOME", self.state_home())
             .envs(self.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -22,6 +22,8 @@ pub fn fill(text: &str) -> String {
 /// An empty folder to work in, with an environment that holds only `PATH` and what a test adds.
 pub struct Desk {
     folder: tempfile::TempDir,
+    /// `HOME`, the same for all the runs of a test. Receipts and tokens are kept below it.
+    home: tempfile::TempDir,
     env: Vec<(String, String)>,
 }
 
@@ -35,7 +37,7 @@ pub struct Run {
 
 impl Desk {
     pub fn new() -> Desk {
-        Desk { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+        Desk { folder: tempfile::tempdir().unwrap(), home: tempfile::tempdir().unwrap(), env: Vec::new() }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Desk {
@@ -57,7 +59,8 @@ impl Desk {
             .current_dir(self.path())
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", self.path())
+            .env("HOME", self.home.path())
+            .env("XDG_STATE_HOME", self.home.path().join("state"))
             .envs(self.env.iter().cloned())
             .stdin(Stdio::null())
             .output()

@@ -35,6 +35,7 @@ mod select;
 mod stop;
 mod template;
 mod text;
+mod time;
 mod tui;
 
 pub use api::{Event, Job, Mistakes, Run};

@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp, ZonedDateTime};
 use minijinja::value::Rest;
@@ -13,6 +12,7 @@ use super::view::Context;
 use super::{SyntaxError, TemplateError, jinja, source};
 use crate::secret::RESERVED;
 use crate::text::nearest;
+use crate::time::{Time, spells_utc};
 
 pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("hex", |value: &Value| Ok::<_, Error>(hex::encode(bytes(value)?)));
@@ -104,32 +104,32 @@ fn file(state: &State, path: &Value) -> Result<String, Error> {
     Ok(line.unwrap_or(&text).trim_start_matches('\u{feff}').to_owned())
 }
 
-/// A time from RFC 3339, a date, or Unix seconds. One without an offset is in UTC.
-fn time(value: &Value) -> Result<ZonedDateTime, Error> {
+fn time(value: &Value, zone: Option<&TimeZone>) -> Result<ZonedDateTime, Error> {
     let text = text(value)?;
-    let read = || match text.trim().parse::<i64>() {
-        Ok(seconds) => Ok(Timestamp::from_second(seconds)?.to_zoned_datetime(TimeZone::UTC)),
-        Err(_) => {
-            let pieces = Pieces::parse(text.trim())?;
-            let zone = TimeZone::fixed(pieces.to_numeric_offset().unwrap_or(Offset::UTC));
-            pieces.date().to_datetime(pieces.time().unwrap_or_default()).to_zoned_datetime(zone)
-        }
-    };
-    read().map_err(|_: jiff::Error| {
-        invalid(format!("`{text}` is not a time; it takes 2026-03-04T05:06:07Z, 2026-03-04 or Unix seconds"))
+    let time = Time::from_calendar(&text, zone).or_else(|| Time::from_unix(&text, None, zone));
+    time.map(|time| time.zoned).ok_or_else(|| {
+        let forms = "2026-03-04T05:06:07Z, 2026-03-04, 20260304, RFC 2822, or Unix seconds or milliseconds";
+        invalid(format!("`{text}` is not a time; it takes {forms}"))
     })
 }
 
-fn date(value: &Value, format: Option<&str>) -> Result<String, Error> {
+fn date(state: &State, value: &Value, format: Option<&str>) -> Result<String, Error> {
     let format = format.unwrap_or("%Y-%m-%d");
-    jiff::fmt::strtime::format(format, &time(value)?)
-        .map_err(|error| invalid(format!("the format `{format}`: {error}")))
+    let context = Context::of(state)?;
+    let job_zone = context.scope.timezone();
+    let mut time = time(value, job_zone)?;
+    // The server will read the text as UTC if it says so, and else as a time of the job's zone.
+    if let Some(zone) = spells_utc(format).then_some(TimeZone::UTC).or_else(|| job_zone.cloned()) {
+        time = time.timestamp().to_zoned_datetime(zone);
+    }
+    jiff::fmt::strtime::format(format, &time).map_err(|error| invalid(format!("the format `{format}`: {error}")))
 }
 
-fn date_add(value: &Value, span: &str) -> Result<String, Error> {
+fn date_add(state: &State, value: &Value, span: &str) -> Result<String, Error> {
     let span: Span =
         span.parse().map_err(|_| invalid(format!("`{span}` is not a length of time such as `-1d`, `2h` or `30m`")))?;
-    let sum = time(value)?.checked_add(span).map_err(|error| invalid(error.to_string()))?;
+    let time = time(value, Context::of(state)?.scope.timezone())?;
+    let sum = time.checked_add(span).map_err(|error| invalid(error.to_string()))?;
     Ok(match sum.offset() {
         Offset::UTC => sum.timestamp().to_string(),
         offset => sum.timestamp().display_with_offset(offset).to_string(),

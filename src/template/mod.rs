@@ -55,6 +55,7 @@ pub struct Template(Arc<Compiled>);
 struct Compiled {
     source: String,
     parts: Vec<Part>,
+    outside_raw: Vec<std::ops::Range<usize>>,
     /// Only where an expression or a tag needs it. Plain names are looked up without it.
     jinja: Option<jinja::Program>,
     needs: Needs,
@@ -77,29 +78,47 @@ impl Default for Template {
 
 impl Template {
     pub fn parse(source: &str, folder: &Path) -> Result<Template, SyntaxError> {
-        Template::compile(source, scan::parts(source, None)?, folder)
+        Template::compile(source, scan::scan(source, None)?, folder)
     }
 
     /// A URL also knows `{name}`, which is one of `path_params` or else an input column.
     pub fn parse_url(source: &str, folder: &Path, path_params: &[(String, Template)]) -> Result<Template, SyntaxError> {
-        Template::compile(source, scan::parts(source, Some(path_params))?, folder)
+        Template::compile(source, scan::scan(source, Some(path_params))?, folder)
     }
 
     pub fn literal(text: &str) -> Template {
         let (source, parts) = (text.to_owned(), vec![Part::Text(text.to_owned())]);
-        Template(Arc::new(Compiled { source, parts, jinja: None, needs: Needs::default(), folder: PathBuf::new() }))
+        Template(Arc::new(Compiled {
+            source,
+            parts,
+            outside_raw: Vec::new(),
+            jinja: None,
+            needs: Needs::default(),
+            folder: PathBuf::new(),
+        }))
     }
 
-    fn compile(source: &str, parts: Vec<Part>, folder: &Path) -> Result<Template, SyntaxError> {
+    fn compile(
+        source: &str,
+        scan::Scanned { parts, outside_raw }: scan::Scanned,
+        folder: &Path,
+    ) -> Result<Template, SyntaxError> {
         let jinja = jinja::Program::of(&parts)?;
         let needs = Needs::of(&parts, jinja.as_ref());
-        Ok(Template(Arc::new(Compiled { source: source.to_owned(), parts, jinja, needs, folder: folder.to_owned() })))
+        Ok(Template(Arc::new(Compiled {
+            source: source.to_owned(),
+            parts,
+            outside_raw,
+            jinja,
+            needs,
+            folder: folder.to_owned(),
+        })))
     }
 
     /// The source of a template that renders as exactly `text`, in a URL too.
     pub fn escape(text: &str) -> String {
         let is_plain = |parts: Vec<Part>| matches!(&parts[..], [Part::Text(own)] if own == text);
-        if text.is_empty() || scan::parts(text, Some(&[])).is_ok_and(is_plain) {
+        if text.is_empty() || scan::scan(text, Some(&[])).is_ok_and(|scanned| is_plain(scanned.parts)) {
             return text.to_owned();
         }
         // An `endraw` in the text must not end the block, so each `{%` is split across two.
@@ -126,6 +145,11 @@ impl Template {
     /// The stretches of text between the placeholders.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.0.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
+    }
+
+    /// The same, without the text that the author put between `raw` and `endraw`.
+    pub fn texts_outside_raw(&self) -> impl Iterator<Item = &str> {
+        self.0.outside_raw.iter().map(|range| &self.0.source[range.clone()])
     }
 
     pub fn begins_with_text(&self) -> bool {

@@ -22,6 +22,8 @@ pub struct Needs {
     pub all_vars: bool,
     /// It reads the input row or rows in any way.
     pub row: bool,
+    /// It reads `rows`, not only the first row of a call.
+    pub all_rows: bool,
     pub paging: bool,
     /// It reads `record` or `http`.
     pub response: bool,
@@ -87,7 +89,10 @@ impl Needs {
             }
             "run" => (&mut self.run, rest.first()),
             "paging" => return self.paging = true,
-            "rows" => return self.row = true,
+            "rows" => {
+                self.all_rows = true;
+                return self.row = true;
+            }
             "record" | "http" => {
                 self.http |= root == "http";
                 return self.response = true;
@@ -111,6 +116,7 @@ impl Needs {
         }
         self.all_vars |= other.all_vars;
         self.row |= other.row;
+        self.all_rows |= other.all_rows;
         self.paging |= other.paging;
         self.response |= other.response;
         self.http |= other.http;

@@ -1,5 +1,6 @@
 //! Cuts a template's source into text, placeholders and tags.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -59,19 +60,29 @@ fn unclosed(open: &str, close: &str) -> SyntaxError {
     mistake(format!("a `{open}` is never closed"), &fix)
 }
 
+#[derive(Default)]
+pub struct Scanned {
+    pub parts: Vec<Part>,
+    /// Where the source has plain text that is not between `raw` and `endraw`.
+    pub outside_raw: Vec<Range<usize>>,
+}
+
 /// `path_params` is given for a URL.
-pub fn parts(source: &str, path_params: Option<&[(String, Template)]>) -> Result<Vec<Part>, SyntaxError> {
-    let mut scan = Scan { parts: Vec::new(), rest: source, path_params };
+pub fn scan(source: &str, path_params: Option<&[(String, Template)]>) -> Result<Scanned, SyntaxError> {
+    let mut scan = Scan { parts: Vec::new(), outside_raw: Vec::new(), at: 0, rest: source, path_params };
     while let Some(at) = scan.rest.find(['{', '$']) {
         scan.text(at);
         scan.special()?;
     }
     scan.text(scan.rest.len());
-    Ok(scan.parts)
+    Ok(Scanned { parts: scan.parts, outside_raw: scan.outside_raw })
 }
 
 struct Scan<'s> {
     parts: Vec<Part>,
+    outside_raw: Vec<Range<usize>>,
+    /// Where `rest` begins in the source.
+    at: usize,
     rest: &'s str,
     path_params: Option<&'s [(String, Template)]>,
 }
@@ -80,10 +91,19 @@ impl<'s> Scan<'s> {
     fn take(&mut self, length: usize) -> &'s str {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest;
+        self.at += length;
         taken
     }
 
     fn text(&mut self, length: usize) {
+        match self.outside_raw.last_mut() {
+            Some(before) if before.end == self.at => before.end += length,
+            _ => self.outside_raw.push(self.at..self.at + length),
+        }
+        self.raw_text(length);
+    }
+
+    fn raw_text(&mut self, length: usize) {
         let text = self.take(length);
         if text.contains('?') {
             self.path_params = None;
@@ -131,7 +151,8 @@ impl<'s> Scan<'s> {
             }
         }
         if let Some(before) = inside.strip_suffix('-') {
-            (inside, self.rest) = (before, self.rest.trim_start());
+            inside = before;
+            self.take(self.rest.len() - self.rest.trim_start().len());
         }
         if inside.len() > LONGEST {
             return Err(mistake(
@@ -176,7 +197,7 @@ impl<'s> Scan<'s> {
         let name = inside.split(|c| !is_name_char(c)).next().unwrap_or_default();
         if inside == "raw" {
             let end = END_RAW.find(self.rest).ok_or_else(|| unclosed("{% raw %}", "{% endraw %}"))?;
-            self.text(end.start());
+            self.raw_text(end.start());
             self.take(end.len());
         } else if TAGS.contains(&name) && (name != "set" || inside.contains('=')) {
             self.parts.push(Part::Tag(inside.to_owned()));

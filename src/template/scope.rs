@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use minijinja::Value as Jinja;
 
 use super::TemplateError;
@@ -23,6 +24,8 @@ pub struct Globals {
     pub vars: document::Object,
     pub env: HashMap<String, String>,
     pub secrets: Secrets,
+    /// The zone of times that name none.
+    pub timezone: Option<TimeZone>,
 }
 
 /// Cheap to clone; each `with_` makes a wider one.
@@ -30,6 +33,7 @@ pub struct Globals {
 pub struct Scope {
     vars: Arc<Value>,
     env: Arc<Env>,
+    timezone: Option<TimeZone>,
     run: Option<Arc<Value>>,
     rows: Option<Arc<[Row]>>,
     paging: Option<Arc<Value>>,
@@ -44,9 +48,9 @@ impl Default for Scope {
 }
 
 impl Scope {
-    pub fn new(Globals { vars, env, secrets }: Globals) -> Scope {
+    pub fn new(Globals { vars, env, secrets, timezone }: Globals) -> Scope {
         let (vars, env) = (Arc::new(Value::Object(vars)), Arc::new(Env { values: env, secrets }));
-        Scope { vars, env, run: None, rows: None, paging: None, record: None, http: None }
+        Scope { vars, env, timezone, run: None, rows: None, paging: None, record: None, http: None }
     }
 
     pub fn with_run(&self, run: document::Object) -> Scope {
@@ -69,6 +73,10 @@ impl Scope {
 
     pub fn with_record(&self, record: Value) -> Scope {
         Scope { record: Some(Arc::new(record)), ..self.clone() }
+    }
+
+    pub fn timezone(&self) -> Option<&TimeZone> {
+        self.timezone.as_ref()
     }
 
     pub fn secrets(&self) -> &Secrets {

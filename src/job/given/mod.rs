@@ -1,0 +1,109 @@
+//! What a job is given when it starts (variables and the environment), and what its templates need of them.
+
+mod columns;
+mod unfilled;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::tree::Place;
+use super::{Job, Mistake, Mistakes, env_file, load};
+use crate::document::{Object, Value};
+use crate::secret::Secrets;
+use crate::template::{Globals, Needs, Scope, Template};
+use crate::text::nearest;
+
+/// A template, and where it stands.
+#[derive(Debug, Clone)]
+pub struct Use {
+    pub key: String,
+    pub place: Place,
+    pub template: Template,
+}
+
+#[derive(Clone, Default)]
+pub struct Given {
+    /// From `--var`.
+    pub vars: Vec<(String, String)>,
+    /// Read beside `.env`, and wins over it.
+    pub env_file: Option<PathBuf>,
+    /// Wins over the real environment.
+    pub env: HashMap<String, String>,
+    /// Keys and tables that this run passes over, so that their names need no value.
+    pub unused: Vec<&'static str>,
+}
+
+impl Job {
+    /// What all the templates under `prefix` need: `request.` or, for the whole job, nothing.
+    pub fn needs(&self, prefix: &str) -> Needs {
+        let mut needs = Needs::default();
+        self.uses
+            .iter()
+            .filter(|used| used.key.starts_with(prefix))
+            .for_each(|used| needs.merge(used.template.needs()));
+        needs
+    }
+
+    /// The job's `vars` and `env`. A name that a template needs and nothing sets is a mistake.
+    pub fn scope(&self, given: &Given, secrets: &Secrets) -> Result<Scope, Mistakes> {
+        let mut env = HashMap::new();
+        let beside = Some(self.folder.join(".env")).filter(|path| path.is_file());
+        for path in beside.iter().chain(&given.env_file) {
+            env.extend(env_file::parse(&load::read(path)?));
+        }
+        env.extend(
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
+        );
+        env.extend(given.env.clone());
+        let mut vars = self.vars.clone();
+        given.vars.iter().for_each(|(name, text)| set_var(&mut vars, name, text));
+        let var_names: Vec<String> = vars.keys().cloned().collect();
+        let scope = Scope::new(Globals { vars, env, secrets: secrets.clone(), timezone: self.timezone.clone() });
+
+        let mut mistakes: Vec<Mistake> = Vec::new();
+        for used in self.uses.iter().filter(|used| !given.unused.iter().any(|key| used.key.starts_with(key))) {
+            let needs = used.template.needs();
+            // Reading a name is what makes its value known as a secret, so each is read now.
+            let unset_env = needs.env.iter().filter(|(name, required)| scope.env(name).is_none() && **required);
+            let unset_env = unset_env.map(|(name, _)| {
+                (
+                    format!("`env.{name}` is not set"),
+                    "set it in the environment, or in `.env` beside the job".to_owned(),
+                )
+            });
+            let unset_vars = needs.vars.iter().filter(|(name, required)| scope.var(name).is_none() && **required);
+            let unset_vars = unset_vars.map(|(name, _)| {
+                let near = nearest(name, &var_names).map(|near| format!("did you mean `vars.{near}`?"));
+                (
+                    format!("`vars.{name}` is not set"),
+                    near.unwrap_or(format!("set it in [vars], or with `--var {name}=…`")),
+                )
+            });
+            for (cause, fix) in unset_env.chain(unset_vars) {
+                if mistakes.iter().all(|told| told.cause != cause) {
+                    mistakes.push(Mistake::new(cause).fix(fix).of(&used.key).at(used.place.clone()));
+                }
+            }
+        }
+        Mistakes::check(mistakes).map(|()| scope)
+    }
+
+    /// A mistake at one of the job's keys.
+    pub fn mistake(&self, key: &str, cause: impl Into<String>) -> Mistake {
+        Mistake::new(cause).of(key).at(self.tree.get(key).map(|entry| entry.place.clone()))
+    }
+}
+
+/// `a.b` is the key `b` of the table `a`, if there is such a table.
+fn set_var(vars: &mut Object, name: &str, text: &str) {
+    if let Some((table, rest)) = name.split_once('.')
+        && let Some(Value::Object(inner)) = vars.get_mut(table)
+    {
+        return set_var(inner, rest, text);
+    }
+    // `--var limit=5` stays a number where the job's own value is one.
+    let is_like_old =
+        |new: &Value| vars.get(name).is_some_and(|old| old.kind() == new.kind() && old.as_str().is_none());
+    let typed = Value::parse(text.as_bytes()).ok().filter(is_like_old);
+    vars.insert(name.to_owned(), typed.unwrap_or_else(|| text.into()));
+}

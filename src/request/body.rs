@@ -71,9 +71,9 @@ pub fn build(spec: &job::Body, scope: &Scope, params: &[&Param]) -> Result<Body,
             let parts = fields.chain(attachments.iter().map(|attachment| attached(attachment, scope)));
             return Ok(Body::Multipart(parts.collect::<Result<_, _>>()?));
         }
-        BodyContent::Rows { columns, empty, batch } => {
+        BodyContent::Rows { columns, empty, nest, batch } => {
             let columns = columns.as_deref();
-            let object = |row| rows::json(row, columns, *empty);
+            let object = |row| rows::json(row, columns, *empty, *nest);
             match spec.kind {
                 BodyType::Csv => {
                     for row in scope.rows() {

@@ -4,7 +4,7 @@ mod address;
 mod body;
 mod paging;
 mod rows;
-mod secrets;
+pub mod secrets;
 
 use std::path::PathBuf;
 

@@ -1,6 +1,7 @@
 //! The input rows themselves, as a body.
 
 use indexmap::IndexSet;
+use indexmap::map::Entry;
 
 use super::RequestError;
 use crate::document::{Object, Value};
@@ -8,6 +9,9 @@ use crate::job::EmptyCell;
 use crate::row::{Cell, Row};
 
 const KEY: &str = "request.body";
+
+/// Further dots stay in the name, so that no header can overflow the stack.
+const MAX_NESTING: usize = 64;
 
 /// The row's cells under the names to send. A chosen column that a JSON row lacks is left out.
 fn picked<'r>(row: &'r Row, columns: Option<&'r [String]>) -> Vec<(&'r str, &'r Cell)> {
@@ -28,7 +32,12 @@ fn text(cell: &Cell) -> Result<String, RequestError> {
     })
 }
 
-pub fn json(row: &Row, columns: Option<&[String]>, empty: EmptyCell) -> Result<Value, RequestError> {
+pub fn json(
+    row: &Row,
+    columns: Option<&[String]>,
+    empty: EmptyCell,
+    nest: Option<bool>,
+) -> Result<Value, RequestError> {
     let mut object = Object::new();
     for (name, cell) in picked(row, columns) {
         let value = match empty {
@@ -37,9 +46,70 @@ pub fn json(row: &Row, columns: Option<&[String]>, empty: EmptyCell) -> Result<V
             EmptyCell::Null => Value::Null,
             EmptyCell::String => "".into(),
         };
-        object.insert(name.to_owned(), value);
+        let nests = nest.unwrap_or_else(|| is_csv_cell(cell));
+        let inserted = insert(&mut object, name, value, if nests { MAX_NESTING } else { 0 });
+        inserted.map_err(|Collision| {
+            let cause = format!("the column `{name}` and another both have a value for one place in the nested body");
+            RequestError::unfit(KEY, format!("{cause}; empty one of them, or set `request.body.nest = false`"))
+        })?;
     }
     Ok(Value::Object(object))
+}
+
+/// A JSON row can nest by itself, so a dot in one of its keys is part of the name.
+fn is_csv_cell(cell: &Cell) -> bool {
+    match cell {
+        Cell::Text(_) => true,
+        Cell::Cast { original, .. } => is_csv_cell(original),
+        Cell::Value(_) | Cell::File(_) => false,
+    }
+}
+
+/// A row has values in both `a` and `a.b`.
+struct Collision;
+
+/// Puts `value` at the dotted `name`, at most `depth` objects down.
+///
+/// A table has both `a` and `a.b` where only some of its records had an object in `a`. The empty one gives way.
+fn insert(object: &mut Object, name: &str, value: Value, depth: usize) -> Result<(), Collision> {
+    let Some((parent, rest)) = split_parent(name).filter(|_| depth > 0) else {
+        match object.entry(name.to_owned()) {
+            Entry::Vacant(slot) => drop(slot.insert(value)),
+            Entry::Occupied(_) if is_empty(&value) => {}
+            Entry::Occupied(mut slot) if is_empty(slot.get()) => drop(slot.insert(value)),
+            Entry::Occupied(_) => return Err(Collision),
+        }
+        return Ok(());
+    };
+    let slot = object.entry(parent.to_owned()).or_insert(Value::Null);
+    if !matches!(slot, Value::Object(_)) && is_empty(slot) {
+        *slot = Value::Object(Object::new());
+    }
+    match slot {
+        Value::Object(inner) => insert(inner, rest, value, depth - 1),
+        _ if is_empty(&value) => Ok(()),
+        _ => Err(Collision),
+    }
+}
+
+/// `None` where the dot is part of the name: `No. of items`, `Qty.`, OData's `@odata.etag`, or a URL.
+fn split_parent(name: &str) -> Option<(&str, &str)> {
+    let (parent, rest) = name.split_once('.')?;
+    let is_one_name = parent.is_empty()
+        || rest.is_empty()
+        || rest.starts_with([' ', '.'])
+        || parent.contains('@')
+        || parent.contains("://");
+    (!is_one_name).then_some((parent, rest))
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Object(entries) => entries.values().all(is_empty),
+        Value::Bool(_) | Value::Number(_) | Value::Array(_) => false,
+    }
 }
 
 pub fn form(row: &Row, columns: Option<&[String]>) -> Result<Vec<(String, String)>, RequestError> {

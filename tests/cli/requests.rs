@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kit::{Desk, Reply, ids};
+use crate::kit::{Desk, Ran, Reply, ids};
 
 const GET: &str = "request.url = 'SERVER/x'\n";
 
@@ -227,4 +227,103 @@ fn a_method_a_keys_name_and_a_timeout_take_placeholders() {
     desk.run(&format!("{GET}request.method = '{{{{ vars.m }}}}'"), &["--var", "m="]).exits(2).says("request.method");
     desk.run(&format!("{job}\npagination = {{ type = 'page', param = 'p' }}"), &[]).exits(2).says("counts as a write");
     assert_eq!(server.count(), 2);
+}
+
+/// Checks a job whose `[request]` has these keys, beside an input with these columns.
+fn check_beside(columns: &str, request: &str) -> Ran {
+    let desk = Desk::new();
+    desk.write("in.csv", &format!("{columns}\n{}\n", vec!["1"; columns.split(',').count()].join(",")));
+    desk.write("job.toml", &format!("input.path = 'in.csv'\n[request]\nbase_url = 'http://h.test'\n{request}"));
+    desk.tapwire(&["check", "job.toml"])
+}
+
+#[test]
+fn a_column_that_would_be_sent_unfilled_is_a_mistake() {
+    for (request, spelling) in [
+        ("url = 'x?id={id}'", "${id}"),
+        ("url = 'x/$ID'", "${id}"),
+        ("url = 'x/{customer id}'", "${Customer ID}"),
+        ("url = 'x'\nquery.q = 'id:{id}'", "${id}"),
+        ("url = 'x'\nheaders.X = 'Key $id'", "${id}"),
+        ("url = '{id}'\nbody.text = '{\"a\": {id}}'", "${id}"),
+        ("url = '{id}'\nbody.text = '{\"a\": \"Dear {Customer ID}\"}'", "${Customer ID}"),
+        ("url = '{id}'\nbody = { type = 'xml', text = '<a>{id}</a>' }", "${id}"),
+    ] {
+        check_beside("id,Customer ID", request).exits(2).says("as it stands").says(spelling);
+    }
+}
+
+#[test]
+fn another_language_may_spell_like_a_column() {
+    for request in [
+        "url = '{id}?$top=5&other={other}&fields=from{id}'",
+        "url = '{id}/$count'",
+        "url = '{id}?a={% raw %}$id {id}{% endraw %}'",
+        "url = '{id}'\nheaders.X = 'pa$id'",
+        "url = '{id}'\nbody.text = '{\"n\": {\"$gt\": 1}}'",
+        "url = '{id}'\nbody.text = '{\"query\": \"query($id: ID) { a(b: $id) {id} c {top} }\"}'",
+        "url = '{id}'\nbody = { type = 'graphql', query = '{id}' }",
+    ] {
+        check_beside("id,top,gt,count", request).exits(0);
+    }
+}
+
+#[test]
+fn a_write_must_send_its_rows() {
+    check_beside("id", "url = 'x'\nbody.fields.a = 1").exits(2).says("uses no input column");
+    check_beside("id", "url = 'x'\nmethod = 'POST'\npath_params.a = '${id}'").exits(2).says("uses no input column");
+    check_beside("id", "url = '{id}'\nmethod = 'DELETE'").exits(0);
+    let desk = Desk::new();
+    for (batch, body, code) in [
+        ("rows_per_call = 2", "fields.a = '{{ id }}'", 2),
+        ("rows_per_call = 2", "fields.a = '{{ rows }}'", 0),
+        ("rows_per_call = 2", "type = 'csv'", 0),
+        ("group_by = ['id']", "fields.a = '{{ id }}'", 0),
+        ("group_by = ['id']", "fields.a = 1", 2),
+    ] {
+        let job =
+            format!("input = {{ rows = [{{ id = 1 }}], {batch} }}\nrequest = {{ url = 'http://h.test', body.{body} }}");
+        desk.write("job.toml", &job);
+        desk.tapwire(&["check", "job.toml"]).exits(code);
+    }
+}
+
+#[test]
+fn a_dotted_csv_column_is_sent_nested() {
+    let (desk, server) = Desk::serving(|_| json!({}));
+    let push = |file: &str, rows: &str, key: &str| {
+        desk.write(file, rows);
+        desk.run(&format!("{GET}input.path = '{file}'\nrequest.body = {{ type = 'json', {key} }}"), &[])
+    };
+    let sent = || server.take().iter().map(|request| request.json()).collect::<Vec<_>>();
+
+    push("in.csv", "id,a.b.c,a.d,No. of items,@odata.etag\n1,x,y,2,e\n2,,,,\n", "empty = 'omit'").exits(0);
+    let first = json!({"id": "1", "a": {"b": {"c": "x"}, "d": "y"}, "No. of items": "2", "@odata.etag": "e"});
+    assert_eq!(sent(), [first, json!({"id": "2"})]);
+    for rows in ["a,a.b\nx,\n,y\n", "a.b,a\n,x\ny,\n"] {
+        push("in.csv", rows, "empty = 'null'").exits(0);
+        assert_eq!(sent(), [json!({"a": "x"}), json!({"a": {"b": "y"}})]);
+    }
+    push("in.csv", "a,a.b\nx,y\n", "empty = 'omit'").exits(1).says("request.body.nest");
+    push("in.csv", "a,a.b\nx,y\n", "nest = false").exits(0);
+    assert_eq!(sent(), [json!({"a": "x", "a.b": "y"})]);
+    push("in.jsonl", "{\"a.b\": 1}\n", "empty = 'omit'").exits(0);
+    push("in.jsonl", "{\"a.b\": 1}\n", "nest = true").exits(0);
+    assert_eq!(sent(), [json!({"a.b": 1}), json!({"a": {"b": 1}})]);
+}
+
+#[test]
+fn the_date_filters_honour_the_jobs_zone() {
+    let (desk, server) = Desk::serving(|_| json!({}));
+    let job = r#"
+        timezone = "America/New_York"
+        [request]
+        url = "SERVER/x"
+        query.local = "{{ '2026-01-02T03:00:00Z' | date('%d %H') }}"
+        query.utc = "{{ '2026-01-02 03:00:00' | date('%dT%HZ') }}"
+        query.unix = "{{ 1767312000000 | date }}"
+        query.summer = "{{ 20260308 | date_add('1d') }}""#;
+    desk.run(job, &[]).exits(0);
+    let sent = ["local", "utc", "unix", "summer"].map(|name| server.seen()[0].query(name).unwrap());
+    assert_eq!(sent, ["01 22", "02T08Z", "2026-01-01", "2026-03-09T00:00:00-04:00"]);
 }

@@ -35,6 +35,7 @@ pub(in crate::job) fn request_fields() -> Vec<Field> {
         field("request.body.variables", "Variables", Table, "The GraphQL variables.").when(TYPE, &["graphql"]),
         field("request.body.columns", "Columns", List, "Where the row is the body: the columns to send.").told("all").when(TYPE, TABULAR).one_of("content"),
         field("request.body.empty", "Empty cells", Choice(EmptyCell::VARIANTS), "Where the row is the body: what an empty CSV cell becomes.").or("omit").when(TYPE, &["json"]),
+        field("request.body.nest", "Nest columns", Bool, "Where the row is the body: send a column address.city as city inside address.").told("for CSV rows").when(TYPE, &["json"]),
         field("request.body.attachments", "Attachments", Tables, "Files to upload, each with name, path, content_type and encoding.").when(TYPE, &["multipart"]),
         field("request.body.encoding", "Encoding", Text, "The character encoding of the body's text.").told("utf-8").unless(TYPE, &["binary"]),
     ];
@@ -108,6 +109,8 @@ pub enum BodyContent {
     Rows {
         columns: Option<Vec<String>>,
         empty: EmptyCell,
+        /// Whether a dot in a column's name means nesting. If the job does not say, it does for CSV cells.
+        nest: Option<bool>,
         batch: bool,
     },
 }
@@ -232,7 +235,9 @@ fn body(reader: &Reader, table: &str, batch: bool) -> Body {
     let kind = reader.choice(&key("type")).unwrap_or(BodyType::Json);
     if !reader.has(&key("columns")) {
         let content = ["text", "file", "fields"].map(key).into_iter().find(|key| reader.has(key));
-        reader.at_most_one(&[&content.unwrap_or_default(), &key("empty")]);
+        let content = content.unwrap_or_default();
+        reader.at_most_one(&[&content, &key("empty")]);
+        reader.at_most_one(&[&content, &key("nest")]);
     }
     let content = match kind {
         BodyType::Graphql => {
@@ -271,7 +276,8 @@ fn body(reader: &Reader, table: &str, batch: bool) -> Body {
                     .wrong(&key("type"), Mistake::new(cause).fix("use `json` or `csv`, or write the form's `fields`"));
             }
             let columns = reader.list(&key("columns"), reader::text);
-            BodyContent::Rows { columns, empty: reader.choice(&key("empty")).unwrap_or(EmptyCell::Omit), batch }
+            let empty = reader.choice(&key("empty")).unwrap_or(EmptyCell::Omit);
+            BodyContent::Rows { columns, empty, nest: reader.flag(&key("nest")), batch }
         }
     };
     Body { kind, content, encoding: reader.charset(&key("encoding")) }

@@ -168,7 +168,7 @@ pub fn quoted(plan: &Plan, node: Node) -> String {
 /// What the job selects from the body.
 pub fn select<'b>(plan: &Plan, response: &Response, body: &'b Body) -> Result<Vec<Found<'b>>, Fault> {
     let spec = &plan.job.response;
-    Ok(match body {
+    let found: Vec<_> = match body {
         Body::Content(Content::Document(document)) => {
             nodes(plan, response, plan.select_key, spec.select.as_ref(), document.root())?
                 .into_iter()
@@ -180,7 +180,11 @@ pub fn select<'b>(plan: &Plan, response: &Response, body: &'b Body) -> Result<Ve
         }
         Body::Empty | Body::Allowed(_) if !spec.full => Vec::new(),
         _ => vec![Found::Whole(body.to_value())],
-    })
+    };
+    if !found.is_empty() {
+        plan.misses.note_records();
+    }
+    Ok(found)
 }
 
 /// The records that the selector at `key` gives. No selector is `$`.
@@ -198,10 +202,11 @@ pub fn nodes<'d>(
             _ => vec![root],
         });
     };
+    plan.misses.note_names(key, selector, root);
     match selector.records(root) {
         Ok(nodes) => {
             if !selector.is_singular() {
-                plan.misses.note(key, !nodes.is_empty(), || Some(selector.explain(root).to_string()));
+                plan.misses.note_optional(key, !nodes.is_empty(), || Some(selector.explain(root).to_string()));
             }
             Ok(nodes)
         }

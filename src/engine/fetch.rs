@@ -80,6 +80,21 @@ impl Caller {
 
     /// The answer of any status that stands, once `[poll]` is content.
     pub async fn fetch(&self, request: &Request, page: u64) -> Result<Response, http::Failure> {
+        self.fetch_page(request, page, false).await
+    }
+
+    /// `is_promised` if the page before said that this one exists, so that an empty body is a glitch.
+    pub async fn fetch_page(&self, request: &Request, page: u64, is_promised: bool) -> Result<Response, http::Failure> {
+        let Some(journal) = &self.journal else { return self.poll(request, page, is_promised).await };
+        if let Some(response) = journal.replay()? {
+            return Ok(response);
+        }
+        let response = self.poll(request, page, is_promised).await?;
+        journal.answered(&response);
+        Ok(response)
+    }
+
+    async fn poll(&self, request: &Request, page: u64, _is_promised: bool) -> Result<Response, http::Failure> {
         let failure = |fault: Fault| fault.into_failure(&self.plan);
         let download = self.download_folder().map_err(failure)?;
         let errand = Errand { caller: self, tag: self.tag(page), download };
@@ -110,6 +125,7 @@ impl Caller {
             Some(selector) => {
                 let document = read(selector.language()).map_err(|error| answer::unreadable(plan, response, &error))?;
                 let matches = selector.select(document.root());
+                plan.misses.note_names("poll.select", selector, document.root());
                 plan.misses
                     .note("poll.select", !matches.is_empty(), || Some(selector.explain(document.root()).to_string()));
                 matches.iter().any(|node| poll.pattern.is_match(&node.to_text()))

@@ -1,31 +1,174 @@
-//! Selectors that matched nothing in a whole run. Most likely they are misspelt, and data is missing without a sign.
+//! Selectors and names that matched nothing in a whole run. Where that shows a misspelling, the run fails.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
+use super::Fault;
+use super::plan::Plan;
+use crate::document::{Node, Object};
 use crate::event::Reporter;
+use crate::job::Job;
+use crate::records;
+use crate::select::{Misspelling, Selector, UnseenNames};
 
-/// For each key that was tried: why it missed the first time, or `None` once it has matched.
+const SCHEMA: &str = "records.schema";
+const POLL: &str = "poll.select";
+
 #[derive(Default)]
-pub struct Misses(Mutex<IndexMap<&'static str, Option<String>>>);
+pub struct Misses(Mutex<SavedMisses>);
+
+/// What is known so far. A checkpoint keeps it, since a resumed run sees only the later pages, or none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SavedMisses {
+    had_records: bool,
+    keys: Vec<TriedKey>,
+    names: Vec<NamesOfKey>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct TriedKey {
+    key: String,
+    /// Why it missed the first time, or `None` once it has matched.
+    why: Option<String>,
+    fails_run: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct NamesOfKey {
+    key: String,
+    /// The selector's text, which may differ in a resumed run.
+    source: String,
+    unseen: UnseenNames,
+}
+
+impl SavedMisses {
+    fn unseen(&mut self, key: &str, source: &str, all: impl FnOnce() -> UnseenNames) -> &mut UnseenNames {
+        let at = self.names.iter().position(|names| names.key == key && names.source == source).unwrap_or_else(|| {
+            self.names.push(NamesOfKey { key: key.to_owned(), source: source.to_owned(), unseen: all() });
+            self.names.len() - 1
+        });
+        &mut self.names[at].unseen
+    }
+
+    fn look_for(&mut self, key: &str, selector: &Selector, root: Node) -> &mut UnseenNames {
+        let unseen = self.unseen(key, selector.as_str(), || UnseenNames::new(selector.names()));
+        selector.look_for(unseen, root);
+        unseen
+    }
+}
 
 impl Misses {
-    /// `why` is asked only for the first miss, and may decline to call it one.
+    fn lock(&self) -> MutexGuard<'_, SavedMisses> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn saved(&self) -> SavedMisses {
+        self.lock().clone()
+    }
+
+    pub fn restore(&self, saved: SavedMisses) {
+        *self.lock() = saved;
+    }
+
+    /// For a key that must match at least once in a run with records. `why` is asked only for the first miss, and
+    /// may decline to call it one.
     pub fn note(&self, key: &'static str, matched: bool, why: impl FnOnce() -> Option<String>) {
-        let mut tried = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if matched {
-            tried.insert(key, None);
-        } else {
-            tried.entry(key).or_insert_with(why);
+        self.tried(key, matched, why, true);
+    }
+
+    /// Like [`Misses::note`], for a key that may rightly match nothing. It gets a warning.
+    pub fn note_optional(&self, key: &'static str, matched: bool, why: impl FnOnce() -> Option<String>) {
+        self.tried(key, matched, why, false);
+    }
+
+    fn tried(&self, key: &str, matched: bool, why: impl FnOnce() -> Option<String>, fails_run: bool) {
+        let keys = &mut self.lock().keys;
+        match keys.iter_mut().find(|tried| tried.key == key) {
+            Some(tried) if matched => tried.why = None,
+            Some(_) => {}
+            None => keys.push(TriedKey { key: key.to_owned(), why: if matched { None } else { why() }, fails_run }),
         }
     }
 
+    pub fn note_records(&self) {
+        self.lock().had_records = true;
+    }
+
+    /// Notes which of the selector's names are in this body.
+    pub fn note_names(&self, key: &str, selector: &Selector, root: Node) {
+        self.lock().look_for(key, selector, root);
+    }
+
+    /// Notes which of the names in `records.schema` are in this record, before the schema is applied to it.
+    pub fn note_columns(&self, job: &Job, record: &Object) {
+        let Some(schema) = &job.records.schema else { return };
+        let all = || UnseenNames::new(schema.keys().map(String::as_str));
+        records::look_for(self.lock().unseen(SCHEMA, "", all), record);
+    }
+
+    /// The near names in this body for those of the selector that have not occurred. They are the caller's to judge.
+    pub fn take_misspellings(&self, job: &Job, key: &str, selector: &Selector, root: Node) -> Vec<Misspelling> {
+        let mut misspellings = std::mem::take(&mut self.lock().look_for(key, selector, root).misspellings);
+        misspellings.retain(|misspelling| counts(job, key, misspelling));
+        misspellings
+    }
+
+    /// `Err` if the run's result can't be trusted. Otherwise it warns of the keys that matched nothing.
+    pub fn verdict(&self, plan: &Plan) -> Result<(), Fault> {
+        let Some((key, message)) = self.failure(&plan.job) else {
+            self.report(&plan.reporter);
+            return Ok(());
+        };
+        let sent = if plan.writes() { "; every write was sent, and --resume sends none again" } else { "" };
+        Err(Fault::new(plan.masked(&format!("{message}{sent}"))).about(&key))
+    }
+
+    fn failure(&self, job: &Job) -> Option<(String, String)> {
+        let saved = self.lock();
+        for NamesOfKey { key, unseen, .. } in &saved.names {
+            if let Some(misspelling) = unseen.misspellings.iter().find(|misspelling| counts(job, key, misspelling)) {
+                return Some((key.clone(), misspelt(key, misspelling)));
+            }
+        }
+        saved.keys.iter().filter(|tried| tried.fails_run && saved.had_records).find_map(
+            |TriedKey { key, why, .. }| {
+                let fix = match key.as_str() {
+                    // An answer that is ready at once may have no state in it.
+                    POLL if job.response.allow_missing => return None,
+                    POLL => "correct it, or if it is right, set `response.allow_missing = true`",
+                    _ => "correct it or remove it",
+                };
+                Some((key.clone(), format!("`{key}` matched nothing in the whole run: {}\n{fix}", why.as_ref()?)))
+            },
+        )
+    }
+
     pub fn report(&self, reporter: &Reporter) {
-        for (key, why) in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for TriedKey { key, why, .. } in &self.lock().keys {
             if let Some(why) = why {
                 reporter.warn(format!("`{key}` matched nothing: {why}"));
             }
         }
     }
+}
+
+pub fn misspelt(key: &str, misspelling: &Misspelling) -> String {
+    let name = &misspelling.name;
+    format!(
+        "`{key}` has the name `{name}`, which never occurred; {misspelling} If `{name}` is right, set \
+         `response.allow_missing = true`"
+    )
+}
+
+/// A job that also has the near name tells the two apart.
+fn counts(job: &Job, key: &str, Misspelling { name, near, .. }: &Misspelling) -> bool {
+    let is_named = if key == SCHEMA {
+        job.records.schema.as_ref().is_some_and(|schema| schema.contains_key(near))
+    } else {
+        let items = job.pagination.as_ref().and_then(|paging| paging.items.as_ref());
+        let selectors = [job.response.select.as_ref(), items, job.response.fail_when.as_ref(), job.retry.when.as_ref()];
+        near != name && selectors.into_iter().flatten().any(|selector| selector.names().contains(&near.as_str()))
+    };
+    !is_named && !job.response.allow_missing
 }

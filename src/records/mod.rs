@@ -2,11 +2,13 @@
 
 mod cast;
 mod normalise;
+mod spelling;
 mod survey;
 mod table;
 
 pub use cast::{CastError, cast};
 pub use normalise::Normaliser;
+pub use spelling::look_for;
 pub use survey::{Inconsistency, Survey};
 pub use table::{Columns, Layout, cell_text};
 

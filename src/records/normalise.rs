@@ -72,7 +72,7 @@ impl Normaliser {
 }
 
 /// The value of a column, which may be a flattened name like `address.city`.
-fn column<'r>(record: &'r Object, name: &str) -> Option<&'r Value> {
+pub(super) fn column<'r>(record: &'r Object, name: &str) -> Option<&'r Value> {
     let below = |(at, _)| match record.get(&name[..at])? {
         Value::Object(inner) => column(inner, &name[at + 1..]),
         _ => None,

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::Language;
 use super::plan::{Pick, Plan, Step};
+use super::xml_list::is_list_of_one;
 use crate::document::{Kind, Node};
 use crate::text::{counted, nearest};
 
@@ -31,8 +32,8 @@ pub fn why_not_picked(plan: &Plan, step: &Step, pick: &Pick, nodes: &[Node<'_>])
             let array = if nodes.len() == 1 { "the array" } else { "the longest array" };
             format!("{array} has {}, from `[0]` to `[{}]`", counted(len as u64, "item"), len - 1)
         }
-        (Pick::Index(_) | Pick::Slice(_), None) if has(Kind::Object) && nodes[0].document().is_xml() => {
-            "an element that comes once is not an array; XPath's `[1]` works either way".into()
+        (Pick::Index(_) | Pick::Slice(_), None) if nodes.iter().any(|node| is_list_of_one(*node)) => {
+            "the element comes only once, as `[0]`".into()
         }
         (Pick::Index(_) | Pick::Slice(_), None) => format!("an index needs an array, but {}", what_is_there(nodes)),
         _ if has(Kind::Object) => "the object is empty".into(),

@@ -7,10 +7,11 @@ use std::cell::RefCell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Language;
 use super::filter::Context;
 use super::pattern::Pattern;
 use super::plan::{Keep, Narrowing, Path, Pick, Plan, Step};
+use super::xml_list::is_list_of_one;
+use super::{Language, Misspelling};
 use crate::document::{Kind, Node, NodeId};
 
 /// Takes each node that is found, and may end the walk.
@@ -20,6 +21,8 @@ pub struct Evaluator<'p, 'd> {
     pub plan: &'p Plan,
     root: Node<'d>,
     cancel: Option<&'p AtomicBool>,
+    /// A name of the plan that is read as its near one.
+    pub correction: Option<&'p Misspelling>,
     /// What each of the plan's anchored paths found.
     anchored: Vec<Anchored<'d>>,
     /// The last pattern that was taken from the document.
@@ -34,7 +37,16 @@ struct Anchored<'d> {
 
 impl<'p, 'd> Evaluator<'p, 'd> {
     pub fn new(plan: &'p Plan, root: Node<'d>, cancel: Option<&'p AtomicBool>) -> Self {
-        let mut evaluator = Self { plan, root, cancel, anchored: Vec::new(), pattern: RefCell::new(None) };
+        Self::corrected(plan, root, cancel, None)
+    }
+
+    pub fn corrected(
+        plan: &'p Plan,
+        root: Node<'d>,
+        cancel: Option<&'p AtomicBool>,
+        correction: Option<&'p Misspelling>,
+    ) -> Self {
+        let mut evaluator = Self { plan, root, cancel, correction, anchored: Vec::new(), pattern: RefCell::new(None) };
         for steps in &plan.anchored {
             let mut found = Anchored { count: 0, nodes: Vec::new() };
             _ = evaluator.walk(steps, root, &mut |node| {
@@ -51,6 +63,16 @@ impl<'p, 'd> Evaluator<'p, 'd> {
 
     pub fn run(&self, sink: Sink<'_, 'd>) -> ControlFlow<()> {
         self.walk(&self.plan.steps, self.root, sink)
+    }
+
+    /// The first match that is wanted.
+    pub fn find(&self, wanted: impl Fn(Node<'d>) -> bool) -> Option<Node<'d>> {
+        let mut found = None;
+        _ = self.run(&mut |node| {
+            found = wanted(node).then_some(node);
+            if found.is_some() { Break(()) } else { Continue(()) }
+        });
+        found
     }
 
     /// Breaks once the evaluation is cancelled.
@@ -126,7 +148,9 @@ impl<'p, 'd> Evaluator<'p, 'd> {
     fn step_here(&self, step: &Step, narrowings: &[Narrowing], from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
         self.proceed()?;
         if narrowings.is_empty() {
-            return step.picks.iter().try_for_each(|pick| self.pick(pick, from, sink));
+            return step.picks.iter().try_for_each(|pick| {
+                self.pick_in_list_of_one(step, pick, from, sink).unwrap_or_else(|| self.pick(pick, from, sink))
+            });
         }
         let mut nodes = Vec::new();
         self.step_here(step, &[], from, &mut |node| {
@@ -150,6 +174,13 @@ impl<'p, 'd> Evaluator<'p, 'd> {
     }
 
     fn pick(&self, pick: &Pick, from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+        if let Some(Misspelling { near, .. }) = self.correction.filter(|wrong| pick.name() == Some(&wrong.name)) {
+            return match pick {
+                _ if from.kind() == Kind::Array => from.items().try_for_each(|item| self.pick(pick, item, sink)),
+                Pick::Elements(_) if !near.starts_with('@') => from.elements(Some(near)).into_iter().try_for_each(sink),
+                _ => from.get(near).map_or(Continue(()), sink),
+            };
+        }
         match pick {
             Pick::NameInEach(_) if from.kind() == Kind::Array => {
                 self.proceed()?;
@@ -179,6 +210,7 @@ pub fn place<'d>(pick: &Pick, from: Node<'d>) -> Option<Node<'d>> {
         Pick::Name(name) | Pick::NameInEach(name) => from.get(name),
         Pick::Root if from.kind() == Kind::Array => Some(from),
         Pick::Root => from.get("root"),
+        Pick::Index(0 | -1) if is_list_of_one(from) => Some(from),
         Pick::Index(index) => {
             from.item(usize::try_from(if *index < 0 { index + from.len() as i64 } else { *index }).ok()?)
         }

@@ -12,6 +12,7 @@ use super::evaluate::Evaluator;
 use super::filter::Context;
 use super::pattern::{Anchors, Pattern};
 use super::plan::{Comparison, Expr, Keep, Path, Pick, Step};
+use super::xml_list::is_list_of_one;
 use super::{Language, Selector};
 use crate::document::{Kind, Node, Value};
 use crate::text::{counted, grouped, nearest, printable};
@@ -90,16 +91,12 @@ impl<'d> Evaluator<'_, 'd> {
     }
 
     fn why_nothing(&self, step: &Step, from: &[Node<'d>]) -> String {
-        let mut searched = Vec::new();
-        for &node in from {
-            // Ids rise, so a node that is not past the last one searched lies inside an earlier subtree.
-            if searched.last().is_none_or(|last: &Node<'d>| last.id() < node.id()) {
-                searched.push(node);
-                searched.extend(node.subtree().skip(1).take_while(|_| step.descends).filter(|below| !below.is_empty()));
-            }
-        }
+        let searched = step.searched(from);
         let children = || searched.iter().flat_map(|node| node.children());
         match step.picks.first() {
+            Some(Pick::Filter(test)) if !step.descends && searched.iter().all(|node| is_list_of_one(*node)) => {
+                self.why_none_passed(test, &searched)
+            }
             Some(Pick::Filter(test)) if children().next().is_some() => {
                 let passes_itself =
                     |node: &Node<'d>| node.kind() == Kind::Object && self.test(test, Context::of(*node));

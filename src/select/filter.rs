@@ -117,6 +117,7 @@ impl<'d> Evaluator<'_, 'd> {
             && let [step] = &steps[..]
             && let Some(pick) = step.plain()
             && from.kind() == Kind::Object
+            && self.correction.is_none()
         {
             return place(pick, from);
         }

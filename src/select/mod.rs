@@ -14,8 +14,10 @@ mod plan;
 mod record_path;
 mod records;
 mod scanner;
+mod spelling;
 #[cfg(test)]
 mod tests;
+mod xml_list;
 mod xpath;
 
 use std::fmt;
@@ -31,6 +33,7 @@ pub use path::name_step;
 use plan::{Pick, Plan};
 pub use record_path::{RecordPath, RecordStep};
 pub use records::NoRecords;
+pub use spelling::{Misspelling, UnseenNames, is_near};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Language {
@@ -125,16 +128,7 @@ impl Selector {
     }
 
     pub fn first<'d>(&self, root: Node<'d>) -> Option<Node<'d>> {
-        self.find(root, |_| true)
-    }
-
-    fn find<'d>(&self, root: Node<'d>, wanted: impl Fn(Node<'d>) -> bool) -> Option<Node<'d>> {
-        let mut found = None;
-        self.visit(root, |node| {
-            found = wanted(node).then_some(node);
-            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        found
+        Evaluator::new(&self.0, root, None).find(|_| true)
     }
 
     /// Counts, lists and marks the matches. Gives up with `None` soon after `cancel` is set.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Language;
 use super::pattern::{Anchors, Pattern};
-use crate::document::Value;
+use crate::document::{Node, Value};
 
 pub struct Plan {
     pub text: String,
@@ -40,6 +40,29 @@ impl Step {
         }
     }
 
+    /// The tests of its filters.
+    pub fn tests(&self) -> impl Iterator<Item = &Expr> {
+        let of_picks =
+            self.picks.iter().filter_map(|pick| if let Pick::Filter(test) = pick { Some(test) } else { None });
+        of_picks.chain(self.narrowings.iter().filter_map(|narrowing| match &narrowing.keep {
+            Keep::Where(test) => Some(test),
+            Keep::At(_) => None,
+        }))
+    }
+
+    /// The nodes in which its picks look, starting from these, which are in the order of their ids.
+    pub fn searched<'d>(&self, from: &[Node<'d>]) -> Vec<Node<'d>> {
+        let mut searched: Vec<Node<'d>> = Vec::new();
+        for &node in from {
+            // Ids rise, so a node that is not past the last one searched lies inside an earlier subtree.
+            if searched.last().is_none_or(|last| last.id() < node.id()) {
+                searched.push(node);
+                searched.extend(node.subtree().skip(1).take_while(|_| self.descends).filter(|below| !below.is_empty()));
+            }
+        }
+        searched
+    }
+
     pub fn filters_or_slices(&self) -> bool {
         let selective = |pick: &Pick| match pick {
             Pick::Filter(_) | Pick::Slice(_) => true,
@@ -68,6 +91,22 @@ pub enum Pick {
     Elements(Option<String>),
     Attributes(Option<String>),
     Texts,
+}
+
+impl Pick {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Name(name) | Self::NameInEach(name) => Some(name),
+            Self::Elements(name) | Self::Attributes(name) => name.as_deref(),
+            Self::Children
+            | Self::Index(_)
+            | Self::Slice(_)
+            | Self::Filter(_)
+            | Self::ItemsOrSelf
+            | Self::Root
+            | Self::Texts => None,
+        }
+    }
 }
 
 /// An XPath predicate, or a DSSL filter and the indexes after it. These see the picked nodes as a list.
@@ -136,6 +175,22 @@ impl Expr {
     /// The one part itself, or else `join` of them all.
     pub fn joined(parts: Vec<Self>, join: fn(Vec<Self>) -> Self) -> Self {
         <[Self; 1]>::try_from(parts).map_or_else(join, |[only]| only)
+    }
+
+    /// The paths that it reads, without those inside their own filters.
+    pub fn paths(&self) -> Vec<&Path> {
+        let parts: Vec<&Self> = match self {
+            Self::Path(path) | Self::Count(path) | Self::ValueOf(path) => return vec![path],
+            Self::Literal(_) | Self::Position | Self::Last => Vec::new(),
+            Self::Any(parts) | Self::All(parts) => parts.iter().collect(),
+            Self::Not(part) | Self::Length(part) | Self::Matches(part, _) => vec![part],
+            Self::Compare(left, _, right)
+            | Self::MatchesFound(left, right, _)
+            | Self::Contains(left, right)
+            | Self::StartsWith(left, right) => vec![left, right],
+            Self::Arithmetic(first, rest) => [&**first].into_iter().chain(rest.iter().map(|(_, next)| next)).collect(),
+        };
+        parts.into_iter().flat_map(Self::paths).collect()
     }
 
     pub fn negated(self) -> Self {

@@ -3,9 +3,9 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::absence::why_not_picked;
-use super::evaluate::place;
+use super::evaluate::{Evaluator, place};
 use super::plan::Pick;
-use super::{Language, Selector};
+use super::{Language, Misspelling, Selector};
 use crate::document::{Kind, Node};
 use crate::text::{grouped, printable};
 
@@ -75,9 +75,18 @@ impl Selector {
 
     /// The first match other than null, false, an empty string or an empty array.
     pub fn finding<'d>(&self, root: Node<'d>) -> Option<Node<'d>> {
-        self.find(root, |node| match node.kind() {
-            Kind::Array => !node.is_empty(),
-            _ => !matches!(node.raw(), "null" | "false" | "\"\""),
-        })
+        Evaluator::new(&self.0, root, None).find(is_finding)
+    }
+
+    /// The finding that it would have with the near name in place of its own.
+    pub fn finding_if_corrected<'d>(&self, root: Node<'d>, misspelling: &Misspelling) -> Option<Node<'d>> {
+        Evaluator::corrected(&self.0, root, None, Some(misspelling)).find(is_finding)
+    }
+}
+
+fn is_finding(node: Node<'_>) -> bool {
+    match node.kind() {
+        Kind::Array => !node.is_empty(),
+        _ => !matches!(node.raw(), "null" | "false" | "\"\""),
     }
 }

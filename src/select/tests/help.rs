@@ -45,7 +45,7 @@ fn a_miss_has_a_reason() {
         (LIBRARY, "//page", "did you mean `pages`?"),
         (LIBRARY, "/library/book/id", "did you mean `@id`?"),
         (LIBRARY, "/title", "did you mean `/library/book/title`?"),
-        (LIBRARY, "$.library.map[0]", "an element that comes once is not an array"),
+        (LIBRARY, "$.library.map[1]", "the element comes only once"),
         (r#"{"na\u001bme": 1}"#, "$.name", "did you mean `na␛me`?"),
         (r#"[{"lines": [{"sku": 1}]}]"#, "$[?@.lines.sku]", "did you mean `[*].sku`?"),
     ] {

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use regex::bytes::{Captures, Regex};
 use reqwest::header::{HeaderMap, HeaderValue};
 
 use super::{Event, Kind, Sent};
@@ -165,9 +166,11 @@ impl Reporter {
         }
     }
 
+    /// JSON stays JSON, so that it can still be shown as a tree.
     pub fn mask_body(&self, body: &mut Bytes) {
         if let Cow::Owned(masked) = self.secrets.mask_bytes(body) {
-            *body = masked.into();
+            let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
+            *body = if is_json { with_masks_quoted(&masked) } else { masked }.into();
         }
     }
 
@@ -187,5 +190,31 @@ impl Reporter {
             };
             *value = HeaderValue::from_bytes(&masked).unwrap_or(HeaderValue::from_static(MASK));
         }
+    }
+}
+
+/// A number or a word of JSON that holds a mask becomes the string `"***"`.
+fn with_masks_quoted(json: &[u8]) -> Vec<u8> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|(?<masked>[\w.+-]*\*\*\*[\w.+*-]*)"#).expect("the pattern is valid")
+    });
+    let quoted = |token: &Captures| match token.name("masked") {
+        Some(_) => format!("\"{MASK}\"").into_bytes(),
+        None => token[0].to_vec(),
+    };
+    TOKEN.replace_all(json, quoted).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masked_json_is_json() {
+        let reporter = Reporter::default();
+        reporter.secrets().add("481516");
+        let mut body = Bytes::from_static(br#"{"a": 481516, "b": "\" 481516", "c": [-4815162.5, 7]}"#);
+        reporter.mask_body(&mut body);
+        assert_eq!(body, r#"{"a": "***", "b": "\" ***", "c": ["***", 7]}"#);
     }
 }

@@ -9,14 +9,37 @@ use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
 
 use crate::document::{Kind, Node};
-use crate::secret::is_credential_name;
-use crate::template::{Scope, pattern};
+use crate::job;
+use crate::secret::{is_credential_name, is_switch};
+use crate::template::{Scope, Template, pattern};
+
+/// Makes known the secrets that the job puts in its URL, query and headers, before any request is built.
+/// They are then the job's own credentials, whichever row's request carries them.
+pub fn note_job(spec: &job::Request, scope: &Scope) {
+    let note_env = |place: &str, name: &str| {
+        scope.env(name).into_iter().for_each(|value| scope.secrets().note_place(place, value));
+    };
+    let note_entry =
+        |place: &str, template: &Template| template.needs().env.keys().for_each(|name| note_env(place, name));
+    for (name, template) in &spec.headers {
+        note_entry(name.as_str(), template);
+    }
+    for (name, template) in &spec.query {
+        note_entry(name, template);
+        template.as_literal().into_iter().for_each(|value| note(name, value, scope));
+    }
+    for (place, source) in spec.url.source().split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('=')) {
+        let names = spec.url.needs().env.keys().filter(|name| source.contains(&format!("env.{name}")));
+        names.for_each(|name| note_env(place, name));
+        if !source.contains('{') {
+            note(place, source, scope);
+        }
+    }
+}
 
 pub fn note(name: &str, value: &str, scope: &Scope) {
-    // `include_token=1` is a switch, and masking every 1 would garble each message.
-    let is_switch =
-        matches!(value, "true" | "false" | "null") || (value.len() < 4 && value.bytes().all(|b| b.is_ascii_digit()));
-    if is_credential_name(name) && !is_switch && !is_paging_value(value, scope) {
+    scope.secrets().note_place(name, value);
+    if is_credential_name(name) && !is_switch(value) && !is_paging_value(value, scope) {
         scope.call_secrets().add(value);
     }
 }

@@ -16,7 +16,9 @@ fn link_in(mut rest: &str, rel: &str) -> Option<String> {
         let related =
             parameters.get("rel").is_some_and(|all| all.split_whitespace().any(|one| one.eq_ignore_ascii_case(rel)));
         // An anchor makes it a link from somewhere else than this response (RFC 8288, 3.2).
-        if related && parameters.get("anchor").is_none_or(str::is_empty) {
+        // Sentry links to a next page even from the last one, and marks it so.
+        let is_empty = parameters.get("results").is_some_and(|results| results.eq_ignore_ascii_case("false"));
+        if related && !is_empty && parameters.get("anchor").is_none_or(str::is_empty) {
             return Some(target.trim().to_owned());
         }
         rest = after;

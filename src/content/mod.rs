@@ -22,7 +22,7 @@ pub use download::spool;
 pub use headers::link;
 pub use reading::Reading;
 
-use crate::document::{Document, Object, ParseError, Value};
+use crate::document::{Document, Misencoded, Object, ParseError, Value};
 
 /// A response's body as it arrived, decompressed.
 #[derive(Debug)]
@@ -91,8 +91,8 @@ impl Binary {
 pub enum ContentError {
     #[error("the body is not {format}: {cause}{hint}")]
     Parse { format: &'static str, cause: ParseError, hint: String },
-    #[error("the body is not valid {0}; name its encoding with `response.encoding`")]
-    Bytes(&'static str),
+    #[error("the body is not valid {}; name its encoding with `response.encoding`", .0.0)]
+    Bytes(#[from] Misencoded),
     #[error("the server names an unknown charset, `{0}`; name the encoding with `response.encoding`")]
     Charset(String),
     #[error("the multipart body {0}")]

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 use reqwest::header::HeaderMap;
 
 use super::headers::MediaType;
 use super::{Binary, Content, ContentError, Kept};
-use crate::document::Document;
-use crate::job::{BodyFormat, Job, Source, Style, names_ascii};
+use crate::document::{Document, decode, encoding_named, to_utf8, xml_label};
+use crate::job::{BodyFormat, Job, Source, Style};
 use crate::select::{Language, Selector};
 use crate::text::printable;
 
@@ -18,8 +18,6 @@ use crate::text::printable;
 pub struct Reading {
     pub(super) format: BodyFormat,
     pub(super) encoding: Option<&'static Encoding>,
-    /// `response.encoding` is ASCII, which `encoding` can't say.
-    pub(super) ascii: bool,
     /// The language of a selector that the body must serve.
     pub(super) language: Option<Language>,
     pub(super) downloads: bool,
@@ -28,14 +26,7 @@ pub struct Reading {
 
 impl Default for Reading {
     fn default() -> Self {
-        Self {
-            format: BodyFormat::Auto,
-            encoding: None,
-            ascii: false,
-            language: None,
-            downloads: false,
-            max_size: u64::MAX,
-        }
+        Self { format: BodyFormat::Auto, encoding: None, language: None, downloads: false, max_size: u64::MAX }
     }
 }
 
@@ -54,6 +45,7 @@ pub(super) enum Syntax {
     JsonLines,
     Xml,
     Csv,
+    Tsv,
 }
 
 impl Reading {
@@ -68,11 +60,9 @@ impl Reading {
         let guards = [response.fail_when.as_ref(), job.poll.as_ref().and_then(|poll| poll.select.as_ref())];
         let guard = guards.into_iter().flatten().find(|_| !downloads);
         let language = response.select.as_ref().or(paging).or(guard).map(Selector::language);
-        let ascii = response.encoding.as_ref().is_some_and(|charset| names_ascii(&charset.label));
         Self {
             format: response.format,
-            encoding: response.encoding.as_ref().map(|charset| charset.encoding),
-            ascii,
+            encoding: response.encoding.as_ref().map(|charset| charset.for_reading()),
             language,
             downloads,
             max_size: response.max_size,
@@ -99,8 +89,8 @@ impl Reading {
 
     /// The body as text, whatever its format.
     pub fn text<'b>(&self, headers: &HeaderMap, bytes: &'b [u8]) -> Result<Cow<'b, str>, ContentError> {
-        let (encoding, mark) = self.encoding(&MediaType::of(headers), bytes)?;
-        decode(encoding, &bytes[mark..])
+        let media = MediaType::of(headers);
+        Ok(decode(bytes, self.encoding(&media, declared(&media), bytes)?)?)
     }
 
     /// Reads a body, or a part, that is not multipart.
@@ -120,45 +110,48 @@ impl Reading {
             BodyFormat::Json => Format::Parsed(Syntax::Json),
             BodyFormat::Jsonl => Format::Parsed(Syntax::JsonLines),
             BodyFormat::Xml => Format::Parsed(Syntax::Xml),
+            BodyFormat::Csv if declared(media) == Format::Parsed(Syntax::Tsv) => Format::Parsed(Syntax::Tsv),
             BodyFormat::Csv => Format::Parsed(Syntax::Csv),
             BodyFormat::Text => Format::Text,
             BodyFormat::Binary => Format::Binary,
         }
     }
 
-    /// The body's encoding, and the length of its byte order mark.
-    fn encoding(&self, media: &MediaType, bytes: &[u8]) -> Result<(&'static Encoding, usize), ContentError> {
-        match (self.encoding, Encoding::for_bom(bytes), media.parameter("charset")) {
-            // The label "utf-16" stands for both byte orders, so the mark may settle which.
-            (Some(named), Some(marked), _) if named.output_encoding() == UTF_8 => Ok(marked),
-            (Some(_), ..) if self.ascii && !bytes.is_ascii() => Err(ContentError::Bytes("ASCII")),
-            (Some(named), ..) => Ok((named, 0)),
-            (None, Some(marked), _) => Ok(marked),
-            (None, None, Some(label)) if names_ascii(label) && !bytes.is_ascii() => Err(ContentError::Bytes("ASCII")),
-            (None, None, Some(label)) => Encoding::for_label_no_replacement(label.as_bytes())
-                .map(|declared| (declared, 0))
-                .ok_or_else(|| ContentError::Charset(printable(label).into_owned())),
-            (None, None, None) => Ok((UTF_8, 0)),
-        }
+    /// The encoding that the job names, or else the body's labels.
+    fn encoding(
+        &self,
+        media: &MediaType,
+        format: Format,
+        bytes: &[u8],
+    ) -> Result<Option<&'static Encoding>, ContentError> {
+        let label = match format {
+            _ if self.encoding.is_some() || Encoding::for_bom(bytes).is_some() => return Ok(self.encoding),
+            // JSON is UTF-8 (RFC 8259, 8.1), though servlet containers label it ISO-8859-1.
+            Format::Parsed(Syntax::Json | Syntax::JsonLines) => None,
+            Format::Parsed(Syntax::Xml) => media.parameter("charset").or_else(|| xml_label(bytes)),
+            Format::Parsed(Syntax::Csv | Syntax::Tsv) | Format::Text | Format::Binary => media.parameter("charset"),
+        };
+        let named = |label| encoding_named(label).ok_or_else(|| ContentError::Charset(printable(label).into_owned()));
+        label.map(named).transpose()
     }
 
     fn parse(&self, media: &MediaType, bytes: Bytes, syntax: Syntax) -> Result<Document, ContentError> {
-        let (encoding, mark) = self.encoding(media, &bytes)?;
-        let bytes = bytes.slice(mark..);
-        let text = || decode(encoding, &bytes);
-        // The JSON parsers check UTF-8 themselves, and their documents share the body instead of copying it.
-        let utf8 = || if encoding == UTF_8 { Ok(bytes.clone()) } else { text().map(|text| text.into_owned().into()) };
+        let encoding = self.encoding(media, Format::Parsed(syntax), &bytes)?;
+        let text = || decode(&bytes, encoding);
         match syntax {
-            Syntax::Json => Document::json(utf8()?),
-            Syntax::JsonLines => Document::json_lines(utf8()?),
+            Syntax::Json => Document::json(to_utf8(&bytes, encoding)?),
+            Syntax::JsonLines => Document::json_lines(to_utf8(&bytes, encoding)?),
             Syntax::Xml => Document::xml(&text()?),
-            Syntax::Csv => Document::csv(&text()?),
+            Syntax::Csv => Document::table(&text()?, b','),
+            Syntax::Tsv => Document::table(&text()?, b'\t'),
         }
         .map_err(|cause| {
-            if let Err(misencoded) = text() {
-                return misencoded;
-            }
+            let has_nul = match text() {
+                Ok(text) => text.contains('\0'),
+                Err(misencoded) => return misencoded.into(),
+            };
             let hint = match media.essence.as_str() {
+                _ if has_nul => " (it has NUL bytes; if it is UTF-16, say so in `response.encoding`)".to_owned(),
                 _ if declared(media) == Format::Parsed(syntax) => String::new(),
                 "" => " (it has no Content-Type; see `response.format`)".to_owned(),
                 other => format!(" (its Content-Type is {}; see `response.format`)", printable(other)),
@@ -166,10 +159,6 @@ impl Reading {
             ContentError::Parse { format: syntax.into(), cause, hint }
         })
     }
-}
-
-fn decode<'b>(encoding: &'static Encoding, bytes: &'b [u8]) -> Result<Cow<'b, str>, ContentError> {
-    encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or(ContentError::Bytes(encoding.name()))
 }
 
 /// What the Content-Type alone says.
@@ -180,7 +169,8 @@ fn declared(media: &MediaType) -> Format {
     let Some((kind @ ("text" | "application"), subtype)) = media.essence.split_once('/') else { return Format::Binary };
     match subtype.trim_start_matches("x-") {
         "ndjson" | "jsonl" | "jsonlines" | "json-lines" | "stream+json" => Format::Parsed(Syntax::JsonLines),
-        "csv" => Format::Parsed(Syntax::Csv),
+        "csv" | "comma-separated-values" => Format::Parsed(Syntax::Csv),
+        "tsv" | "tab-separated-values" => Format::Parsed(Syntax::Tsv),
         other => match other.rsplit('+').next() {
             Some("json") => Format::Parsed(Syntax::Json),
             Some("xml") => Format::Parsed(Syntax::Xml),

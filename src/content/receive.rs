@@ -89,8 +89,13 @@ impl Reading {
                     Payload::Bytes(bytes.into())
                 }
             };
-            if body.is_none() && !Disposition::of(&headers).attachment {
+            let is_attachment = Disposition::of(&headers).attachment;
+            if body.is_none() && !is_attachment {
                 body = Some(self.body(&headers, &MediaType::of(&headers), payload, downloads.as_mut())?);
+            } else if !is_attachment && !self.downloads && downloads.is_none() {
+                return Err(ContentError::Multipart(
+                    "has a second part that is no attachment; set `response.download` to keep the parts after the first",
+                ));
             } else {
                 attachments.push(self.binary(&headers, payload, downloads.as_mut())?);
             }

@@ -33,6 +33,7 @@ fn the_content_type_names_the_format() {
         ("application/x-ndjson", "1\n2\n", "[1,2]"),
         ("application/soap+xml", "<a>1</a>", r#"{"a":"1"}"#),
         ("text/csv; header=present", "a\n1\n", r#"[{"a":"1"}]"#),
+        ("text/tab-separated-values", "a,b\tc\n1,2\t3\n", r#"[{"a,b":"1,2","c":"3"}]"#),
         ("text/html", "[1]", "text [1]"),
         ("image/svg+xml", "<a/>", r#"{"content_type":"image/svg+xml","size":4,"bytes":"PGEvPg=="}"#),
         ("", "1", r#"{"content_type":null,"size":1,"bytes":"MQ=="}"#),
@@ -55,7 +56,7 @@ fn a_selector_overrules_a_vague_type_and_the_job_any_type() {
 }
 
 #[test]
-fn the_encoding_is_the_jobs_then_the_marks_then_the_charset() {
+fn the_encoding_is_the_marks_the_jobs_the_headers_or_the_declarations() {
     let named =
         |label: &str| Reading { encoding: encoding_rs::Encoding::for_label(label.as_bytes()), ..Reading::default() };
     let auto = Reading::default();
@@ -66,6 +67,11 @@ fn the_encoding_is_the_jobs_then_the_marks_then_the_charset() {
         (named("utf-16"), "text/plain", b"\xfe\xff\0a", "text a"),
         (named("latin1"), "application/json; charset=utf-8", b"\"\xe9\"", "\"é\""),
         (auto, "application/json", b"\"\xe9\"", "not valid UTF-8; name its encoding with `response.encoding`"),
+        (auto, "application/json; charset=latin1", "\"é\"".as_bytes(), "\"é\""),
+        (auto, "application/json; charset=latin1", b"\"\xe9\"", "`response.encoding`"),
+        (auto, "text/xml", b"<?xml version=\"1.0\" encoding=\"latin1\"?><a>\xe9</a>", "\"é\"}"),
+        (auto, "text/xml; charset=utf-8", "<?xml version='1.0' encoding='latin1'?><a>é</a>".as_bytes(), "\"é\"}"),
+        (auto, "text/xml", "<?xml version='1.0' encoding='utf-16'?><a>é</a>".as_bytes(), "\"é\"}"),
         (auto, "text/plain; charset=klingon", b"a", "`klingon`; name the encoding with `response.encoding`"),
     ] {
         let got = read(reading, content_type, body);
@@ -101,7 +107,7 @@ fn a_boundary_is_found_wherever_a_long_line_is_cut() {
 }
 
 #[tokio::test]
-async fn attachments_are_saved_or_warned_of() {
+async fn later_parts_are_saved_or_fail_the_call() {
     let folder = tempfile::tempdir().unwrap();
     let body = "--B\r\n\r\nbody\r\n--B\r\n\r\none\r\n--B\r\n\r\none\r\n--B--";
     let (headers, url) = (headers("multipart/mixed; boundary=B"), "http://localhost/x".parse().unwrap());
@@ -110,7 +116,7 @@ async fn attachments_are_saved_or_warned_of() {
         let content = reading.receive(&headers, &url, Payload::Bytes(body.into()), download, &reporter).await;
         (shown(content), reporter.warnings().len())
     };
-    assert_eq!(receive(Reading::default(), None).await, ("text body".into(), 1));
+    assert!(receive(Reading::default(), None).await.0.contains("second part that is no attachment"));
     assert_eq!(receive(Reading::default(), Some(folder.path())).await, ("text body".into(), 0));
     for name in ["x_0", "x_1"] {
         assert_eq!(std::fs::read(folder.path().join(name)).unwrap(), b"one");
@@ -120,12 +126,12 @@ async fn attachments_are_saved_or_warned_of() {
 }
 
 #[test]
-fn ascii_has_no_byte_above_127() {
+fn ascii_is_read_as_utf8() {
     let job = crate::job::Draft::parse("request.url = 'http://h'\nresponse.encoding = 'ASCII'", None).check().unwrap();
     for (reading, content_type) in
         [(Reading::of(&job), "text/plain"), (Reading::default(), "text/plain; charset=us-ascii")]
     {
-        assert_eq!(read(reading, content_type, b"e"), "text e");
-        assert!(read(reading, content_type, b"\xe9").contains("not valid ASCII"));
+        assert_eq!(read(reading, content_type, "é".as_bytes()), "text é");
+        assert!(read(reading, content_type, b"\xe9").contains("not valid UTF-8"));
     }
 }

@@ -17,6 +17,8 @@ pub struct ParseError {
 pub enum Cause {
     #[error("expected {0}, but found {1}")]
     Expected(&'static str, Found),
+    #[error("{0}")]
+    NotJson(&'static str),
     #[error("a string holds a raw line break or other control character, which JSON writes as an escape such as `\\n`")]
     ControlInString,
     #[error("a backslash in a string starts no escape that JSON has")]
@@ -33,6 +35,36 @@ pub enum Cause {
     TooLarge,
     #[error("{0}")]
     Other(String),
+}
+
+/// What is wrong with text that begins so, if it is something that people often take for JSON.
+pub(super) fn not_json(rest: &[u8]) -> Option<&'static str> {
+    let starts = |any: &[&str]| any.iter().any(|start| rest.starts_with(start.as_bytes()));
+    if starts(&["NaN", "Infinity"]) {
+        Some("JSON has no `NaN` or `Infinity`; write null, or put it in quotes")
+    } else if starts(&["//", "/*", "#"]) {
+        Some("JSON has no comments; remove this one")
+    } else if starts(&["True", "False", "None"]) {
+        Some("JSON writes Python's `True`, `False` and `None` as `true`, `false` and `null`")
+    } else {
+        paste_damage(rest)
+    }
+}
+
+/// The cause and the fix, if text begins with what a chat, a web page or a word processor leaves in pasted text.
+pub fn paste_damage(rest: &[u8]) -> Option<&'static str> {
+    let starts = |any: &[&str]| any.iter().any(|start| rest.starts_with(start.as_bytes()));
+    if starts(&["```", "~~~"]) {
+        Some("this is a Markdown code fence; remove its first and last lines")
+    } else if starts(&["\u{a0}", "\u{202f}", "\u{2007}"]) {
+        Some("this is a no-break space; type a plain space in its place")
+    } else if starts(&["\u{200b}", "\u{2060}", "\u{feff}"]) {
+        Some("this is an invisible character of no width; remove it")
+    } else if starts(&["“", "”", "„", "‘", "’"]) {
+        Some("this is a curly quote; type a straight one in its place")
+    } else {
+        None
+    }
 }
 
 /// The character at a mistake, or none at the end of the text.

@@ -1,7 +1,7 @@
 //! The JSON parser: one pass, no recursion, and no allocation but the vector of slots.
 
-use super::error::{Cause, Found};
-use super::{Lengths, SHORT, Slot, number, string};
+use super::error::{Cause, Found, not_json};
+use super::{Lengths, MAX_DEPTH, SHORT, Slot, number, string};
 
 pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -36,10 +36,19 @@ pub(super) fn parse(text: &[u8], max_depth: usize) -> Result<Layout, Fault> {
     _ = layout.slots.try_reserve_exact(text.len() / 8 + 4);
     let start = past_space(text, if text.starts_with(BOM) { BOM.len() } else { 0 });
     let end = past_space(text, value(text, start, max_depth, &mut layout)?);
-    match text.get(end) {
-        None => Ok(layout),
-        Some(b'{' | b'[' | b'"' | b'0'..=b'9') => Err(Fault { at: end, cause: Cause::SecondValue }),
-        Some(_) => Err(expected("nothing after the value", text, end)),
+    if end == text.len() { Ok(layout) } else { Err(unexpected_after_value(text, end)) }
+}
+
+/// Checks the value that the text begins with, and returns its end.
+pub(super) fn value_end(text: &[u8]) -> Result<usize, Fault> {
+    value(text, 0, MAX_DEPTH, &mut Layout::default())
+}
+
+#[cold]
+pub(super) fn unexpected_after_value(text: &[u8], at: usize) -> Fault {
+    match text.get(at) {
+        Some(b'{' | b'[' | b'"' | b'0'..=b'9') => Fault { at, cause: Cause::SecondValue },
+        _ => expected("nothing after the value", text, at),
     }
 }
 
@@ -169,7 +178,8 @@ fn bad_number(text: &[u8], at: usize) -> Fault {
 
 #[cold]
 fn expected(what: &'static str, text: &[u8], at: usize) -> Fault {
-    Fault { at, cause: Cause::Expected(what, Found::at(text, at)) }
+    let habit = not_json(text.get(at..).unwrap_or_default());
+    Fault { at, cause: habit.map_or_else(|| Cause::Expected(what, Found::at(text, at)), Cause::NotJson) }
 }
 
 /// Appends valid JSON without the white space between its tokens.

@@ -5,15 +5,17 @@
 //! however large, a repeated key stays (looking it up gives the last), and half a surrogate pair stays as its escape
 //! (reading it gives U+FFFD).
 
+mod decode;
+pub mod delimited;
 mod error;
 mod json;
+mod json_lines;
 mod mapping;
 mod node;
 mod number;
 mod saved;
 mod set;
 mod string;
-mod tables;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -24,8 +26,10 @@ use std::fmt;
 
 use bytes::Bytes;
 
+pub use decode::{Decoded, Misencoded, decode, encoding_named, names_ascii, to_utf8, xml_label};
+pub use delimited::guarded;
 use error::Cause;
-pub use error::ParseError;
+pub use error::{ParseError, paste_damage};
 pub use node::{Kind, Label, Node};
 pub use number::{compare_numbers, is_number};
 pub use saved::{SavedFormat, read_saved};

@@ -5,10 +5,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
 
 use super::error::Cause;
-use super::{Document, ParseError, Utf8, json};
+use super::{Document, ParseError, Utf8, encoding_named, to_utf8, xml_label};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -17,6 +16,7 @@ pub enum SavedFormat {
     Jsonl,
     Xml,
     Csv,
+    Tsv,
 }
 
 impl SavedFormat {
@@ -25,7 +25,8 @@ impl SavedFormat {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "jsonl" | "ndjson" => Some(Self::Jsonl),
             "xml" => Some(Self::Xml),
-            "csv" | "tsv" => Some(Self::Csv),
+            "csv" => Some(Self::Csv),
+            "tsv" | "tab" => Some(Self::Tsv),
             _ => None,
         }
     }
@@ -49,30 +50,20 @@ pub fn read_saved(file: Option<&Path>) -> io::Result<Bytes> {
 
 impl Document {
     /// Without a format it is XML if it starts with `<`, JSON Lines if it has several values, and else JSON.
-    /// It is UTF-8 unless a byte order mark says otherwise.
+    /// It is UTF-8 unless a byte order mark or an XML declaration says otherwise.
     pub fn saved(bytes: Bytes, format: Option<SavedFormat>) -> Result<Self, ParseError> {
-        let bytes = match Encoding::for_bom(&bytes) {
-            Some((utf16, mark)) if utf16 != UTF_8 => {
-                let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-                let damaged =
-                    || ParseError::new(&[], 0, Cause::Other("the text is marked as UTF-16, but is not".into()));
-                text.ok_or_else(damaged)?.into_owned().into()
-            }
-            _ => bytes,
-        };
-        let is_markup = bytes.strip_prefix(json::BOM).unwrap_or(&bytes).trim_ascii_start().starts_with(b"<");
+        let unreadable = |cause: String| ParseError::new(&[], 0, Cause::Other(cause));
+        let named = |label| encoding_named(label).ok_or_else(|| unreadable(format!("there is no encoding `{label}`")));
+        let declared = xml_label(&bytes).map(named).transpose()?;
+        let text = to_utf8(&bytes, declared).map_err(|error| unreadable(error.to_string()))?;
+        let is_markup = text.trim_ascii_start().starts_with(b"<");
         match format.or(is_markup.then_some(SavedFormat::Xml)) {
-            Some(SavedFormat::Json) => Self::json(bytes),
-            Some(SavedFormat::Jsonl) => Self::json_lines(bytes),
-            Some(SavedFormat::Xml) => Self::xml(Utf8::new(bytes)?.as_str()),
-            Some(SavedFormat::Csv) => Self::csv(Utf8::new(bytes)?.as_str()),
-            None => Self::json(bytes.clone()).or_else(|error| match error.cause {
-                // Of the two readings, the one that got further is the one that was meant.
-                Cause::SecondValue => {
-                    Self::json_lines(bytes).map_err(|other| if other.offset > error.offset { other } else { error })
-                }
-                _ => Err(error),
-            }),
+            Some(SavedFormat::Json) => Self::json(text),
+            Some(SavedFormat::Jsonl) => Self::json_lines(text),
+            Some(SavedFormat::Xml) => Self::xml(Utf8::new(text)?.as_str()),
+            Some(SavedFormat::Csv) => Self::table(Utf8::new(text)?.as_str(), b','),
+            Some(SavedFormat::Tsv) => Self::table(Utf8::new(text)?.as_str(), b'\t'),
+            None => Self::json_or_lines(text),
         }
     }
 }

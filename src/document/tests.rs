@@ -51,6 +51,10 @@ fn a_mistake_in_json_has_a_place_and_a_cause() {
         (r#""\x""#, "no escape"),
         ("[\"abc", "closing `\"`"),
         ("{}\n{}", "`jsonl`"),
+        ("[1, -Infinity]", "no `NaN` or `Infinity`"),
+        ("{ // note\n}", "no comments"),
+        ("```json\n{}\n```", "code fence"),
+        ("[1,\u{a0}2]", "no-break space"),
         ("\x1b[2J", "found `␛`"),
     ] {
         assert_refused(json(text), words);
@@ -75,20 +79,34 @@ fn json_lines_are_an_array() {
     let lines = |text: &'static str| Document::json_lines(text.into());
     assert_eq!(outcome(lines("\u{feff}{\"a\": 1}\r\n\r\n 2 \n")), r#"[{"a":1},2]"#);
     assert_eq!(outcome(lines("\n")), "[]");
-    assert_refused(lines("1\n[1\n2]"), "line 2, column 3");
+    assert_refused(lines("1\n[1\n2]"), "line 3, column 1");
     assert_refused(lines("1 2"), "more than one");
 }
 
 #[test]
 fn csv_rows_are_objects() {
-    assert_eq!(
-        outcome(Document::csv("\u{feff}id,note\r\n007,\"a,\"\"b\"\"\"\r\n")),
-        r#"[{"id":"007","note":"a,\"b\""}]"#
-    );
-    assert_eq!(outcome(Document::csv("a;a;a_2\n1,5;2;3")), r#"[{"a":"1,5","a_3":"2","a_2":"3"}]"#);
-    assert_eq!(outcome(Document::csv("")), "[]");
-    assert_refused(Document::csv("a,b\r\n1,2\r\n3\r\n"), "line 3, column 1: this row has 1 cell, but the header has 2");
-    assert_refused(Document::csv("a,b\n1,\"2\n3,4\n"), "line 2, column 1: a quote in this row is never closed");
+    let csv = |text: &str| Document::table(text, b',');
+    for text in [
+        "\u{feff}id,note\r\n007,\"a,b\"\r\n",
+        "sep=;\nid;note\n007;a,b",
+        "id, note\n007, \"a,b\"\n",
+        "Notes,\n,\nid,note\n\n007,\"a,b\"\n,\n",
+        "Notes\nid\tnote\n007\ta,b\n",
+    ] {
+        assert_eq!(outcome(csv(text)), r#"[{"id":"007","note":"a,b"}]"#, "{text:?}");
+    }
+    for (text, records) in [
+        ("a;a;a_2\n1,5;2;3", r#"[{"a":"1,5","a_2_":"2","a_2":"3"}]"#),
+        ("a,b\n,\n'=1,2\n", r#"[{"a":"","b":""},{"a":"'=1","b":"2"}]"#),
+        ("tags\na;b\nc;d\n\"\"\n", r#"[{"tags":"a;b"},{"tags":"c;d"},{"tags":""}]"#),
+        ("", "[]"),
+    ] {
+        assert_eq!(outcome(csv(text)), records);
+    }
+    assert_refused(csv("a,b\r\n1,2\r\n3\r\n"), "line 3, column 1: this row has 1 cell, but the header on line 1 has 2");
+    assert_refused(csv("a,b\nx,y,z\nu,v,w\n"), "line 2, column 1: this row has 3 cells");
+    assert_refused(csv("a,b\n1,\"2\n3,4\n"), "line 2, column 1: a quote opens a cell and is never closed");
+    assert_refused(csv(&("h".repeat(100_000) + &"\n1".repeat(20_000))), "64 times its size");
 }
 
 #[test]
@@ -129,7 +147,8 @@ fn a_saved_body_shows_its_format() {
     assert_eq!(outcome(saved(b"{}\n[]\n")), "[{},[]]");
     assert_eq!(outcome(saved(b"\xff\xfe[\x001\x00]\x00")), "[1]");
     assert_refused(saved(b"{}\n{}\n{]"), "line 3");
-    assert_refused(saved(b"{\n}\n{\n}"), "line 3, column 1: more follows");
+    assert_eq!(outcome(saved(b"{\n  \"a\": 1\n}\n{\n}")), r#"[{"a":1},{}]"#);
+    assert_eq!(outcome(saved(b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>")), r#"{"a":"é"}"#);
 }
 
 /// JSON text with any spacing, the awkward characters in its strings, and now and then a long array.

@@ -1,14 +1,15 @@
 //! Rows from JSON and JSON Lines.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{MOST_ROW_BYTES, Placed};
-use crate::document::{Document, Kind, Value};
+use super::Placed;
+use crate::document::delimited::MOST_ROW_BYTES;
+use crate::document::{Document, Kind, Node, Value};
 use crate::records::as_record;
 use crate::row::Row;
 use crate::select::Selector;
@@ -28,7 +29,7 @@ pub fn lines(mut text: impl BufRead) -> impl Iterator<Item = io::Result<(u64, Do
         return Document::json(line.into()).map(|value| Some((number, value))).map_err(|error| {
             let (column, cause) = (error.column, error.cause);
             io::Error::other(format!(
-                "line {number}, column {column}: {cause} (in JSON Lines each line is one whole value; one array is the format `json`)"
+                "line {number}, column {column}: {cause} (in JSON Lines each line is one whole value; an array, or values of several lines, are the format `json`)"
             ))
         });
     };
@@ -46,12 +47,12 @@ pub fn rows(text: impl BufRead) -> impl Iterator<Item = io::Result<Placed>> {
 }
 
 /// The rows that [`spool`] wrote. Their lines are not those of the input.
-pub fn spooled_rows(spool: File) -> impl Iterator<Item = io::Result<Placed>> {
+pub fn spooled_rows(spool: impl Read) -> impl Iterator<Item = io::Result<Placed>> {
     lines(BufReader::new(spool)).map(|line| Ok(placed(None, line?.1.root().to_value())))
 }
 
 pub fn placed(line: Option<u64>, value: Value) -> Placed {
-    Placed { line, is_short: false, row: Row::from_object(0, as_record(value)) }
+    Placed { line, ..Placed::new(Row::from_object(0, as_record(value))) }
 }
 
 /// Writes the rows that `select` picks to a temporary file, one on each line. `open` gives the text from its start.
@@ -62,24 +63,43 @@ pub fn spool<R: Read>(
     select: Option<&Selector>,
     is_lines: bool,
 ) -> io::Result<File> {
-    let mut spool = BufWriter::new(tempfile::tempfile()?);
-    let keys = select.map_or(Some(Vec::new()), Selector::plain_keys).filter(|_| !is_lines);
     // In valid JSON a line break is never inside a string.
-    let mut write = |item: &str| writeln!(spool, "{}", item.replace(['\r', '\n'], " "));
-    if !keys.map_or(Ok(false), |keys| each_item(open()?, &keys, &mut write))? {
-        let mut text = Vec::new();
-        open()?.read_to_end(&mut text)?;
-        let document = if is_lines { Document::json_lines(text.into()) } else { Document::json(text.into()) };
-        let document = document.map_err(io::Error::other)?;
-        let rows = match select {
-            Some(select) => select
-                .records(document.root())
-                .map_err(|absent| io::Error::other(format!("`input.select`: {absent}")))?,
-            None => Vec::from_iter((document.root().kind() != Kind::Null).then(|| document.root())),
-        };
-        rows.into_iter().try_for_each(|row| write(row.raw()))?;
+    let write = |spool: &mut BufWriter<File>, item: &str| writeln!(spool, "{}", item.replace(['\r', '\n'], " "));
+    if let Some(keys) = select.map_or(Some(Vec::new()), Selector::plain_keys).filter(|_| !is_lines) {
+        let mut spool = BufWriter::new(tempfile::tempfile()?);
+        match each_item(open()?, &keys, &mut |item| write(&mut spool, item)) {
+            Ok(true) => return Ok(spool.into_inner()?),
+            Err(error) if !is_syntax(&error) => return Err(error),
+            // The document's parser reads what is left, or explains the mistake as it does for any other JSON.
+            Ok(false) | Err(_) => {}
+        }
     }
-    Ok(spool.into_inner()?).and_then(|mut file| file.rewind().map(|()| file))
+    let mut text = Vec::new();
+    open()?.read_to_end(&mut text)?;
+    let document = if is_lines { Document::json_lines(text.into()) } else { Document::json_or_lines(text.into()) };
+    let document = document.map_err(io::Error::other)?;
+    let root = document.root();
+    let rows = match select {
+        Some(select) => select.records(root).map_err(|absent| io::Error::other(format!("`input.select`: {absent}")))?,
+        // There were several values. An array among them holds rows, as it would alone.
+        None if root.kind() == Kind::Array => root.items().flat_map(rows_in).collect(),
+        None => rows_in(root),
+    };
+    let mut spool = BufWriter::new(tempfile::tempfile()?);
+    rows.into_iter().try_for_each(|row| write(&mut spool, row.raw()))?;
+    Ok(spool.into_inner()?)
+}
+
+fn rows_in(value: Node<'_>) -> Vec<Node<'_>> {
+    match value.kind() {
+        Kind::Array => value.items().collect(),
+        Kind::Null => Vec::new(),
+        _ => vec![value],
+    }
+}
+
+fn is_syntax(error: &io::Error) -> bool {
+    error.get_ref().and_then(|cause| cause.downcast_ref::<serde_json::Error>()).is_some_and(|cause| !cause.is_data())
 }
 
 /// Gives the text of each item of the array at `keys` to `each`. False, with nothing given, if no array is there.

@@ -2,16 +2,17 @@
 //!
 //! A file is read twice: once to find its mistakes before anything is sent, and once as the calls ask for rows.
 
-mod decode;
-mod delimited;
+mod casts;
 mod files;
-mod header;
+mod groups;
 mod json;
 mod reader;
 mod rejected;
 mod table;
 #[cfg(test)]
 mod tests;
+mod totals;
+mod unchanged;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,22 +21,20 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use xxhash_rust::xxh3::Xxh3;
 
-pub use decode::Decoded;
-pub use delimited::{Dialect, Lines};
-pub use header::SEPARATORS;
+use casts::Casts;
+pub use casts::cast_error;
+use groups::Groups;
 pub use json::{each_item, lines as json_lines};
 use reader::Reader;
 pub use reader::format_of;
 pub use rejected::{ERROR, OUTCOME};
 use rejected::{is_rejected, is_rejects, is_rejects_column};
 
-use crate::document::{Object, Value};
+use crate::document::Object;
 use crate::job::{self, Batch};
-use crate::records::{CastError, cast};
 use crate::row::{Cell, Row, find_column};
 use crate::text::{excerpt, nearest};
 
-const MOST_ROW_BYTES: usize = 64 << 20;
 /// Past this many names, the keys of JSON rows are data, and are not listed.
 const MOST_LISTED_COLUMNS: usize = 10_000;
 
@@ -62,18 +61,29 @@ struct Placed {
     /// It has fewer cells than its table's header.
     is_short: bool,
     row: Row,
+    /// The row as the table has it, if the `'` of a formula was taken off. The fingerprint is of this.
+    with_guards: Option<Row>,
+}
+
+impl Placed {
+    fn new(row: Row) -> Placed {
+        Placed { line: None, is_short: false, row, with_guards: None }
+    }
+
+    fn place(&self) -> String {
+        self.line.map_or_else(|| format!("row {}", self.row.index + 1), |line| format!("line {line}"))
+    }
 }
 
 /// One reading of the input, from its start.
 struct Source {
     rows: Box<dyn Iterator<Item = io::Result<Placed>> + Send>,
     header: Option<Arc<[String]>>,
-    warning: Option<String>,
 }
 
 impl Source {
     fn of(rows: impl Iterator<Item = io::Result<Placed>> + Send + 'static) -> Source {
-        Source { rows: Box::new(rows), header: None, warning: None }
+        Source { rows: Box::new(rows), header: None }
     }
 }
 
@@ -88,6 +98,10 @@ pub struct Rows {
     /// The line of the first row that was shorter than the header.
     first_short: Option<u64>,
     has_rejects: bool,
+    has_types: bool,
+    casts: Casts,
+    /// `None` once the whole input has been checked.
+    groups: Option<Groups>,
     /// The count and fingerprint of the rows, unless they come from a pipe.
     checked: Option<(u64, u128)>,
 }
@@ -120,6 +134,9 @@ impl Rows {
             warnings: vec![],
             first_short: None,
             has_rejects: false,
+            has_types: false,
+            casts: Casts::default(),
+            groups: Some(Groups::default()),
             checked: None,
         };
         match rows.start(origin, &needed, may_lack) {
@@ -142,6 +159,21 @@ impl Rows {
         self.checked.is_none()
     }
 
+    /// A table's header, or the keys that JSON rows have. Of JSON from a pipe, none are known.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// Whether the input is a rejects file.
+    pub fn is_rejects(&self) -> bool {
+        self.has_rejects
+    }
+
+    /// Whether the cells are JSON values, which a table would give back as text.
+    pub fn has_types(&self) -> bool {
+        self.has_types
+    }
+
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -152,12 +184,17 @@ impl Rows {
         let header = self.source.header.take();
         self.columns = header.as_deref().unwrap_or_default().to_vec();
         if is_rejects(&self.columns) {
+            self.has_rejects = true;
             self.columns.retain(|name| !is_rejects_column(name));
         }
-        let mut warnings = Vec::from_iter(self.source.warning.take());
-        if !reader.is_pipe() {
+        let mut warnings = Vec::new();
+        if reader.is_pipe() {
+            self.has_types = header.is_none();
+        } else {
             self.check_rows(needed)?;
-            (self.source, self.next_index) = (reader.read()?, 0);
+            self.source = reader.read()?;
+            self.next_index = 0;
+            self.groups = None;
         }
         if self.total() == Some(0) {
             warnings.push("there are no rows".into());
@@ -177,9 +214,15 @@ impl Rows {
                     return Err(io::Error::other(format!("the job needs a column `{name}`, {lacking}")));
                 }
             }
-            let strays = self.input.types.keys().filter(is_absent);
-            warnings
-                .extend(strays.map(|name| format!("`input.types` names `{name}`, {}", lacking(name, &self.columns))));
+            for name in self.input.types.keys().filter(is_absent) {
+                // A key that no JSON row has today is a slip only if they have one like it.
+                if !self.has_rejects && (header.is_some() || nearest(name, &self.columns).is_some()) {
+                    return Err(io::Error::other(format!(
+                        "`input.types` names `{name}`, {}",
+                        lacking(name, &self.columns)
+                    )));
+                }
+            }
         }
         self.warnings = warnings.into_iter().map(|text| format!("{}: {text}", self.name)).collect();
         Ok(())
@@ -189,33 +232,42 @@ impl Rows {
     fn check_rows(&mut self, needed: &[String]) -> io::Result<()> {
         let mut columns: IndexSet<String> = self.columns.drain(..).collect();
         let (mut hash, mut json, mut last) = (Xxh3::new(), Vec::new(), Arc::default());
-        while let Some(row) = self.read_row()? {
+        while let Some(Placed { row, mut with_guards, .. }) = self.read_row()? {
             if row.columns != last {
                 let has_room = columns.len() < MOST_LISTED_COLUMNS;
                 columns.extend(row.columns.iter().filter(|name| has_room || needed.contains(name)).cloned());
                 last = row.columns.clone();
             }
-            hash.update(fingerprinted(&row, &mut json));
+            self.has_types = self.has_types || has_types(&row);
+            if let Some(row) = &mut with_guards {
+                self.casts.apply(&self.input, row);
+            }
+            hash.update(fingerprinted(with_guards.as_ref().unwrap_or(&row), &mut json));
         }
         self.checked = Some((self.next_index, hash.digest128()));
         self.columns = columns.into_iter().collect();
         Ok(())
     }
 
-    fn read_row(&mut self) -> io::Result<Option<Row>> {
-        let Some(Placed { line, is_short, mut row }) = self.source.rows.next().transpose()? else { return Ok(None) };
-        row.index = self.next_index;
+    fn read_row(&mut self) -> io::Result<Option<Placed>> {
+        let Some(mut placed) = self.source.rows.next().transpose()? else { return Ok(None) };
+        placed.row.index = self.next_index;
         self.next_index += 1;
-        self.first_short = self.first_short.or(line.filter(|_| is_short));
-        if is_rejected(&row) {
+        self.first_short = self.first_short.or(placed.line.filter(|_| placed.is_short));
+        if is_rejected(&placed.row) {
             self.has_rejects = true;
-            rejected::restore(&self.input, &mut row)?;
+            rejected::restore(&self.input, &mut placed.row)?;
         }
-        cast_cells(&self.input, &mut row).map_err(|error| {
-            let place = line.map_or_else(|| format!("row {}", row.index + 1), |line| format!("line {line}"));
-            io::Error::other(format!("{place}: {error}"))
-        })?;
-        Ok(Some(row))
+        if let Some(error) = self.casts.apply(&self.input, &mut placed.row).filter(|_| !self.input.allows_uncast) {
+            let fix = "with `errors.continue`, only this row would fail";
+            return Err(io::Error::other(format!("{}: {error}; {fix}", placed.place())));
+        }
+        if let (Some(groups), Batch::GroupBy(columns)) = (&mut self.groups, &self.input.batch) {
+            groups
+                .add(columns, &placed.row)
+                .map_err(|cause| io::Error::other(format!("{}: {cause}", placed.place())))?;
+        }
+        Ok(Some(placed))
     }
 }
 
@@ -223,34 +275,21 @@ impl Iterator for Rows {
     type Item = Result<Row, InputError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let row = self.read_row().and_then(|row| match (&row, self.total()) {
-            (None, Some(total)) if self.next_index != total => {
-                Err(io::Error::other("it changed while it was being read"))
-            }
-            _ => Ok(row),
-        });
+        let row = self.read_row().transpose()?;
         if row.is_err() {
             self.source = Source::of(std::iter::empty());
-            self.next_index = self.total().unwrap_or(0);
         }
-        row.map_err(|cause| InputError { name: self.name.clone(), cause }).transpose()
+        Some(row.map(|placed| placed.row).map_err(|cause| InputError { name: self.name.clone(), cause }))
     }
 }
 
-fn cast_cells(input: &job::Input, row: &mut Row) -> Result<(), CastError> {
-    for (name, &to) in &input.types {
-        let Some(cell) = find_column(&row.columns, name).and_then(|at| row.cells.get_mut(at)) else { continue };
-        let value = match &*cell {
-            _ if cell.is_blank() => continue,
-            Cell::Text(text) => Value::from(text.as_str()),
-            Cell::Value(value) => value.clone(),
-            Cell::Cast { .. } | Cell::File(_) => continue,
-        };
-        let value =
-            cast(value, to).map_err(|value| CastError { place: name.clone(), value, to, setting: "input.types" })?;
-        *cell = Cell::Cast { original: Box::new(cell.clone()), value };
-    }
-    Ok(())
+/// A file's name and size don't count: they are read again from its path.
+fn has_types(row: &Row) -> bool {
+    let is_value = |cell: &Cell| match cell {
+        Cell::Cast { original, .. } => matches!(**original, Cell::Value(_)),
+        cell => matches!(cell, Cell::Value(_)),
+    };
+    row.cells.iter().any(is_value) && !row.cells.iter().any(|cell| matches!(cell, Cell::File(_)))
 }
 
 fn fingerprinted<'a>(row: &Row, json: &'a mut Vec<u8>) -> &'a [u8] {

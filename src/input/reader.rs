@@ -1,28 +1,42 @@
 //! Opens an input in its format, ready to be read more than once.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Decoded, Origin, Placed, Source, files, header, json, rejected, table};
-use crate::document::{Object, Value};
+use super::unchanged::Unchanged;
+use super::{Origin, Placed, Source, files, json, rejected, table};
+use crate::document::{Decoded, Object, Value};
 use crate::job::{self, InputFormat};
 
 /// An opened input, which can be read from its start again unless it is a pipe.
 pub enum Reader {
     Text {
-        file: File,
-        start: Option<u64>,
+        text: Stream,
         format: InputFormat,
         input: Box<job::Input>,
         needed: Vec<String>,
     },
     /// Rows picked out of JSON.
-    Spool(File),
+    Spool(Unchanged),
     Files(Arc<[PathBuf]>),
     Rows(Vec<Object>),
+}
+
+pub enum Stream {
+    File(Unchanged),
+    Pipe(File),
+}
+
+impl Stream {
+    fn open(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Stream::File(file) => Box::new(file.clone()),
+            Stream::Pipe(pipe) => Box::new(pipe.try_clone()?),
+        })
+    }
 }
 
 impl Reader {
@@ -33,18 +47,21 @@ impl Reader {
             Origin::Path(path) => path,
         };
         let is_stdin = path == Path::new("-");
-        let mut file = if is_stdin { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(&path)? };
+        let mut file: File =
+            if is_stdin { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(&path)? };
         let kind = file.metadata()?.file_type();
         if kind.is_dir() {
             return Err(io::Error::other("it is a folder; `input.files` takes a glob of files"));
         }
-        let mut start = kind.is_file().then(|| file.stream_position()).transpose()?;
+        let is_pipe = !kind.is_file();
+        let start = if is_pipe { 0 } else { file.stream_position()? };
+        let mut text = if is_pipe { Stream::Pipe(file) } else { Stream::File(Unchanged::new(file, start)) };
         // A rejects file is in tapwire's own layout, so the settings that describe the usual input don't apply to it.
-        let of_rejects = start.is_some() && rejected::starts_as_rejects(rewound(&file, start)?)?;
+        let of_rejects = !is_pipe && rejected::starts_as_rejects(text.open()?)?;
         let format = match (input.format, format_of(&path)) {
             (_, Some(format)) if of_rejects => format,
             (Some(format), _) | (None, Some(format)) => format,
-            (None, None) if of_rejects || start.is_none() || is_stdin || path.starts_with("/dev") => InputFormat::Jsonl,
+            (None, None) if of_rejects || is_pipe || is_stdin || path.starts_with("/dev") => InputFormat::Jsonl,
             (None, None) => {
                 return Err(io::Error::other(
                     "its name does not tell its format; set `input.format` to csv, tsv, json or jsonl",
@@ -53,19 +70,19 @@ impl Reader {
         };
         let select = input.select.as_ref().filter(|_| !of_rejects);
         if format == InputFormat::Json || (format == InputFormat::Jsonl && select.is_some()) {
-            if start.is_none() {
+            if is_pipe {
                 let mut copy = tempfile::tempfile()?;
-                io::copy(&mut file, &mut copy)?;
-                (file, start) = (copy, Some(0));
+                io::copy(&mut text.open()?, &mut copy)?;
+                text = Stream::File(Unchanged::new(copy, 0));
             }
-            let text = || Ok(Decoded::new(rewound(&file, start)?, input.encoding, "input.encoding"));
-            return json::spool(text, select, format == InputFormat::Jsonl).map(Reader::Spool);
+            let open = || Ok(Decoded::new(text.open()?, input.encoding, "input.encoding"));
+            return Ok(Reader::Spool(Unchanged::new(json::spool(open, select, format == InputFormat::Jsonl)?, 0)));
         }
-        Ok(Reader::Text { file, start, format, input: Box::new(input.clone()), needed: needed.to_vec() })
+        Ok(Reader::Text { text, format, input: Box::new(input.clone()), needed: needed.to_vec() })
     }
 
     pub fn is_pipe(&self) -> bool {
-        matches!(self, Reader::Text { start: None, .. })
+        matches!(self, Reader::Text { text: Stream::Pipe(_), .. })
     }
 
     pub(super) fn read(&self) -> io::Result<Source> {
@@ -73,29 +90,19 @@ impl Reader {
             Reader::Rows(rows) => {
                 Ok(Source::of(rows.clone().into_iter().map(|row| Ok(json::placed(None, Value::Object(row))))))
             }
-            Reader::Files(paths) => Ok(Source::of(
-                files::rows(paths.clone()).map(|row| Ok(Placed { line: None, is_short: false, row: row? })),
-            )),
-            Reader::Spool(file) => Ok(Source::of(json::spooled_rows(rewound(file, Some(0))?))),
-            Reader::Text { file, start, format, input, needed } => {
-                let text = Decoded::new(rewound(file, *start)?, input.encoding, "input.encoding");
+            Reader::Files(paths) => Ok(Source::of(files::rows(paths.clone()).map(|row| row.map(Placed::new)))),
+            Reader::Spool(file) => Ok(Source::of(json::spooled_rows(file.clone()))),
+            Reader::Text { text, format, input, needed } => {
+                let text = Decoded::new(text.open()?, input.encoding, "input.encoding");
                 let usual = match format {
                     InputFormat::Csv => b',',
                     InputFormat::Tsv => b'\t',
                     InputFormat::Json | InputFormat::Jsonl => return Ok(Source::of(json::rows(text))),
                 };
-                let hints = header::Hints { delimiter: input.delimiter, usual, skip_rows: input.skip_rows, needed };
-                table::open(text, &hints, start.is_none())
+                table::open(text, input, usual, needed, self.is_pipe())
             }
         }
     }
-}
-
-/// The same open file, so that one which is replaced during the run (by its own rejects, say) stays as it was.
-fn rewound(file: &File, start: Option<u64>) -> io::Result<File> {
-    let mut file = file.try_clone()?;
-    start.map(|start| file.seek(SeekFrom::Start(start))).transpose()?;
-    Ok(file)
 }
 
 /// The format that a file's extension names.

@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::*;
-use crate::job::{Merge, Type};
+use crate::document::Value;
+use crate::job::{Merge, Totals, Type};
 use crate::select::Selector;
 
 fn settings() -> job::Input {
@@ -15,6 +16,8 @@ fn settings() -> job::Input {
         skip_rows: None,
         encoding: None,
         types: Default::default(),
+        allows_uncast: false,
+        totals: None,
         batch: Batch::One,
         merge: Merge::Join,
     }
@@ -76,6 +79,15 @@ fn tables_that_could_mislead() {
         ("Who,,,Where,\na,b,c,d,e\n1,2,3,4,5\n", &[], "{'a':'1','b':'2','c':'3','d':'4','e':'5'}"),
         ("Sales\nname,2025\nAnn,7\n", &[], "{'name':'Ann','2025':'7'}"),
         ("a, b, c\n1,\"x, y\", z\n", &[], "{'a':'1','b':'x, y','c':'z'}"),
+        (
+            "name,mail,note\nAnn,a@x\nBo,b@x\n",
+            &[],
+            "{'name':'Ann','mail':'a@x','note':''} {'name':'Bo','mail':'b@x','note':''}",
+        ),
+        ("a,b\nx,y\nv\nw\n", &[], "{'a':'x','b':'y'} {'a':'v','b':''} {'a':'w','b':''}"),
+        ("Towns, by size, in May\nid,a\n1,x\n", &[], "{'id':'1','a':'x'}"),
+        ("Towns\nname,land\nBonn,DE\n", &[], "{'name':'Bonn','land':'DE'}"),
+        ("name,n\nAnn,1\nTotal,5\n", &[], "{'name':'Ann','n':'1'} {'name':'Total','n':'5'}"),
         ("id\n", &["id"], ""),
         ("", &["id"], ""),
     ] {
@@ -86,11 +98,11 @@ fn tables_that_could_mislead() {
 #[test]
 fn a_bad_table_is_refused_whole() {
     for (content, needed, said) in [
-        (&b"id,a\n1,x\n2,y,z\n"[..], &[][..], "line 3 has 3 cells"),
-        (b"id,a\n1,x,z\n", &[], "line 2 has 3 cells"),
-        (b"id,a\n1,x,z\n2,y,z\n", &[], "line 2 has 3 cells"),
-        (b"id,a\r\n1,x\r\n\r\n2,y\r\n3,Lee, Ann,\r\n", &[], "line 5 has 4 cells"),
-        (b"name\nLee, Ann\nBo\nCy\n", &[], "line 2 has 2 cells"),
+        (&b"id,a\n1,x\n2,y,z\n"[..], &[][..], "line 3: this row has 3 cells"),
+        (b"id,a\n1,x,z\n", &[], "line 2: this row has 3 cells"),
+        (b"id,a\n1,x,z\n2,y,z\n", &[], "line 2: this row has 3 cells"),
+        (b"id,a\r\n1,x\r\n\r\n2,y\r\n3,Lee, Ann,\r\n", &[], "line 5: this row has 4 cells"),
+        (b"name\nLee, Ann\nBo\nCy\n", &[], "line 2: this row has 2 cells"),
         (b"id,a\n1,\"x\n2,y\n", &[], "line 2: a quote"),
         (b"\"id,a\n1,x\n", &[], "line 1: a quote"),
         (
@@ -100,6 +112,10 @@ fn a_bad_table_is_refused_whole() {
         ),
         (b"i\0d\0\n\0a\0\n\0", &[], "`input.encoding`"),
         (b"id,citty\n1,x\n", &["city"], "did you mean `citty`?"),
+        (b"id,a\n1,x\n2,y\n3", &[], "line 4: this row has 1 cell, but the header on line 1 has 2, and no line end"),
+        (b"name\nLee, Ann\nKim, Bo\n", &[], "set `input.skip_rows` to 1 for this line, or to 0"),
+        (b"name,town\nAnn,Bonn,DE\nBo,Rome,IT\n", &[], "`input.skip_rows`"),
+        (b"a,b,c\nAnn,none\nBo,1\nCy,2\n", &[], "`input.skip_rows`"),
         (b"id,id\n1,2\n", &["id"], "two columns"),
     ] {
         let error = csv(content, needed).expect_err(said);
@@ -119,18 +135,66 @@ fn settings_override_what_is_found() {
 }
 
 #[test]
-fn a_guessed_header_below_other_rows_is_a_warning() {
-    let warnings = |needed| open(&settings(), "in.csv", "Towns\nid,a\n1,x\n", needed).unwrap().warnings().len();
-    assert_eq!((warnings(&[]), warnings(&["id"])), (1, 0));
-    for titled in ["Towns\n\nid,a\n1,x\n", "Towns\nMay\n\nid,a\n1,x\n", "Towns,\nid,a\n1,x\n"] {
-        assert_eq!(open(&settings(), "in.csv", titled, &[]).unwrap().warnings(), [""; 0], "{titled:?}");
+fn a_totals_row_stops_the_run_until_the_job_settles_it() {
+    let count = |totals, content| open(&job::Input { totals, ..settings() }, "in.csv", content, &[]).map(Rows::count);
+    for content in [
+        "name,n\nAnn,10\nBo,20\nTotal,30\n",
+        "id;name;sum\n1;Ann;1.000,25 €\n2;Bo;-0,5 €\n;Gesamt:;999,75 €\n;;\n",
+        "name,a,b,mean\nAnn,\"$1,000.10\",1,2\nBo,$0.20,2,4\nGRAND TOTAL,\"$1,000.30\",3,3",
+    ] {
+        assert!(count(None, content).unwrap_err().starts_with("line 4 holds the totals"), "{content}");
+        assert_eq!((count(Some(Totals::Skip), content), count(Some(Totals::Keep), content)), (Ok(2), Ok(3)));
+    }
+    assert_eq!(count(Some(Totals::Skip), "name,n\nTotal,1\nBo,1\n"), Ok(2));
+    assert_eq!(count(None, "id,name,n\n1,Shell,10\n2,BP,20\n3,Total,99\n"), Ok(3));
+}
+
+#[test]
+fn a_group_may_not_come_back() {
+    let input = job::Input { batch: Batch::GroupBy(vec!["n".into()]), ..settings() };
+    assert_eq!(open(&input, "in.csv", "n\n2\n2\n1\n", &[]).map(Rows::count), Ok(3));
+    assert!(
+        read(&input, "in.csv", "n\n1\n2\n1\n", &[])
+            .unwrap_err()
+            .starts_with("line 4: the `input.group_by` value \"1\"")
+    );
+}
+
+#[test]
+fn no_row_of_a_rewritten_file_is_given() {
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    let table = |cell: &str| format!("id\n{}", format!("{cell:.<99}\n").repeat(10_000));
+    for rewritten in [table("new"), String::new(), table("old") + "new\n"] {
+        fs::write(&file, table("old")).unwrap();
+        let rows = Rows::open(&settings(), Origin::Path(file.path().into()), &[], None).unwrap();
+        fs::write(&file, rewritten).unwrap();
+        let mut rows: Vec<_> = rows.collect();
+        assert!(rows.pop().unwrap().unwrap_err().to_string().contains("changed during the run"));
+        assert!(rows.into_iter().all(|row| row.unwrap().cells == [Cell::Text(format!("{:.<99}", "old"))]));
     }
 }
 
 #[test]
-fn a_row_that_is_cut_short_is_a_warning() {
-    let rows = open(&settings(), "in.csv", "id,a\n1,x\n2,y\n3", &[]).unwrap();
-    assert!(rows.warnings()[0].contains("line 4 has fewer cells"));
+fn a_formulas_guard_is_taken_off_but_in_a_rejects_file() {
+    let cells = |content| {
+        let row = open(&settings(), "in.csv", content, &["@id"]).unwrap().next().unwrap().unwrap();
+        Value::Object(row.to_object().unwrap()).to_string()
+    };
+    assert_eq!(cells("'@id,b,c\n'=1,''=2,'tis\n"), r#"{"@id":"=1","b":"'=2","c":"'tis"}"#);
+    assert_eq!(cells("@id,_error,_outcome\n'=1,x,failed\n"), r#"{"@id":"'=1"}"#);
+    // Stored checkpoints hold the fingerprint of the cells as the file has them.
+    let fingerprint = open(&settings(), "in.csv", "a\n'=1\n", &[]).unwrap().fingerprint();
+    assert_eq!(fingerprint, Some(xxhash_rust::xxh3::xxh3_128(b"\"a\"\"'=1\"\0\n")));
+}
+
+#[test]
+fn a_typed_column_must_be_there_and_a_bad_cell_may_fail_only_its_row() {
+    let input = job::Input { types: [("age".into(), Type::Int)].into(), allows_uncast: true, ..settings() };
+    let rows = open(&input, "in.csv", "age\n1\nold\n", &[]).unwrap();
+    assert_eq!(rows.map(|row| cast_error(&input, &row.unwrap()).is_some()).collect::<Vec<_>>(), [false, true]);
+    assert!(read(&input, "in.csv", "id\n1\n", &[]).unwrap_err().contains("`input.types` names `age`"));
+    assert!(read(&input, "in.jsonl", "{\"aeg\":1}", &[]).unwrap_err().contains("did you mean `aeg`?"));
+    assert_eq!(read(&input, "in.jsonl", "{\"id\":1}", &[]).unwrap(), "{'id':1}");
 }
 
 #[test]
@@ -145,6 +209,7 @@ fn json_in_its_forms() {
     let selecting = |text| job::Input { select: Some(Selector::parse(text).unwrap()), ..settings() };
     for (input, name, content) in [
         (settings(), "in.json", "\u{feff}[\r\n {\"id\":\r\n 1.10},\n 2]"),
+        (settings(), "in.json", "{\n  \"id\": 1.10\n}\n2\n"),
         (settings(), "in.ndjson", "\u{feff}{\"id\": 1.10}\r\n\n2"),
         (selecting("$.a.b"), "in.json", r#"{"b": [0], "a": {"b": [{"id": 1.10}, 2]}, "z": 1e999}"#),
         (selecting("$.a[1:]"), "in.json", r#"{"a": [0, {"id": 1.10}, 2]}"#),
@@ -155,7 +220,7 @@ fn json_in_its_forms() {
     assert_eq!(read(&settings(), "in.json", r#"{"id": 1}"#, &[]).unwrap(), "{'id':1}");
     for (input, name, content, said) in [
         (settings(), "in.json", "[{},\n{},]", "line 2"),
-        (settings(), "in.json", "{}\n{}", "jsonl"),
+        (settings(), "in.json", "[{},\n NaN]", "line 2, column 2: JSON has no `NaN`"),
         (settings(), "in.jsonl", "{}\n\n{\"a\":\n{}", "line 3"),
         (settings(), "in.jsonl", "[{}]", "input.format"),
         (settings(), "in.xlsx", "PK", "input.format"),

@@ -1,6 +1,9 @@
 //! What the encoding that a job names means, where browsers take its name for another.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::document::encoding_named;
+pub use crate::document::names_ascii;
 
 /// An encoding, and the name by which the job called it.
 #[derive(Debug, Clone)]
@@ -9,15 +12,10 @@ pub struct Charset {
     pub label: String,
 }
 
-/// encoding_rs follows browsers in taking these labels for windows-1252, in which every byte is a character.
-pub fn names_ascii(label: &str) -> bool {
-    ["ascii", "us-ascii", "ansi_x3.4-1968"].iter().any(|name| label.trim().eq_ignore_ascii_case(name))
-}
-
 impl Charset {
-    /// What to read a file as. UTF-8 holds ASCII, and refuses the stray bytes that windows-1252 would garble.
-    pub(super) fn for_reading(&self) -> &'static Encoding {
-        if names_ascii(&self.label) { UTF_8 } else { self.encoding }
+    /// What to read text as.
+    pub fn for_reading(&self) -> &'static Encoding {
+        encoding_named(&self.label).unwrap_or(self.encoding)
     }
 
     /// The text's bytes, with no byte order mark, since it may be a piece; or the first character that does not fit.

@@ -13,7 +13,7 @@ use crate::template::pattern;
 pub fn parse(text: &str) -> Vec<(String, String)> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         let value = r#"(?:'([^']*)'[ \t]*(?:#.*)?|"((?s:[^"\\]|\\.)*)"[ \t]*(?:#.*)?|(.*?)(?:[ \t]+#.*|[ \t]*))"#;
-        pattern(&format!(r"(?mR)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*{value}$"))
+        pattern(&format!(r"(?mR)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=(?:[ \t]+#.*|[ \t]*{value})$"))
     });
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\([\\"$n])"#));
     let unescaped = |found: &Captures| if &found[1] == "n" { "\n".to_owned() } else { found[1].to_owned() };
@@ -52,6 +52,8 @@ mod tests {
             ("'a # b' # c", "a # b"),
             (r#""a\nb\"""#, "a\nb\""),
             ("", ""),
+            (" # note", ""),
+            ("#fff", "#fff"),
         ] {
             let pairs = parse(&format!("# note\r\nBARE\r\nexport A={written}\r\nB=1"));
             assert_eq!(pairs, [("A".into(), value.into()), ("B".into(), "1".into())], "{written}");

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::tree::{Entry, Source};
 use super::{Job, Mistake, Mistakes, Tree, VERSION, check};
+use crate::document::decode;
 use crate::text::nearest;
 
 macro_rules! presets {
@@ -28,26 +29,19 @@ impl Job {
 }
 
 pub fn read(path: &Path) -> Result<String, Mistake> {
-    let mut text = String::new();
-    let read = fs::File::open(path).and_then(|file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(file)
-            .take(LARGEST + 1)
-            .read_to_string(&mut text)
-    });
-    match read {
-        Ok(size) if size as u64 > LARGEST => {
-            Err(Mistake::new(format!("{} is larger than 16 MiB, the limit for a job", path.display()))
-                .fix("keep rows in `input.path`"))
-        }
-        Ok(_) => Ok(text),
-        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-            Err(Mistake::new(format!("{} is not UTF-8 text", path.display())).fix("save it with the encoding UTF-8"))
-        }
-        Err(error) => Err(Mistake::new(format!("can't read {}: {error}", path.display()))),
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        .map_err(|error| Mistake::new(format!("can't read {}: {error}", path.display())))?;
+    if bytes.len() as u64 > LARGEST {
+        let cause = format!("{} is larger than 16 MiB, the limit for a job", path.display());
+        return Err(Mistake::new(cause).fix("keep rows in `input.path`"));
     }
+    // UTF-16 without a byte order mark passes for UTF-8 with NULs in it.
+    let text = decode(&bytes, None).ok().filter(|text| !text.contains('\0')).map(String::from);
+    text.ok_or_else(|| {
+        Mistake::new(format!("{} is not UTF-8 text", path.display())).fix("save it with the encoding UTF-8")
+    })
 }
 
 pub fn folder(path: Option<&Path>) -> PathBuf {

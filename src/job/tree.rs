@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Mistake, Mistakes, fields};
-use crate::document::{Document, Kind, Node, Value, is_number};
+use crate::document::{Document, Kind, Node, Value, is_number, paste_damage};
 
 #[derive(Debug)]
 pub struct Source {
@@ -129,6 +129,7 @@ impl Tree {
             let mistake = Mistake::new(format!("this is not valid TOML: {}", error.message()));
             let span = error.span().unwrap_or(0..0);
             let fix = match source.text[..span.start].chars().next_back() {
+                _ if let Some(damage) = paste_damage_at(&source.text, span.start) => Some(damage),
                 _ if error.message().contains("escape") || error.message().contains("unicode") => {
                     Some("put text that has backslashes in single quotes")
                 }
@@ -144,6 +145,13 @@ impl Tree {
     pub(super) fn over(self, base: Tree) -> Tree {
         Tree { root: merged(base.root, self.root, "") }
     }
+}
+
+/// What pasting left on the line of a mistake: at the mistake or after it, or else before it.
+fn paste_damage_at(text: &str, mistake: usize) -> Option<&'static str> {
+    let start = text[..mistake].rfind('\n').map_or(0, |end| end + 1);
+    let end = text[mistake..].find('\n').map_or(text.len(), |end| mistake + end);
+    (mistake..end).chain(start..mistake).find_map(|at| paste_damage(&text.as_bytes()[at..]))
 }
 
 /// Tables merge, and other values replace. A table with another `type` replaces its base, whose keys were for

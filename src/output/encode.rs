@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Target;
-use crate::input::Decoded;
+use crate::document::Decoded;
 use crate::job::Charset;
 use crate::text::printable;
 
@@ -52,7 +52,7 @@ impl Encoded {
 
 /// The old file's text.
 pub fn decoded(old: File, target: &Target) -> Decoded<File> {
-    Decoded::new(old, target.encoding.as_ref().map(|charset| charset.encoding), "output.encoding")
+    Decoded::new(old, target.encoding.as_ref().map(Charset::for_reading), "output.encoding")
 }
 
 impl Write for Encoded {

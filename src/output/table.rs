@@ -1,6 +1,5 @@
 //! CSV and TSV.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 
@@ -10,8 +9,8 @@ use super::encode::{Encoded, decoded};
 use super::spool::Spool;
 use super::upsert::{self, Newest};
 use super::{Notes, Target};
-use crate::document::Node;
-use crate::input::{Decoded, Dialect, Lines, SEPARATORS};
+use crate::document::delimited::{Dialect, Lines, SEPARATORS, unguarded};
+use crate::document::{Decoded, Node, guarded};
 use crate::job::{Mode, OutputFormat};
 use crate::records::{Columns, Layout, cell_text};
 
@@ -105,23 +104,9 @@ impl Writer {
 }
 
 fn push(row: &mut ByteRecord, text: &str, escape: bool, notes: &mut Notes) {
-    let written = escaped(text, escape);
+    let written = if escape { guarded(text) } else { text.into() };
     notes.escaped += u64::from(written.len() > text.len());
     row.push_field(written.as_bytes());
-}
-
-fn escaped(text: &str, escape: bool) -> Cow<'_, str> {
-    if escape && is_formula(text) { format!("'{text}").into() } else { text.into() }
-}
-
-/// Whether a spreadsheet might run the text.
-fn is_formula(text: &str) -> bool {
-    match text.as_bytes() {
-        // Rust also reads `-inf` and `+NaN` as numbers.
-        [b'+' | b'-', b'0'..=b'9' | b'.', ..] => text.parse::<f64>().is_err(),
-        [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..] => true,
-        _ => false,
-    }
 }
 
 fn declared(target: &Target) -> Columns {
@@ -166,11 +151,11 @@ impl Old {
             style.delimiter = other;
         }
         let mut lines = Lines::new(text, Dialect::plain(style.delimiter));
-        let Some(header) = lines.find(|line| !line.as_ref().is_ok_and(|line| line.cells == [""])).transpose()? else {
+        let Some(header) = lines.find(|line| !line.as_ref().is_ok_and(|line| line.cells.is_empty())).transpose()?
+        else {
             return Ok(None);
         };
-        let plain = |name: &String| name.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(name).to_owned();
-        let names: Vec<String> = header.cells.iter().map(plain).collect();
+        let names: Vec<String> = header.cells.iter().map(|name| unguarded(name).to_owned()).collect();
         let key = key_columns(target, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
         Ok(Some(Old { header: header.cells, names, style, key, lines }))
     }
@@ -184,7 +169,7 @@ impl Old {
                     "its line {number} has {cells} cells, but its header has {most}"
                 )));
             }
-            if line.cells != [""] || self.header.len() == 1 {
+            if !line.cells.is_empty() || self.header.len() == 1 {
                 line.cells.resize(self.header.len(), String::new());
                 each(&line.cells, &self.key)?;
             }
@@ -230,7 +215,7 @@ pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: 
     })?;
     // A table has no types, so the keys `1` and `"1"` are one, as the file would show them.
     let escape = target.escape_formulas;
-    let key = |parts: &[Node]| upsert::key(parts.iter().map(|&part| escaped(&cell_text(part), escape).into_owned()));
+    let key = |parts: &[Node]| upsert::key(parts.iter().map(|&part| cell_text(part)));
     let mut newest = Newest::new(records, &target.mode, key)?;
 
     let out = Encoded::after(old.as_ref(), out, target)?;
@@ -246,7 +231,7 @@ pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: 
     writer.header(old.as_ref().map_or(&[], |old| &old.header))?;
     if let Some(old) = old {
         old.each(|cells, key| {
-            let key = upsert::key(key.iter().map(|&at| escaped(&cells[at], escape)));
+            let key = upsert::key(key.iter().map(|&at| if escape { unguarded(&cells[at]) } else { &cells[at] }));
             if newest.replace(key, |record| writer.record(record))? { Ok(()) } else { writer.old_row(cells) }
         })?;
     }

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::action::Action;
 use super::keymap::{Key, Keymap};
 use super::theme::{Role, Spelled, Theme, ThemeName};
+use crate::document::{decode, paste_damage};
 use crate::text;
 
 const VERSION: u32 = 1;
@@ -26,13 +28,43 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 struct File {
     #[serde(rename = "version")]
-    _version: u32,
-    mouse: Option<bool>,
-    theme: Option<ThemeName>,
+    _version: IgnoredAny,
+    mouse: Option<Flag>,
+    theme: Option<Word<ThemeName>>,
     keys: BTreeMap<Action, Keys>,
     themes: BTreeMap<ThemeName, BTreeMap<Role, Spelled>>,
     /// Laid over whichever theme is in force.
     colors: BTreeMap<Role, Spelled>,
+}
+
+/// A choice in any letter case, as in a job.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String", bound = "T: DeserializeOwned")]
+struct Word<T>(T);
+
+impl<T: DeserializeOwned> TryFrom<String> for Word<T> {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        T::deserialize(toml::Value::from(word.trim().to_lowercase())).map(Self).map_err(|error| error.message().into())
+    }
+}
+
+/// True or false, in the spellings that a job takes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Flag(bool);
+
+impl TryFrom<toml::Value> for Flag {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        plain(&value).parse().map(Self).map_err(|_| "it takes `true` or `false`")
+    }
+}
+
+fn plain(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase())
 }
 
 /// One key, or a list of them.
@@ -55,14 +87,18 @@ impl File {
     fn parse(source: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {
-            version: Option<u32>,
+            version: Option<toml::Value>,
         }
         let placed = |error: toml::de::Error| {
             let before = source.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, with_nearest(error.message()))
+            let damage = paste_damage(&source.as_bytes()[before.len()..]);
+            let cause = damage.map_or_else(|| with_nearest(error.message()), String::from);
+            format!("line {}: {cause}", before.matches('\n').count() + 1)
         };
-        match toml::from_str::<Versioned>(source).map_err(placed)?.version {
-            Some(version) if version > VERSION => {
+        let version = toml::from_str::<Versioned>(source).map_err(placed)?.version;
+        match version.map(|version| plain(&version).trim_end_matches(".0").parse::<u32>()) {
+            Some(Err(_)) => Err(format!("`version` is a number; write `version = {VERSION}`")),
+            Some(Ok(version)) if version > VERSION => {
                 Err(format!("version {version} is newer than this tapwire, which reads version {VERSION}"))
             }
             _ => toml::from_str(source).map_err(placed),
@@ -89,8 +125,8 @@ impl Settings {
         let Some(path) = user_folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("config.toml")) else {
             return (Self::over_defaults(File::default(), env), None);
         };
-        let file = match fs::read_to_string(&path) {
-            Ok(source) => File::parse(&source),
+        let file = match fs::read(&path) {
+            Ok(bytes) => decode(&bytes, None).map_err(|error| error.to_string()).and_then(|text| File::parse(&text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(File::default()),
             Err(error) => Err(error.to_string()),
         };
@@ -105,10 +141,10 @@ impl Settings {
 
     fn over_defaults(user: File, env: impl Fn(&str) -> Option<String>) -> Self {
         let defaults = File::parse(DEFAULTS).expect("the built-in settings are tested");
-        let name = user.theme.or(defaults.theme).unwrap_or(ThemeName::Auto).settle(env);
+        let name = user.theme.or(defaults.theme).map_or(ThemeName::Auto, |Word(name)| name).settle(env);
         let mut settings = Self::default();
         for file in [defaults, user] {
-            settings.mouse = file.mouse.unwrap_or(settings.mouse);
+            settings.mouse = file.mouse.map_or(settings.mouse, |Flag(is_on)| is_on);
             file.keys.into_iter().for_each(|(action, Keys(keys))| settings.keymap.bind(action, keys));
             file.themes.get(&name).into_iter().for_each(|styles| settings.theme.restyle(styles));
             if name != ThemeName::Plain {
@@ -155,6 +191,12 @@ mod tests {
             Style::new().fg(ratatui::style::Color::Indexed(28)),
             "the rest is the light theme's"
         );
+    }
+
+    #[test]
+    fn a_value_may_be_spelt_as_in_a_job() {
+        let file = File::parse("version = '1'\ntheme = 'LIGHT'\nmouse = 'False'").unwrap();
+        assert!(matches!((file.theme, file.mouse), (Some(Word(ThemeName::Light)), Some(Flag(false)))));
     }
 
     #[test]

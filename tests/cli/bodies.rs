@@ -78,5 +78,5 @@ fn attachments_are_saved_beside_a_selected_body() {
     let reply = Reply::bytes("multipart/related; type=\"application/xop+xml\"; boundary=B", body);
     let (desk, ran) = run(reply.clone(), "response = { select = '/r', download = 'got' }");
     assert_eq!((ran.exits(0).records(), desk.read("got/x_0")), (vec![json!({"id": "3"})], "file".to_owned()));
-    run(reply, "response.select = '/r'").1.exits(0).says("response.download");
+    run(reply, "response.select = '/r'").1.exits(1).says("response.download");
 }

@@ -26,6 +26,7 @@ pub(in crate::job) fn input_fields() -> Vec<Field> {
         field("input.skip_rows", "Skip rows", Integer, "How many rows stand above the header.").told("detected").resumable(),
         field("input.encoding", "Encoding", Text, "The file's character encoding.").told("utf-8").resumable(),
         field("input.types", "Types", TableOf(Type::VARIANTS), "The type for each column that is not text.").resumable(),
+        field("input.totals", "Totals row", Choice(Totals::VARIANTS), "What to do with a table's last row if it is labelled as a total.").told("stop if it holds the sums").resumable(),
         field("input.rows_per_call", "Rows per call", Text, "A number, or all.").told("1").one_of("batch"),
         field("input.group_by", "Group by", List, "Neighbouring rows that are equal in these columns make one call.").one_of("batch"),
         field("input.merge", "Merge", Choice(&["join", "replace", "passthrough", "zip"]), "What comes out: rows with their records, records, rows, or both side by side.").told("join; replace for batches").shaping(),
@@ -47,6 +48,9 @@ pub struct Input {
     pub skip_rows: Option<u64>,
     pub encoding: Option<&'static Encoding>,
     pub types: IndexMap<String, Type>,
+    /// `errors.continue`: a cell that can't be cast fails its own row, and not the whole input.
+    pub allows_uncast: bool,
+    pub totals: Option<Totals>,
     pub batch: Batch,
     pub merge: Merge,
 }
@@ -68,6 +72,13 @@ pub enum InputFormat {
     Tsv,
     Json,
     Jsonl,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Totals {
+    Skip,
+    Keep,
 }
 
 /// Which rows make one call.
@@ -142,6 +153,8 @@ pub(in crate::job) fn input(reader: &Reader, batch: Batch) -> Input {
         skip_rows: reader.number("input.skip_rows", 0..=1_000_000),
         encoding: reader.charset("input.encoding").map(|charset| charset.for_reading()),
         types: reader.table("input.types", type_of).into_iter().collect(),
+        allows_uncast: reader.is_on("errors.continue"),
+        totals: reader.choice("input.totals"),
         batch,
         merge,
     }

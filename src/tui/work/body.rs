@@ -83,6 +83,7 @@ impl Body {
         let media = match (&form, format) {
             (Form::Tree(document), _) if document.is_xml() => "application/xml",
             (Form::Tree(_), Some(SavedFormat::Csv)) => "text/csv",
+            (Form::Tree(_), Some(SavedFormat::Tsv)) => "text/tab-separated-values",
             (Form::Tree(document), _)
                 if document.root().kind() == Kind::Array
                     && (format.is_some() || first_character(&bytes) != Some(b'[')) =>

@@ -1,11 +1,13 @@
 //! Splits delimited text into rows of cells.
 //!
-//! The csv crate accepts every text by design, so there a stray quote swallows the rows after it without a word.
-//! Those would be calls never made: this reader refuses such a file, and names the line.
+//! The csv crate accepts every text by design, so a stray quote would swallow the rows after it without a word. Each
+//! row is therefore checked, and rid of its padding, before the crate gets it.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Cursor};
 
-use super::MOST_ROW_BYTES;
+use super::Malformed;
+
+pub const MOST_ROW_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
@@ -23,12 +25,14 @@ impl Dialect {
 }
 
 /// A row as the file has it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Line {
     /// Where it starts, from 1.
     pub number: u64,
-    /// At least one.
+    /// None if the line is empty.
     pub cells: Vec<String>,
+    /// Only the last row can be without one.
+    pub has_line_end: bool,
 }
 
 impl Line {
@@ -57,6 +61,9 @@ enum In {
 pub struct Lines<R> {
     text: R,
     dialect: Dialect,
+    /// Is given one row at a time.
+    splitter: csv::Reader<Cursor<Vec<u8>>>,
+    record: csv::StringRecord,
     number: u64,
     /// The last byte was CR, so an LF now is the same line end. Peeking for it instead would stall on a pipe.
     after_cr: bool,
@@ -64,21 +71,42 @@ pub struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     pub fn new(text: R, dialect: Dialect) -> Self {
-        Lines { text, dialect, number: 1, after_cr: false }
+        let mut builder = csv::ReaderBuilder::new();
+        let splitter =
+            builder.delimiter(dialect.delimiter).has_headers(false).flexible(true).from_reader(Cursor::default());
+        Lines { text, dialect, splitter, record: csv::StringRecord::new(), number: 1, after_cr: false }
     }
 
-    fn read(&mut self) -> io::Result<Option<Line>> {
-        let number = self.number;
-        let malformed = |cause: &str| Err(io::Error::other(format!("line {number}: {cause}")));
-        let (mut cells, mut cell, mut state, mut size) = (Vec::new(), Vec::new(), In::CellStart, 0);
-        let take = |cell: &mut Vec<u8>| String::from_utf8(std::mem::take(cell)).map_err(io::Error::other);
-        'row: loop {
+    /// Reads the next row into `line`, whose memory is used again. False at the end.
+    pub fn read(&mut self, line: &mut Line) -> io::Result<bool> {
+        let mut row = std::mem::take(self.splitter.get_mut()).into_inner();
+        row.clear();
+        line.number = self.number;
+        line.has_line_end = self.checked_row(&mut row)?;
+        // The crate passes over a byte order mark, and would take a row with nothing else for the end of the text.
+        if row.is_empty() || row == "\u{feff}".as_bytes() {
+            line.cells.clear();
+            return Ok(line.has_line_end);
+        }
+        row.push(b'\n');
+        *self.splitter.get_mut() = Cursor::new(row);
+        self.splitter.read_record(&mut self.record)?;
+        line.cells.resize_with(self.record.len(), String::new);
+        line.cells.iter_mut().zip(&self.record).for_each(|(cell, text)| text.clone_into(cell));
+        Ok(true)
+    }
+
+    /// Copies one row without its padding and its line end, and tells whether it had a line end.
+    fn checked_row(&mut self, row: &mut Vec<u8>) -> io::Result<bool> {
+        let line = self.number;
+        let malformed = |cause: &str| Err(Malformed { line, cause: cause.to_owned() }.into());
+        let mut state = In::CellStart;
+        let has_line_end = 'row: loop {
             let chunk = self.text.fill_buf()?;
             match state {
                 In::Quotes if chunk.is_empty() => return malformed("a quote opens a cell and is never closed"),
-                In::CellStart if chunk.is_empty() && cells.is_empty() => return Ok(None),
-                _ if chunk.is_empty() => break,
-                _ if size > MOST_ROW_BYTES => {
+                _ if chunk.is_empty() => break false,
+                _ if row.len() > MOST_ROW_BYTES => {
                     return malformed("the row is past the limit of 64 MiB; is a quote not closed?");
                 }
                 _ => {}
@@ -86,45 +114,37 @@ impl<R: BufRead> Lines<R> {
             for (at, &byte) in chunk.iter().enumerate() {
                 let same_line_end = std::mem::replace(&mut self.after_cr, byte == b'\r') && byte == b'\n';
                 self.number += u64::from(matches!(byte, b'\r' | b'\n') && !same_line_end);
-                match (state, byte) {
-                    (In::Quotes, b'"') => state = In::Quote,
-                    (In::Quotes, _) => cell.push(byte),
-                    _ if same_line_end => {}
+                state = match (state, byte) {
+                    (In::Quotes, b'"') => In::Quote,
+                    (In::Quotes, _) => In::Quotes,
+                    _ if same_line_end => continue,
                     (_, b'\r' | b'\n') => {
                         self.text.consume(at + 1);
-                        break 'row;
+                        break 'row true;
                     }
-                    _ if byte == self.dialect.delimiter => {
-                        cells.push(take(&mut cell)?);
-                        state = In::CellStart;
+                    _ if byte == self.dialect.delimiter => In::CellStart,
+                    (In::CellStart | In::Quote, b'"') => In::Quotes,
+                    (In::CellStart, b' ') if self.dialect.space_before && !row.is_empty() => continue,
+                    (In::CellStart | In::Bare, _) => In::Bare,
+                    (In::Quote | In::Closed, b' ') => {
+                        state = In::Closed;
+                        continue;
                     }
-                    (In::CellStart, b'"') => state = In::Quotes,
-                    (In::CellStart, b' ') if self.dialect.space_before && !cells.is_empty() => {}
-                    (In::CellStart | In::Bare, _) => {
-                        cell.push(byte);
-                        state = In::Bare;
-                    }
-                    (In::Quote, b'"') => {
-                        cell.push(byte);
-                        state = In::Quotes;
-                    }
-                    (In::Quote | In::Closed, b' ') => state = In::Closed,
                     (In::Quote | In::Closed, _) => {
                         return malformed(
                             "text follows a cell's closing quote; a quote inside quotes is written twice (\"\")",
                         );
                     }
-                }
+                };
+                row.push(byte);
             }
             let used = chunk.len();
             self.text.consume(used);
-            size += used;
-        }
+        };
         if self.dialect.space_at_end && state == In::Bare {
-            cell.truncate(cell.trim_ascii_end().len());
+            while row.pop_if(|byte| byte.is_ascii_whitespace() && *byte != self.dialect.delimiter).is_some() {}
         }
-        cells.push(take(&mut cell)?);
-        Ok(Some(Line { number, cells }))
+        Ok(has_line_end)
     }
 }
 
@@ -132,7 +152,8 @@ impl<R: BufRead> Iterator for Lines<R> {
     type Item = io::Result<Line>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
+        let mut line = Line::default();
+        self.read(&mut line).map(|is_read| is_read.then_some(line)).transpose()
     }
 }
 

@@ -1,11 +1,61 @@
-//! A file's bytes as UTF-8. Bytes that don't fit are an error with their line, never a replacement character.
+//! Bytes to text. Bytes that don't fit are an error, never a replacement character, and nothing is guessed.
+//!
+//! The encoding is the one that was named, or else UTF-8. A byte order mark is proof of its own, and outranks a name.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
 
+use bytes::Bytes;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use regex::bytes::Regex;
 
 const CHUNK: usize = 64 * 1024;
 
+/// The name of the encoding that the bytes should have had.
+#[derive(Debug, thiserror::Error)]
+#[error("these bytes are not {0}")]
+pub struct Misencoded(pub &'static str);
+
+/// encoding_rs follows browsers in taking these labels for windows-1252, in which every byte is a character.
+pub fn names_ascii(label: &str) -> bool {
+    ["ascii", "us-ascii", "ansi_x3.4-1968"].iter().any(|name| label.trim().eq_ignore_ascii_case(name))
+}
+
+/// What to read text with this label as. UTF-8 holds ASCII, and refuses the stray bytes that windows-1252 would garble.
+pub fn encoding_named(label: &str) -> Option<&'static Encoding> {
+    if names_ascii(label) { Some(UTF_8) } else { Encoding::for_label_no_replacement(label.as_bytes()) }
+}
+
+/// The label in `<?xml … encoding="…"?>`.
+pub fn xml_label(bytes: &[u8]) -> Option<&str> {
+    static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)^\s*<\?xml\s[^>]*?\bencoding\s*=\s*["']([\w.:-]+)"#).expect("the pattern is tested")
+    });
+    let label = str::from_utf8(DECLARATION.captures(bytes)?.get(1)?.as_bytes()).ok()?;
+    // A declaration that can be read byte by byte is not in UTF-16, though .NET writes that into UTF-8 text.
+    Some(label).filter(|label| encoding_named(label).is_none_or(|encoding| encoding.is_ascii_compatible()))
+}
+
+fn chosen<'b>(bytes: &'b [u8], named: Option<&'static Encoding>) -> (&'static Encoding, &'b [u8]) {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((named.unwrap_or(UTF_8), 0));
+    (encoding, &bytes[mark..])
+}
+
+pub fn decode<'b>(bytes: &'b [u8], named: Option<&'static Encoding>) -> Result<Cow<'b, str>, Misencoded> {
+    let (encoding, bytes) = chosen(bytes, named);
+    encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or(Misencoded(encoding.name()))
+}
+
+/// For the parsers, which check UTF-8 themselves and share the bytes instead of copying them.
+pub fn to_utf8(bytes: &Bytes, named: Option<&'static Encoding>) -> Result<Bytes, Misencoded> {
+    match chosen(bytes, named) {
+        (encoding, text) if encoding == UTF_8 => Ok(bytes.slice_ref(text)),
+        _ => Ok(decode(bytes, named)?.into_owned().into()),
+    }
+}
+
+/// [`decode`] for a file or a pipe that is read a piece at a time.
 pub struct Decoded<R> {
     source: R,
     decoder: Decoder,
@@ -29,7 +79,6 @@ enum State {
 }
 
 impl<R: Read> Decoded<R> {
-    /// A byte order mark wins over `encoding`, and is passed over.
     pub fn new(source: R, encoding: Option<&'static Encoding>, setting: &'static str) -> Self {
         let (decoder, bytes) = (encoding.unwrap_or(UTF_8).new_decoder(), vec![0; CHUNK]);
         Decoded { source, decoder, setting, bytes, text: String::new(), at: 0, line_ends: [0; 2], state: State::Open }

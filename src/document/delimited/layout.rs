@@ -4,37 +4,44 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::OUTCOME;
-use super::delimited::{Dialect, Line, Lines};
+use super::lines::{Dialect, Line, Lines};
 use crate::document::is_number;
-use crate::row::find_column;
 
 /// Spaces, `/` and the like are left out on purpose: a column of names or URLs is one column.
 pub const SEPARATORS: [u8; 4] = *b",;\t|";
 const MOST_SAMPLE_ROWS: usize = 1000;
 
+/// Whether a row has the names that the header must have.
+pub type HeaderTest<'a> = &'a dyn Fn(&[String]) -> bool;
+
 /// What is known before the text is seen.
+#[derive(Clone, Copy)]
 pub struct Hints<'a> {
     pub delimiter: Option<u8>,
     /// The separator of a table with one column.
     pub usual: u8,
     pub skip_rows: Option<u64>,
-    /// The columns that the request needs. A row that has them all is the header.
-    pub needed: &'a [String],
+    pub is_header: Option<HeaderTest<'a>>,
+}
+
+impl Hints<'_> {
+    fn names(&self, row: &Line) -> bool {
+        self.is_header.is_some_and(|is_header| is_header(&row.cells))
+    }
 }
 
 #[derive(Debug)]
-pub struct Shape {
+pub struct TableLayout {
     pub dialect: Dialect,
     pub header: Line,
     /// How many cells a row may have. Past the header's, they must be blank.
     pub width: usize,
-    /// Rows with text above the header that are not plainly a title, and that no setting or needed column accounts for.
-    pub doubted: usize,
+    /// The line of a row above the header that could as well be the header.
+    pub rival: Option<u64>,
 }
 
 /// `None` if the sample has no row to be a header.
-pub fn find(sample: &str, hints: &Hints) -> Option<Shape> {
+pub fn find_layout(sample: &str, hints: &Hints) -> Option<TableLayout> {
     let announced = sample.strip_prefix("sep=").and_then(|rest| match rest.as_bytes() {
         [delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
         _ => None,
@@ -46,16 +53,16 @@ pub fn find(sample: &str, hints: &Hints) -> Option<Shape> {
             [hints.usual].into_iter().chain(SEPARATORS.into_iter().filter(is_rival)).collect()
         }
     };
-    let shapes = delimiters.iter().enumerate().filter_map(|(at, &delimiter)| {
+    let layouts = delimiters.iter().enumerate().filter_map(|(at, &delimiter)| {
         let dialect = dialect(sample, delimiter);
         let rows = Lines::new(sample.as_bytes(), dialect).map_while(Result::ok).skip(usize::from(announced.is_some()));
-        let (shape, fitting) = shape(dialect, rows, hints)?;
-        let width = shape.header.cells.len();
+        let (layout, fitting) = layout(dialect, rows, hints)?;
+        let width = layout.header.cells.len();
         // A separator that is only in quotes or in other rows leaves the header one column; only the usual one may.
         (at == 0 || width > 1)
-            .then_some(((has_all(&shape.header, hints.needed), width > 1, fitting, width, Reverse(at)), shape))
+            .then_some(((hints.names(&layout.header), width > 1, fitting, width, Reverse(at)), layout))
     });
-    shapes.max_by_key(|(score, _)| *score).map(|(_, shape)| shape)
+    layouts.max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
 }
 
 fn dialect(sample: &str, delimiter: u8) -> Dialect {
@@ -67,26 +74,58 @@ fn dialect(sample: &str, delimiter: u8) -> Dialect {
 }
 
 /// The table under one dialect, and how many rows are exactly as wide as its header.
-fn shape(dialect: Dialect, rows: impl Iterator<Item = Line>, hints: &Hints) -> Option<(Shape, usize)> {
-    let mut rows = rows.peekable();
-    let of_rejects = rows.peek().is_some_and(|first| first.cells.iter().any(|name| name == OUTCOME));
-    let skip = if of_rejects { Some(0) } else { hints.skip_rows };
-    let rows = rows.skip(skip.unwrap_or(0).try_into().ok()?);
+fn layout(dialect: Dialect, rows: impl Iterator<Item = Line>, hints: &Hints) -> Option<(TableLayout, usize)> {
+    let rows = rows.skip(hints.skip_rows.unwrap_or(0).try_into().ok()?);
     let rows: Vec<Line> = rows.filter(|row| !row.is_blank()).take(MOST_SAMPLE_ROWS).collect();
     let width = commonest(rows.iter().map(|row| row.cells.len()))?;
-    let by_name = rows.iter().position(|row| !hints.needed.is_empty() && has_all(row, hints.needed));
     let by_width = by_width(&rows, width);
-    let at = match by_name {
-        _ if skip.is_some() => 0,
-        Some(at) if !has_all(&rows[by_width], hints.needed) => at,
-        _ => by_width,
+    let (at, rival) = match rows.iter().position(|row| hints.names(row)) {
+        _ if hints.skip_rows.is_some() => (0, None),
+        Some(_) if hints.names(&rows[by_width]) => (by_width, None),
+        Some(at) => (at, None),
+        None => against_rows_above(&rows, by_width, dialect.delimiter == hints.usual && !dialect.space_before),
     };
     let header = rows[at].clone();
     let fitting = rows[at..].iter().filter(|row| row.cells.len() == header.cells.len()).count();
-    // One text right above the header, with no empty cells beside it, may itself be the header of a single column.
-    let is_title = |row: &Line| row.filled() == 1 && (row.cells.len() > 1 || rows[at - 1].number + 1 < header.number);
-    let doubted = if by_name.is_some() || rows[..at].iter().all(is_title) { 0 } else { at };
-    Some((Shape { dialect, width: width.max(header.cells.len()), header, doubted }, fitting))
+    Some((TableLayout { dialect, width: width.max(header.cells.len()), header, rival }, fitting))
+}
+
+/// The header, given that the row `at` has the table's usual width; and the line of its rival, if it has one.
+/// `is_plain_csv` says that the separator can't be part of the cells of a single column, as in `Lee, Ann` or `a;b`.
+fn against_rows_above(rows: &[Line], at: usize, is_plain_csv: bool) -> (usize, Option<u64>) {
+    let (above, header) = (&rows[..at], &rows[at]);
+    let Some(last) = above.last() else { return (at, None) };
+    let width = header.cells.len();
+    let is_set_off = |at: usize| rows[at].number + 1 < rows[at + 1].number;
+    let has_names = has_names(header, &rows[at + 1..]);
+
+    // Where most rows leave out their last cells, the header is wider than they are. So is a title with commas.
+    let is_prose = |row: &Line| row.cells[1..].iter().any(|cell| cell.starts_with(' '));
+    if let Some(wide) = above.iter().position(|row| row.filled() > width && !is_prose(row)) {
+        return match (has_names, (wide..at).any(is_set_off)) {
+            (false, false) => (wide, None),
+            (true, true) => (at, None),
+            _ => (at, Some(above[wide].number)),
+        };
+    }
+    let is_title = match &last.cells[..] {
+        [_] if is_plain_csv => true,
+        [text, ..] if last.filled() == 1 => {
+            (width > 2 || text.trim().contains(' ')) && rows[at..].iter().all(|row| row.cells.len() == width)
+        }
+        _ => false,
+    };
+    (at, (!has_names && !is_set_off(at - 1) && !is_title).then_some(last.number))
+}
+
+/// Whether a row is unlike those below it, as a name is unlike the numbers, dates or addresses in its column.
+fn has_names(row: &Line, below: &[Line]) -> bool {
+    let is_data = |cell: &String| cell.contains(|c: char| c.is_ascii_digit() || c == '@');
+    let stands_out = |(at, name): (usize, &String)| {
+        let mut cells = below.iter().filter_map(|row| row.cells.get(at)).filter(|cell| !cell.trim().is_empty());
+        !name.trim().is_empty() && !is_data(name) && cells.next().is_some_and(is_data) && cells.all(is_data)
+    };
+    row.cells.iter().enumerate().any(stands_out)
 }
 
 /// The first row with as many cells as most rows.
@@ -114,8 +153,4 @@ fn commonest(widths: impl Iterator<Item = usize>) -> Option<usize> {
     let mut counts = IndexMap::<usize, usize>::new();
     widths.for_each(|width| *counts.entry(width).or_default() += 1);
     counts.into_iter().min_by_key(|&(width, count)| (Reverse(count), width == 1)).map(|(width, _)| width)
-}
-
-fn has_all(row: &Line, needed: &[String]) -> bool {
-    needed.iter().all(|name| find_column(&row.cells, name).is_some())
 }

@@ -1,0 +1,102 @@
+//! CSV and TSV: the one reader of input rows, answers, opened files and the tables that a run adds to.
+
+mod formula;
+mod header;
+mod layout;
+mod lines;
+
+use std::io;
+
+pub use formula::{guarded, unguarded};
+pub use header::Header;
+pub use layout::{Hints, SEPARATORS, TableLayout, find_layout};
+pub use lines::{Dialect, Line, Lines, MOST_ROW_BYTES};
+
+use super::error::Cause;
+use super::value::{write_key, write_list};
+use super::{Document, ParseError, write_string};
+
+/// Each record holds the header's names, so a long header over many short rows is far larger as records than as text.
+const MOST_GROWTH: usize = 64;
+const ALWAYS_ALLOWED_BYTES: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct Malformed {
+    pub line: u64,
+    pub cause: String,
+}
+
+impl From<Malformed> for io::Error {
+    fn from(malformed: Malformed) -> io::Error {
+        io::Error::other(malformed)
+    }
+}
+
+impl Document {
+    /// An array with an object for each row below the header. Cells are strings. `usual` is the separator that the
+    /// format's name suggests.
+    pub fn table(text: &str, usual: u8) -> Result<Self, ParseError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let records = records(text, usual).map_err(|error| {
+            let Malformed { line, cause } =
+                error.downcast().unwrap_or_else(|other| Malformed { line: 1, cause: other.to_string() });
+            let before = text.split_inclusive('\n').take(line as usize - 1);
+            ParseError {
+                offset: before.map(str::len).sum(),
+                line: line as usize,
+                column: 1,
+                cause: Cause::Other(cause),
+            }
+        })?;
+        Self::rewritten(records)
+    }
+}
+
+fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
+    let hints = Hints { delimiter: None, usual, skip_rows: None, is_header: None };
+    let layout = match find_layout(text, &hints) {
+        // No row is passed over on a guess. If the first is not the header, the others won't fit it.
+        Some(layout) if layout.rival.is_some() => find_layout(text, &Hints { skip_rows: Some(0), ..hints }),
+        layout => layout,
+    };
+    let Some(layout) = layout else {
+        // There is no row, or the first is malformed.
+        return Lines::new(text.as_bytes(), Dialect::plain(usual))
+            .try_for_each(|line| line.map(drop))
+            .map(|()| b"[]".into());
+    };
+    let header = Header::new(&layout);
+    let most_bytes = (ALWAYS_ALLOWED_BYTES + text.len() * MOST_GROWTH).min(u32::MAX as usize);
+    let mut lines = Lines::new(text.as_bytes(), layout.dialect);
+    let mut row = Line::default();
+    let mut array = vec![b'['];
+    // Rows of empty cells count inside the data. After it, they are a spreadsheet's padding.
+    let mut data_end = array.len();
+    while lines.read(&mut row)? {
+        let is_blank = row.is_blank();
+        let fits = !header.is_longer_than(&row) && !header.is_shorter_than(&row);
+        if row.number <= header.line || (is_blank && !fits) {
+            continue;
+        } else if !fits {
+            return Err(header.misfit(&row, "").into());
+        } else if array.len() > most_bytes {
+            let cause = "with the header's names in each record, the table is past the limit of 64 times its size \
+                         or 4 GiB; save it as a file and read it with `input.path`";
+            return Err(Malformed { line: header.line, cause: cause.into() }.into());
+        }
+        if array.len() > 1 {
+            array.push(b',');
+        }
+        write_list(*b"{}", header.entries(&row), &mut array, |(key, cell), out| {
+            write_key(key, out);
+            write_string(cell, out);
+        });
+        if !is_blank || row.cells == [""] {
+            data_end = array.len();
+        }
+    }
+    array.truncate(data_end);
+    array.push(b']');
+    Ok(array)
+}

@@ -1,0 +1,107 @@
+//! The totals row that a spreadsheet has at its foot, which is no row to send.
+
+use std::io;
+use std::iter::Peekable;
+
+use super::Placed;
+use super::rejected::is_rejected;
+use crate::row::{Cell, Row};
+
+const LABELS: [&str; 16] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sum",
+    "summe",
+    "gesamt",
+    "gesamtsumme",
+    "gesamtergebnis",
+    "totale",
+    "totaal",
+    "somme",
+    "suma",
+    "razem",
+    "Итого",
+    "合計",
+    "合计",
+];
+const LONGEST_LABEL: usize = 40;
+
+/// A table's rows. A last one that is labelled as a total is left out if `skips`; else it is an error, if it holds the
+/// sums of the rows above it.
+pub(super) struct WithoutTotals<I: Iterator> {
+    rows: Peekable<I>,
+    skips: bool,
+    /// For each column, its sum with a decimal point and with a decimal comma.
+    sums: Vec<[f64; 2]>,
+}
+
+impl<I: Iterator<Item = io::Result<Placed>>> WithoutTotals<I> {
+    pub fn new(rows: I, skips: bool) -> Self {
+        WithoutTotals { rows: rows.peekable(), skips, sums: Vec::new() }
+    }
+
+    fn add(&mut self, row: &Row) {
+        self.sums.resize(self.sums.len().max(row.cells.len()), [0.0; 2]);
+        for (sums, amounts) in self.sums.iter_mut().zip(texts(row).map(amount)) {
+            sums.iter_mut().zip(amounts.unwrap_or_default()).for_each(|(sum, amount)| *sum += amount);
+        }
+    }
+
+    /// Most of its numbers are enough, since one may be an average or a count.
+    fn holds_sums(&self, row: &Row) -> bool {
+        // The sheet adds up more digits than it shows.
+        let is_near = |(sum, amount): (&f64, f64)| (sum - amount).abs() <= 0.0151 + sum.abs() * 1e-6;
+        let numbers = texts(row).map(amount).zip(&self.sums).filter_map(|(amounts, sums)| Some((amounts?, sums)));
+        let are_sums: Vec<bool> = numbers.map(|(amounts, sums)| sums.iter().zip(amounts).any(is_near)).collect();
+        are_sums.iter().filter(|is_sum| **is_sum).count() * 2 > are_sums.len()
+    }
+}
+
+impl<I: Iterator<Item = io::Result<Placed>>> Iterator for WithoutTotals<I> {
+    type Item = io::Result<Placed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let placed = match self.rows.next()? {
+            Ok(placed) => placed,
+            error => return Some(error),
+        };
+        // Only a labelled row waits for the next, so that the rows of a pipe go out as they come.
+        if texts(&placed.row).any(is_label) && !is_rejected(&placed.row) && self.rows.peek().is_none() {
+            if self.skips {
+                return None;
+            } else if self.holds_sums(&placed.row) {
+                return Some(Err(io::Error::other(format!(
+                    "{} holds the totals of the rows above it; set `input.totals` to \"skip\" to leave it out, or to \"keep\" to send it",
+                    placed.place()
+                ))));
+            }
+        }
+        self.add(&placed.row);
+        Some(Ok(placed))
+    }
+}
+
+fn texts(row: &Row) -> impl Iterator<Item = &str> {
+    row.cells.iter().map(|cell| if let Cell::Text(text) = cell { text.as_str() } else { "" })
+}
+
+/// `Total`, `TOTAL:`, `Grand total`, `Total (EUR)`.
+fn is_label(cell: &str) -> bool {
+    let is_one = |word: &str| LABELS.iter().any(|label| word.eq_ignore_ascii_case(label));
+    cell.len() <= LONGEST_LABEL && cell.split([' ', ':', '*']).filter(|word| !word.is_empty()).take(2).any(is_one)
+}
+
+/// A number as a sheet shows it (`$1,234.50`, `1.234,50 €`, `(12)`), read with a decimal point and with a decimal comma.
+fn amount(cell: &str) -> Option<[f64; 2]> {
+    let digits = cell.trim_matches(|c: char| c.is_whitespace() || "+-−()$€£¥%".contains(c));
+    let is_amount = digits.bytes().all(|byte| byte.is_ascii_digit() || b"., '".contains(&byte));
+    if !is_amount || digits.is_empty() {
+        return None;
+    }
+    let sign = if cell.contains(['-', '−', '(']) { -1.0 } else { 1.0 };
+    let whole =
+        digits.bytes().filter(u8::is_ascii_digit).fold(0.0, |whole, digit| whole * 10.0 + f64::from(digit - b'0'));
+    let decimals = |mark: char| digits.rsplit_once(mark).map_or(0, |(_, after)| after.len());
+    Some(['.', ','].map(|mark| sign * whole / 10f64.powi(decimals(mark) as i32)))
+}

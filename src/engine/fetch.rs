@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
+use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderValue};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::answer::{fail_when, not_data};
 use super::journal::Journal;
 use super::paging::Position;
 use super::plan::Plan;
@@ -15,6 +18,7 @@ use crate::event::{Kind, Tag};
 use crate::http::{self, Response};
 use crate::job::Poll;
 use crate::request::{self, Request, RequestError};
+use crate::select::Language;
 use crate::stop::Stop;
 use crate::template::Scope;
 use crate::text::{counted, span};
@@ -94,18 +98,18 @@ impl Caller {
         Ok(response)
     }
 
-    async fn poll(&self, request: &Request, page: u64, _is_promised: bool) -> Result<Response, http::Failure> {
+    async fn poll(&self, request: &Request, page: u64, is_promised: bool) -> Result<Response, http::Failure> {
         let failure = |fault: Fault| fault.into_failure(&self.plan);
         let download = self.download_folder().map_err(failure)?;
-        let errand = Errand { caller: self, tag: self.tag(page), download };
-        let Some(poll) = &self.plan.job.poll else { return self.plan.client.send(request, &errand).await };
+        let page_request = PageRequest { caller: self, tag: self.tag(page), download, is_promised };
+        let Some(poll) = &self.plan.job.poll else { return page_request.send(request).await };
         let (started, mut repeats) = (Instant::now(), 0);
         loop {
-            let response = self.plan.client.send(request, &errand).await?;
+            let response = page_request.send(request).await?;
             if !self.is_pending(poll, &response).map_err(failure)? {
                 return Ok(response);
             }
-            self.wait(poll, &response, errand.tag, repeats, started).await.map_err(failure)?;
+            self.wait(poll, &response, page_request.tag, repeats, started).await.map_err(failure)?;
             repeats += 1;
         }
     }
@@ -114,12 +118,13 @@ impl Caller {
         let plan = &*self.plan;
         // A download is what was waited for.
         let Some(body) = response.body.bytes().filter(|_| response.status.is_success()) else { return Ok(false) };
+        not_data::check_sign_in_page(plan, response)?;
         if body.is_empty() {
-            return Ok(poll.until);
+            return Ok(poll.until || (response.status == StatusCode::ACCEPTED && !plan.writes()));
         }
         let read = |language| plan.reading.document(&response.headers, body.clone(), language);
         if let Some(Ok(document)) = plan.job.response.fail_when.as_ref().map(|selector| read(selector.language())) {
-            answer::check_fail_when(plan, response, &document)?;
+            fail_when::check_selector(plan, response, document.root())?;
         }
         let found = match &poll.select {
             Some(selector) => {
@@ -160,13 +165,41 @@ impl Caller {
 }
 
 /// One request, as the client asks about it.
-struct Errand<'c> {
+struct PageRequest<'c> {
     caller: &'c Caller,
     tag: Tag,
     download: Option<PathBuf>,
+    is_promised: bool,
 }
 
-impl http::Call for Errand<'_> {
+impl PageRequest<'_> {
+    async fn send(&self, request: &Request) -> Result<Response, http::Failure> {
+        let plan = &*self.caller.plan;
+        let response = plan.client.send(request, self).await?;
+        // In CSV and JSON Lines, no bytes are a page without records.
+        let is_empty_list = || plan.reading.document(&response.headers, Bytes::new(), Language::JsonPath).is_ok();
+        if self.lacks_promised_body(&response) && !is_empty_list() {
+            let described = response.describe(plan.reporter.secrets());
+            let message = format!("{described} with an empty body, though the page before said that there is more");
+            return Err(Fault::new(message).into_failure(plan));
+        }
+        Ok(response)
+    }
+
+    fn unready(&self, response: &Response) -> Option<&'static str> {
+        if not_data::is_only_accepted(&self.caller.plan, response) {
+            Some("202 Accepted, without the data")
+        } else {
+            self.lacks_promised_body(response).then_some("an empty body for a page that was promised")
+        }
+    }
+
+    fn lacks_promised_body(&self, response: &Response) -> bool {
+        self.is_promised && !self.caller.plan.writes() && not_data::lacks_body(response)
+    }
+}
+
+impl http::Call for PageRequest<'_> {
     fn tag(&self) -> Tag {
         self.tag
     }

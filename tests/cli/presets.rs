@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::kit::{Desk, Seen, ids, in_turn};
+use crate::kit::{Desk, Ran, Reply, Seen, ids, in_turn};
 use crate::shapes;
 
 fn job(preset: &str, more: &str) -> String {
@@ -51,17 +51,95 @@ fn elasticsearch_sends_the_last_hits_sort_values() {
     assert_eq!(server.seen()[1].json(), json!({"sort": ["id"], "search_after": [1, "a"]}));
 }
 
+/// Runs the preset against one answer, which has no next page.
+fn answered(preset: &str, more: &str, answer: Reply) -> Ran {
+    let body = if matches!(preset, "elasticsearch" | "notion") { "request.body.text = '{}'\n" } else { "" };
+    let (desk, _server) =
+        Desk::serving(in_turn([answer, json!({"hits": {"hits": []}, "issues": [], "value": []}).into()]));
+    desk.run(&job(preset, &format!("{body}{more}")), &[])
+}
+
 #[test]
-fn failures_that_come_as_200_fail_the_call() {
-    let search = job("elasticsearch", "request.body.text = '{}'");
-    for (job, answer, words) in [
-        (job("slack", ""), json!({"ok": false, "error": "invalid_auth"}), "invalid_auth"),
-        (search.clone(), json!({"timed_out": true, "hits": {"hits": []}}), "fail_when"),
-        (search, json!({"timed_out": false, "_shards": {"failed": 1}, "hits": {"hits": []}}), "failed"),
+fn a_failure_or_a_cut_under_200_fails_the_call_unless_fail_when_is_false() {
+    let hits = |total: Value, hits: Value| json!({"hits": {"total": total, "hits": hits}});
+    for (preset, answer, words) in [
+        ("slack", json!({"ok": false, "error": "invalid_auth"}), "invalid_auth"),
+        ("elasticsearch", json!({"timed_out": true, "hits": {"hits": []}}), "timed out"),
+        ("elasticsearch", json!({"_shards": {"failed": 1}, "hits": {"hits": []}}), "shards failed"),
+        ("elasticsearch", json!({"_clusters": {"skipped": 1}, "hits": {"hits": []}}), "remote cluster"),
+        ("elasticsearch", hits(json!({"value": 9, "relation": "eq"}), json!([{}])), "needs a `sort`"),
+        ("elasticsearch", hits(json!(9), json!([{}])), "needs a `sort`"),
+        ("elasticsearch", hits(json!(9), json!([{"sort": [1]}, {"sort": [1]}])), "tie"),
+        ("github", json!({"incomplete_results": true, "items": []}), "timed out"),
+        ("github", json!({"truncated": true, "tree": []}), "left a part out"),
+        ("hubspot", json!({"results": [{}], "errors": [{"message": "no such id"}]}), "no such id"),
+        ("notion", json!({"results": [{}], "has_more": false, "request_status": {"type": "incomplete"}}), "cut"),
     ] {
-        let (desk, _server) = Desk::serving(in_turn([answer]));
-        desk.run(&job, &[]).exits(1).says(words);
+        for own in ["", "response.fail_when = '$.problem'"] {
+            answered(preset, own, answer.clone().into()).exits(1).says(words);
+        }
+        answered(preset, "response.fail_when = false", answer.into()).exits(0);
     }
+}
+
+#[test]
+fn healthy_single_pages_pass_in_silence() {
+    for (preset, more, answer) in [
+        (
+            "salesforce",
+            "",
+            json!({"totalSize": 1, "done": true, "records": [{"Cases": {"done": true, "records": []}}]}),
+        ),
+        ("graph", "", json!({"@odata.context": "c", "@odata.deltaLink": "d", "value": [{}]})),
+        ("elasticsearch", "", json!({"_shards": {"skipped": 2}, "hits": {"total": {"value": 1}, "hits": [{}]}})),
+        ("elasticsearch", "pagination.max_pages = 1", json!({"hits": {"total": 9, "hits": [{}]}})),
+        ("github", "", json!([{"id": 1}])),
+        ("github", "", json!({"total_count": 2, "statuses": [{}, {}]})),
+        ("notion", "", json!({"results": [{}], "has_more": false, "request_status": {"type": "complete"}})),
+    ] {
+        let ran = answered(preset, more, answer.into()).exits(0);
+        assert!(ran.records().len() == 1 && !ran.err.contains("did you mean"), "{preset}: {}", ran.err);
+    }
+}
+
+#[test]
+fn a_last_page_that_falls_short_fails_the_call() {
+    let paging = json!({"page": 1, "pages": 3});
+    for (preset, select, answer) in [
+        ("github", "$.items", json!({"total_count": 1500, "incomplete_results": false, "items": ids(0..2)})),
+        ("slack", "$.files", json!({"ok": true, "files": ids(0..2), "paging": paging})),
+        ("slack", "$.messages.matches", json!({"ok": true, "messages": {"matches": ids(0..2), "paging": paging}})),
+        ("salesforce", "$.records", json!({"done": false, "records": ids(0..2)})),
+        ("jira_cloud", "$.issues", json!({"isLast": false, "issues": ids(0..2)})),
+    ] {
+        answered(preset, &format!("response.select = '{select}'"), answer.into()).exits(1);
+    }
+}
+
+#[test]
+fn a_cut_list_inside_a_record_fails_the_call() {
+    for (preset, items, child) in [
+        ("salesforce", "records", json!({"done": false, "records": [1]})),
+        ("stripe", "data", json!({"has_more": true, "data": [1]})),
+        ("notion", "results", json!({"has_more": true, "relation": [1]})),
+        ("graph", "value", json!({"members": [1], "members@odata.nextLink": "/more"})),
+        ("hubspot", "results", json!({"results": [1], "paging": {"next": {"after": "1"}}})),
+        ("jsonapi", "data", json!({"data": [1], "links": {"next": "/more"}})),
+        ("jira_cloud", "issues", json!({"total": 30, "worklogs": [1]})),
+    ] {
+        let answer = || json!({items: [{"id": 1, "child": child}], "has_more": false}).into();
+        answered(preset, "", answer()).exits(1).says(".child.").says("allow_cut_lists");
+        answered(preset, "response.allow_cut_lists = true", answer()).exits(0);
+        answered(preset, &format!("response.select = '$.{items}[*].id'"), answer()).exits(0);
+    }
+}
+
+#[test]
+fn jira_that_took_the_caller_for_anonymous_fails_the_call() {
+    let answer = |reason| Reply::json(json!({"issues": [], "total": 0})).header("X-Seraph-LoginReason", reason);
+    answered("jira", "", answer("OUT, AUTHENTICATED_FAILED")).exits(1).says("refused the credentials");
+    answered("jira", "response.allow_statuses = [404]", answer("AUTHENTICATED_FAILED").status(404)).exits(1);
+    answered("jira", "", answer("OK")).exits(0);
 }
 
 #[test]

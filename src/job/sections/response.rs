@@ -12,8 +12,9 @@ use crate::template::PathTemplate;
 pub(in crate::job) fn response_fields() -> Vec<Field> {
     let fields = [
         field("response.select", "Select", Selector, "Where the records are.").told("the whole body").of_answer(),
-        field("response.allow_missing", "Allow missing", Bool, "A body without the selector's path gives no records, instead of failing.").or("false").resumable(),
-        field("response.fail_when", "Fail when", Selector, "An answer that matches fails the call, such as $.errors.").of_answer().resumable(),
+        field("response.allow_missing", "Allow missing", Bool, "A path or name that the answers lack is no failure.").or("false").resumable(),
+        field("response.fail_when", "Fail when", Selector, "An answer that matches fails the call, such as $.errors; false turns the built-in checks off.").of_answer().resumable(),
+        field("response.allow_cut_lists", "Allow cut lists", Bool, "Under a preset, a list inside a record may have only its first items.").or("false").resumable(),
         field("response.allow_statuses", "Allow statuses", List, "Statuses beside 2xx that are no failure, such as 404 or 3xx.").resumable(),
         field("response.format", "Format", Choice(BodyFormat::VARIANTS), "How to read the body; auto goes by Content-Type.").or("auto"),
         field("response.encoding", "Encoding", Text, "The body's character encoding.").told("as the answer says"),
@@ -34,9 +35,44 @@ pub struct Response {
     /// `content = "full"`.
     pub full: bool,
     pub allow_statuses: Statuses,
+    /// The job's own, or `$.errors` for GraphQL.
     pub fail_when: Option<Selector>,
+    pub fail_rule: FailRule,
+    /// `pagination.preset`, which also says how the API shows a failure.
+    pub preset: Option<Preset>,
+    pub allow_cut_lists: bool,
     pub download: Option<PathTemplate>,
     pub max_size: u64,
+}
+
+/// What `response.fail_when` is set to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FailRule {
+    /// Nothing, so the usual signs of a failure count.
+    Default,
+    /// A selector.
+    Own,
+    /// `false`.
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Preset {
+    Box,
+    Django,
+    Elasticsearch,
+    Github,
+    Graph,
+    Hubspot,
+    Jira,
+    JiraCloud,
+    Jsonapi,
+    Notion,
+    Odata,
+    Salesforce,
+    Slack,
+    Stripe,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
@@ -55,10 +91,14 @@ pub(in crate::job) fn response(reader: &Reader) -> Response {
     let key = if reader.has("response.select") { "response.select" } else { "pagination.items" };
     let is_graphql = reader.has("request.body.query");
     let format = reader.choice("response.format").unwrap_or(BodyFormat::Auto);
+    let fail_rule = match reader.tree.get("response.fail_when") {
+        None => FailRule::Default,
+        Some(entry) if entry.text().is_some_and(|text| text.trim().eq_ignore_ascii_case("false")) => FailRule::Off,
+        Some(_) => FailRule::Own,
+    };
     if matches!(format, BodyFormat::Text | BodyFormat::Binary) {
-        for key in
-            [key, "response.fail_when", "pagination.next", "poll.select"].into_iter().filter(|key| reader.has(key))
-        {
+        let fail_when = (fail_rule == FailRule::Own).then_some("response.fail_when");
+        for key in [key, "pagination.next", "poll.select"].into_iter().chain(fail_when).filter(|key| reader.has(key)) {
             let cause = format!("`{key}` can't select from a body that is read as `{format}`");
             reader.wrong(key, Mistake::new(cause).fix("remove it, or change `response.format`"));
         }
@@ -70,9 +110,14 @@ pub(in crate::job) fn response(reader: &Reader) -> Response {
         allow_missing: reader.is_on("response.allow_missing"),
         full: reader.word("response.content") == Some("full"),
         allow_statuses: reader.statuses("response.allow_statuses"),
-        fail_when: reader
-            .selector("response.fail_when")
-            .or_else(|| is_graphql.then(|| Selector::parse("$.errors").ok())?),
+        fail_when: match fail_rule {
+            FailRule::Default => Selector::parse("$.errors").ok().filter(|_| is_graphql),
+            FailRule::Own => reader.selector("response.fail_when"),
+            FailRule::Off => None,
+        },
+        fail_rule,
+        preset: reader.tree.get("pagination.preset").and_then(|entry| entry.text()?.trim().parse().ok()),
+        allow_cut_lists: reader.is_on("response.allow_cut_lists"),
         download: reader.path("response.download"),
         max_size: reader.read("response.max_size", max_size).unwrap_or_default(),
     }
@@ -87,5 +132,15 @@ fn max_size(entry: &Entry) -> Parsed<u64> {
                 .fix("`response.download` takes files of any size"))
         }
         Err(_) => Err(Mistake::new(format!("`{text}` is not a size")).fix("write one such as \"64MiB\"")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_preset_has_its_checks() {
+        for (name, _) in crate::job::PRESETS {
+            assert!(name.parse::<super::Preset>().is_ok(), "{name}");
+        }
     }
 }

@@ -80,3 +80,55 @@ fn a_record_path_is_written_as_it_is_read_whatever_step_comes_first() {
         assert_eq!(RecordPath::parse(text).unwrap().to_string(), text);
     }
 }
+
+#[test]
+fn one_xml_item_gives_what_the_first_of_many_would() {
+    let item = "<item><id>1</id><to><city>Bonn</city></to></item>";
+    let one = document(&format!("<r>{item}<none/></r>"));
+    let record = r#"{"id":"1","to":{"city":"Bonn"}}"#;
+    for (text, expected) in [
+        ("$.r.item[*]", record),
+        (".r.item[]", record),
+        ("$..item[*].id", r#""1""#),
+        ("$.r.item[0]", record),
+        ("$.r.item[0:5]", record),
+        ("$.r.item[1:]", ""),
+        ("$.r.item[?@.id == '1']", record),
+        ("$.r.item[?@.id != '1']", ""),
+        ("$.r.item[?@.city]", r#"{"city":"Bonn"}"#),
+        ("$.r.item.*", r#""1" {"city":"Bonn"}"#),
+        ("$.r[*].id", r#""1""#),
+        ("$.r.none[*]", ""),
+    ] {
+        assert_eq!(joined(&selector(text).records(one.root()).unwrap()), expected, "{text}");
+    }
+}
+
+#[test]
+fn only_a_slip_of_the_hand_is_near() {
+    for (one, other) in
+        [("custmer", "customer"), ("itme", "item"), ("userId", "user_id"), ("idd", "id"), ("custmr", "customer")]
+    {
+        assert!(crate::select::is_near(one, other), "{one}");
+    }
+    for (one, other) in [
+        ("deleted_at", "created_at"),
+        ("line2", "line1"),
+        ("ip", "id"),
+        ("fax", "tax"),
+        ("unpublished", "published"),
+        ("$", "#"),
+    ] {
+        assert!(!crate::select::is_near(one, other), "{one}");
+    }
+}
+
+#[test]
+fn a_filter_turns_a_body_down_only_if_its_names_are_there() {
+    let page = document(r#"{"page": 3, "pages": 3}"#);
+    for (text, expected) in
+        [(".{page < pages}", true), (".{page < pgs}", false), (".{page = pages}", false), ("$.more", false)]
+    {
+        assert_eq!(selector(text).turns_down(page.root()), expected, "{text}");
+    }
+}

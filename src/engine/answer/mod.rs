@@ -1,4 +1,9 @@
-//! Judges a response (its status, then `fail_when`), reads its body, and finds the records in it.
+//! Judges a response (its status, then what it says), reads its body, and finds the records in it.
+
+pub mod fail_when;
+pub mod not_data;
+mod preset;
+mod sent;
 
 use std::path::Path;
 
@@ -9,7 +14,7 @@ use super::Fault;
 use super::fetch::Caller;
 use super::plan::Plan;
 use crate::content::{Content, ContentError, Payload};
-use crate::document::{Document, Kind, Node, Object, Value};
+use crate::document::{Kind, Node, Object, Value};
 use crate::event::Outcome;
 use crate::http::Response;
 use crate::job::Merge;
@@ -75,6 +80,15 @@ impl Refusal {
         Refusal { fault, took_effect: true }
     }
 
+    /// The answer says no. After a 302 or 303 it is not the write's own answer, and says nothing of the write.
+    fn of_answer(fault: Fault, response: &Response) -> Refusal {
+        let mut statuses = response.redirects.iter().map(|redirect| redirect.status);
+        Refusal {
+            fault,
+            took_effect: statuses.any(|status| matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER)),
+        }
+    }
+
     /// Tells the call's journal what became of its write.
     pub fn into_fault(self, caller: &Caller, is_repeatable: bool) -> Fault {
         let Refusal { mut fault, took_effect } = self;
@@ -92,17 +106,21 @@ impl Refusal {
 
 /// The body of an answer that is what the job asked for. A download is moved out of `response`.
 pub async fn judge(caller: &Caller, response: &mut Response) -> Result<Body, Refusal> {
+    let plan = &*caller.plan;
+    check_status(plan, response).map_err(|fault| Refusal::of_answer(fault, response))?;
+    not_data::check_sign_in_page(plan, response)
+        .and_then(|()| not_data::check_login_header(plan, response))
+        .and_then(|()| not_data::check_accepted(plan, response))
+        .map_err(Refusal::after_effect)?;
     let payload = match response.body.bytes() {
         Some(bytes) => Payload::Bytes(bytes.clone()),
         None => std::mem::replace(&mut response.body, Payload::Bytes(Default::default())),
     };
-    let took_effect = response.redirects.iter().any(|redirect| redirect.status == StatusCode::SEE_OTHER);
-    let refused = |fault| Refusal { fault, took_effect };
-    check_status(&caller.plan, response).map_err(refused)?;
     let download = caller.download_folder().map_err(Refusal::after_effect)?;
-    let body = read(&caller.plan, response, payload, download.as_deref()).await.map_err(Refusal::after_effect)?;
-    if let Body::Content(Content::Document(document)) = &body {
-        check_fail_when(&caller.plan, response, document).map_err(refused)?;
+    let body = read(plan, response, payload, download.as_deref()).await.map_err(Refusal::after_effect)?;
+    fail_when::check(caller, response, &body)?;
+    if let Some(root) = body.root() {
+        preset::check(plan, response, root).map_err(|fault| Refusal::of_answer(fault, response))?;
     }
     Ok(body)
 }
@@ -147,17 +165,20 @@ pub fn unreadable(plan: &Plan, response: &Response, error: &ContentError) -> Fau
     Fault::new(format!("{error}; {}", response.complaint(plan.reporter.secrets())))
 }
 
-pub fn check_fail_when(plan: &Plan, response: &Response, document: &Document) -> Result<(), Fault> {
-    let Some(finding) = plan.job.response.fail_when.as_ref().and_then(|selector| selector.finding(document.root()))
-    else {
-        return Ok(());
-    };
+/// The start of a message on a place in the answer that speaks against it.
+fn but_has(plan: &Plan, response: &Response, node: Node) -> String {
     let described = response.describe(plan.reporter.secrets());
-    Err(Fault::new(format!(
-        "{described}, but `response.fail_when` matched at `{}`: {}",
-        finding.short_path(),
-        quoted(plan, finding)
-    )))
+    format!("{described}, but `{}` is {}", plan.masked(&node.short_path()), quoted(plan, node))
+}
+
+/// `response.select` and `pagination.items`, as far as the job has them.
+fn record_selectors(plan: &Plan) -> impl Iterator<Item = &Selector> {
+    let items = plan.job.pagination.as_ref().and_then(|paging| paging.items.as_ref());
+    plan.job.response.select.iter().chain(items)
+}
+
+fn finds_records(selector: &Selector, root: Node) -> bool {
+    selector.records(root).is_ok_and(|records| records.iter().any(|record| record.kind() != Kind::Null))
 }
 
 /// The start of a value from the server, for a message.

@@ -1,0 +1,125 @@
+//! A 2xx answer that says it failed: by `response.fail_when`, or without one, by the names that APIs use for that.
+
+use memchr::memmem;
+use reqwest::StatusCode;
+
+use super::sent::SentValues;
+use super::{Body, Refusal, quoted};
+use crate::document::{Document, Kind, Node};
+use crate::engine::fetch::Caller;
+use crate::engine::paging::Position;
+use crate::engine::plan::Plan;
+use crate::engine::{Fault, misses};
+use crate::http::Response;
+use crate::job::{FailRule, Merge};
+use crate::select::Language;
+
+const KEY: &str = "response.fail_when";
+
+pub fn check(caller: &Caller, response: &Response, body: &Body) -> Result<(), Refusal> {
+    let plan = &*caller.plan;
+    match (plan.job.response.fail_rule, body.root()) {
+        (FailRule::Own, Some(root)) => {
+            check_selector(plan, response, root).map_err(|fault| Refusal::of_answer(fault, response))?;
+            // That the answer is a failure is likely, not sure, so a write must not count as undone.
+            check_spelling(plan, response, root).map_err(Refusal::after_effect)
+        }
+        (FailRule::Default, root) if plan.writes() => {
+            let parsed = if root.is_none() { parse_if_suspect(plan, response) } else { None };
+            root.or(parsed.as_ref().map(Document::root)).map_or(Ok(()), |root| check_write(caller, response, root))
+        }
+        (FailRule::Default, Some(root)) => check_selector(plan, response, root)
+            .and_then(|()| check_read(plan, response, root))
+            .map_err(|fault| Refusal::of_answer(fault, response)),
+        (FailRule::Off, _) | (FailRule::Own | FailRule::Default, None) => Ok(()),
+    }
+}
+
+/// The job's own selector, or GraphQL's `$.errors`.
+pub fn check_selector(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+    let Some(finding) = plan.job.response.fail_when.as_ref().and_then(|selector| selector.finding(root)) else {
+        return Ok(());
+    };
+    let described = response.describe(plan.reporter.secrets());
+    Err(Fault::new(format!(
+        "{described}, but `{KEY}` matched at `{}`: {}",
+        finding.short_path(),
+        quoted(plan, finding)
+    )))
+}
+
+/// This fails the call at once, not the run at its end, so that a push does not go on.
+fn check_spelling(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+    let Some(selector) = &plan.job.response.fail_when else { return Ok(()) };
+    for misspelling in plan.misses.take_misspellings(&plan.job, KEY, selector, root) {
+        if let Some(finding) = selector.finding_if_corrected(root, &misspelling) {
+            let advice = misses::misspelt(KEY, &misspelling);
+            return Err(Fault::new(format!("{}\n{advice}", super::but_has(plan, response, finding))).about(KEY));
+        }
+    }
+    Ok(())
+}
+
+fn check_read(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+    let Some(sign) = failure_signs(root).next() else { return Ok(()) };
+    if super::record_selectors(plan).all(|selector| super::finds_records(selector, root)) {
+        return Ok(());
+    }
+    let found = super::but_has(plan, response, sign);
+    Err(Fault::new(format!("{found}, and no records\nif that is no failure, set `{KEY} = false`")))
+}
+
+fn check_write(caller: &Caller, response: &Response, root: Node) -> Result<(), Refusal> {
+    let plan = &*caller.plan;
+    let by_selector = check_selector(plan, response, root).err();
+    let is_exempt = response.status == StatusCode::CREATED
+        || matches!(plan.job.input.merge, Merge::Zip { reject_when: Some(_), .. });
+    if by_selector.is_none() && (is_exempt || failure_signs(root).next().is_none()) {
+        return Ok(());
+    }
+    // Built again only here, so that the writes that succeed keep no copy.
+    let sent = caller.request(&Position::Start, 1).map(|request| SentValues::of(&request)).unwrap_or_default();
+    let by_sign = || {
+        let found = super::but_has(plan, response, failure_signs(root).find(|sign| !sent.has(*sign))?);
+        Some(Fault::new(format!("{found}\nif that is no failure, set `{KEY} = false`")))
+    };
+    let Some(mut fault) = by_selector.or_else(by_sign) else { return Ok(()) };
+    if response.status == StatusCode::MULTI_STATUS || caller.scope.rows().len() > 1 || sent.is_list() {
+        fault.message += "; a part of the request may have been carried out, and `input.reject_when` finds the rows \
+                          that were not";
+        return Err(Refusal::after_effect(fault));
+    }
+    Err(Refusal::of_answer(fault, response))
+}
+
+/// A write's answer that the job does not read, or reads as text, may still say that it failed.
+fn parse_if_suspect(plan: &Plan, response: &Response) -> Option<Document> {
+    let body = response.body.bytes().filter(|_| response.status.is_success())?;
+    let is_suspect = ["rror", "alse"].iter().any(|part| memmem::find(body, part.as_bytes()).is_some());
+    is_suspect.then(|| plan.reading.document(&response.headers, body.clone(), Language::JsonPath).ok())?
+}
+
+/// The members of the top level that say "failed", the error's own words first.
+fn failure_signs(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    // The top level of XML is the root element and what is directly in it.
+    let element = root.children().filter(move |_| root.document().is_xml());
+    let named = move |names: [&'static str; 2]| {
+        let members = root.entries().chain(element.clone().flat_map(Node::entries));
+        members.filter(move |(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name))).map(|(_, value)| value)
+    };
+    let errors = named(["error", "errors"]).filter(|value| !is_blank(*value));
+    errors.chain(named(["ok", "success"]).filter(|value| !value.kind().is_container() && is_false(*value)))
+}
+
+fn is_false(value: Node) -> bool {
+    value.to_text().eq_ignore_ascii_case("false")
+}
+
+/// "No error" is also written as `0`, `"false"` and `{"code": 0, "message": ""}`.
+fn is_blank(value: Node) -> bool {
+    match value.kind() {
+        Kind::Null => true,
+        Kind::Array | Kind::Object => value.children().all(is_blank),
+        Kind::Bool | Kind::Number | Kind::String => is_false(value) || matches!(value.to_text().trim(), "" | "0"),
+    }
+}

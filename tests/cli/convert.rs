@@ -144,6 +144,8 @@ fn a_schedule_is_checked() {
         ("crontab", "03:00"),
         ("systemd", "61 * * * *"),
         ("systemd", "daily\nUser=root"),
+        ("systemd", "Mon 25:00"),
+        ("systemd", "nightly"),
         ("curl", "daily"),
     ] {
         desk.tapwire(&["export", "job.toml", "--as", form, "--schedule", schedule]).exits(2).says("schedule");

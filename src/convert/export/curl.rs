@@ -247,17 +247,18 @@ impl Curl<'_> {
     }
 
     fn part(&mut self, Part { name, content, content_type }: &Part) -> Result<(), ExportError> {
+        let quoted = |text: &str| text.replace('\\', r"\\").replace('"', r#"\""#);
+        let kind = content_type.as_ref().map(|kind| format!(";type={kind}")).unwrap_or_default();
         match content {
             PartContent::Text(bytes) => {
                 let text = std::str::from_utf8(bytes)
                     .map_err(|_| self.unfit("a curl command can't hold a field in another encoding than UTF-8"))?;
-                self.add("--form-string", &format!("{name}={text}"));
+                match content_type {
+                    Some(_) => self.add("-F", &format!("{name}=\"{}\"{kind}", quoted(text))),
+                    None => self.add("--form-string", &format!("{name}={text}")),
+                }
             }
-            PartContent::File(path) => {
-                let path = absolute(path)?.replace('\\', r"\\").replace('"', r#"\""#);
-                let kind = content_type.as_ref().map(|kind| format!(";type={kind}")).unwrap_or_default();
-                self.add("-F", &format!("{name}=@\"{path}\"{kind}"));
-            }
+            PartContent::File(path) => self.add("-F", &format!("{name}=@\"{}\"{kind}", quoted(&absolute(path)?))),
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! A job in the forms that other programs take.
 
+mod calendar;
 mod curl;
 mod references;
 mod schedule;

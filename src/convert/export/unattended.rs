@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::schedule::Cron;
 use super::shell::quoted;
-use super::{ExportError, Exported};
+use super::{ExportError, Exported, calendar};
 use crate::job::Job;
 
 /// What a scheduler is to start.
@@ -54,7 +54,7 @@ impl Launch {
     pub fn systemd(self, schedule: &str) -> Result<Exported, ExportError> {
         let calendars = match Cron::parse(schedule) {
             Some(cron) => cron.calendars(),
-            None if is_calendar(schedule) => vec![schedule.trim().to_owned()],
+            None if calendar::is_valid(schedule.trim()) => vec![schedule.trim().to_owned()],
             None => return Err(ExportError::Schedule(", or a systemd calendar time such as `Mon 03:00`")),
         };
         let calendars: String = calendars.iter().map(|calendar| format!("OnCalendar={calendar}\n")).collect();
@@ -75,13 +75,4 @@ impl Launch {
         );
         Ok(Exported { text, warnings: self.warnings })
     }
-}
-
-/// Whether it could be one of systemd's own calendar times. systemd judges the rest when it loads the timer.
-fn is_calendar(text: &str) -> bool {
-    let has_its_shape =
-        text.contains([':', '-']) || text.split_whitespace().count() == 1 && text.contains(char::is_alphabetic);
-    has_its_shape
-        && text.split_whitespace().count() <= 4
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " *-:,./~_+".contains(c))
 }

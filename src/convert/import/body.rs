@@ -1,7 +1,10 @@
 //! The options that give a command its body, or with `-G` its query.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use percent_encoding::utf8_percent_encode;
+use regex::Regex;
 use toml_edit::{Array, InlineTable};
 
 use super::options::Opt;
@@ -10,6 +13,7 @@ use super::{ImportError, VARIABLE, anchored, template, template_with};
 use crate::document::Value;
 use crate::job::BodyType;
 use crate::secret::RESERVED;
+use crate::template::pattern;
 
 const DATA: [&str; 6] = ["data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json"];
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -60,9 +64,12 @@ impl Command {
         let given = options.first().map(|option| option.value.as_str()).unwrap_or_default();
         let given = self.stdin.as_deref().filter(|_| given == "@-").unwrap_or(given);
         let json = Value::parse(given.replace(VARIABLE, "").as_bytes()).ok();
-        // The header is what is sent. The type only says how to escape a placeholder that the user adds later.
+        // The header is what is sent. The type says how to put in a placeholder or a page that the user adds later.
+        let is_json = options.len() == 1 && options[0].name != "data-urlencode" && json.is_some();
         let kind = match self.header("content-type").unwrap_or_default().to_ascii_lowercase() {
-            media if media.contains("json") && json.is_some() && options.len() == 1 => BodyType::Json,
+            media if is_json && (media.contains("json") || given.trim_start().starts_with(['{', '['])) => {
+                BodyType::Json
+            }
             media if media.contains("xml") => BodyType::Xml,
             media if media.starts_with(FORM) || options.iter().any(|option| option.name == "data-urlencode") => {
                 BodyType::Form
@@ -122,28 +129,28 @@ impl Command {
                 fields.entry(field).or_default().push(template(content));
                 continue;
             }
-            let extras =
-                [";type=", ";filename=", ";headers=", ";encoder="].iter().filter_map(|extra| content.find(extra)).min();
-            let (content, extras) = content.split_at(extras.unwrap_or(content.len()));
-            let mut extras: Vec<_> = extras.split(';').filter_map(|extra| extra.split_once('=')).collect();
-            if let Some(file) = content.strip_prefix('@') {
-                let mut attachment =
-                    InlineTable::from_iter([("name", template(field)), ("path", template(&anchored(&unquoted(file))))]);
-                attachment.extend(
-                    extras
-                        .extract_if(.., |(extra, _)| *extra == "type")
-                        .map(|(_, kind)| ("content_type", template(kind))),
-                );
+            let (content, content_type, has_others) = split_extras(content);
+            let mut attachment = InlineTable::from_iter([("name", template(field))]);
+            if let Some(file) = content.strip_prefix('@').map(unquoted) {
+                attachment.insert("path", template(&anchored(&file)).into());
+                attachment.insert("content_type", template(content_type.unwrap_or_else(|| type_by_name(&file))).into());
                 attachments.push(attachment);
             } else {
                 let text = content
                     .strip_prefix('<')
                     .map_or_else(|| template(&unquoted(content)), |file| self.text_of(&unquoted(file), ""));
-                fields.entry(field).or_default().push(text);
+                match content_type {
+                    Some(content_type) => {
+                        attachment.extend([("text", text), ("content_type", template(content_type))]);
+                        attachments.push(attachment);
+                    }
+                    None => fields.entry(field).or_default().push(text),
+                }
             }
-            self.warnings.extend(extras.first().map(|_| {
-                format!("a `;type=`, `;filename=` or the like in `{spelling}` is not carried over into the job")
-            }));
+            if has_others {
+                self.warnings
+                    .push(format!("a `;filename=` or the like in `{spelling}` is not carried over into the job"));
+            }
         }
         // Only the client knows the boundary, so a copied `multipart/form-data` would spoil the request.
         self.drop_header("content-type");
@@ -155,6 +162,31 @@ impl Command {
             self.draft.set(&["request", "body", "attachments"], attachments);
         }
         Ok(())
+    }
+}
+
+/// What `-F` gives after its `name=`: the content, its `;type=`, and whether it has other such settings.
+fn split_extras(value: &str) -> (&str, Option<&str>, bool) {
+    static EXTRA: LazyLock<Regex> = LazyLock::new(|| pattern(r";\s*(?:type|filename|headers|encoder)="));
+    let mut pieces = EXTRA.split(value);
+    let content = pieces.next().unwrap_or_default();
+    let (types, others): (Vec<_>, Vec<_>) =
+        EXTRA.find_iter(value).zip(pieces).partition(|(name, _)| name.as_str().ends_with("type="));
+    (content, types.last().map(|(_, content_type)| *content_type), !others.is_empty())
+}
+
+/// The type that curl gives to a file's part. It knows only these extensions.
+fn type_by_name(file: &str) -> &'static str {
+    match file.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase().as_str() {
+        "gif" => "image/gif",
+        "jpg" | "jpeg" => "image/jpeg",
+        "png" => "image/png",
+        "svg" => "image/svg+xml",
+        "txt" => "text/plain",
+        "htm" | "html" => "text/html",
+        "pdf" => "application/pdf",
+        "xml" => "application/xml",
+        _ => "application/octet-stream",
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 use reqwest::header::HeaderName;
 use toml_edit::{DocumentMut, Item};
@@ -12,6 +12,7 @@ use toml_edit::{DocumentMut, Item};
 use super::options::Opt;
 use super::{ImportError, Imported, VARIABLE, anchored, template};
 use crate::job::Draft;
+use crate::secret::RESERVED;
 use crate::template::pattern;
 use crate::text::printable;
 
@@ -41,7 +42,7 @@ impl Command {
         let (url, user) = self.url()?;
         self.read_headers()?;
         let query = self.query()?;
-        let base = url.split('#').next().unwrap_or_default();
+        let base = self.with_uploaded_name(url.split('#').next().unwrap_or_default());
         let joint = if query.is_empty() {
             ""
         } else if base.contains('?') {
@@ -49,7 +50,7 @@ impl Command {
         } else {
             "?"
         };
-        self.draft.set(&["request", "url"], format!("{}{joint}{query}", template(base)));
+        self.draft.set(&["request", "url"], format!("{}{joint}{query}", template(&base)));
 
         let named = self.last("request").or(self.last("head").map(|_| "HEAD".to_owned()));
         let usual = self.body()?;
@@ -127,6 +128,22 @@ impl Command {
         ))
     }
 
+    /// With `-T`, curl adds the file's name to a URL that names no file.
+    fn with_uploaded_name(&self, url: &str) -> String {
+        let Some(upload) = self.options.iter().rfind(|option| option.name == "upload-file") else {
+            return url.to_owned();
+        };
+        let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let has_no_path = address.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', VARIABLE]));
+        if !has_no_path && !address.ends_with('/') {
+            return url.to_owned();
+        }
+        let name = upload.value.rsplit(['/', '\\']).next().unwrap_or_default();
+        let pieces: Vec<_> =
+            name.split(VARIABLE).map(|piece| utf8_percent_encode(piece, RESERVED).to_string()).collect();
+        format!("{address}{}{}{query}", if has_no_path { "/" } else { "" }, pieces.join(&VARIABLE.to_string()))
+    }
+
     fn read_headers(&mut self) -> Result<(), ImportError> {
         for Opt { spelling, value: line, .. } in self.take(&["header"]) {
             if line.starts_with(['@', ':']) {
@@ -151,12 +168,15 @@ impl Command {
                 .1
                 .push(value.to_owned());
         }
-        for (option, name, prefix) in
-            [("user-agent", "User-Agent", ""), ("referer", "Referer", ""), ("range", "Range", "bytes=")]
-        {
+        for (option, name) in [("user-agent", "User-Agent"), ("referer", "Referer")] {
             if let Some(value) = self.last(option) {
-                self.suggest_header(name, format!("{prefix}{value}"));
+                self.suggest_header(name, value);
             }
+        }
+        if let Some(range) = self.last("range") {
+            // To curl, a number alone is where the range starts.
+            let open_end = if range.bytes().all(|byte| byte.is_ascii_digit()) { "-" } else { "" };
+            self.suggest_header("Range", format!("bytes={range}{open_end}"));
         }
         // Without a `=` it names a file of cookies, and stays to be warned of.
         let is_cookie = |option: &mut Opt| option.name == "cookie" && option.value.contains(['=', VARIABLE]);
@@ -181,7 +201,12 @@ impl Command {
     }
 
     fn auth(&mut self, in_url: Option<String>) {
-        let user = self.last("user").or(in_url);
+        let mut user = self.last("user").or(in_url);
+        // These never send the secret itself, and as Basic it would go over the wire.
+        if let Some(option) = self.take(&["aws-sigv4", "negotiate"]).pop() {
+            user = None;
+            self.warnings.push(format!("`{}` is not supported, so the job has no credentials", option.spelling));
+        }
         let scheme = self.take(&["digest", "ntlm"]).pop().map_or("basic".to_owned(), |option| option.name);
         let mut bearer = self.last("oauth2-bearer");
         if let Some(header) = self.header("authorization") {
@@ -247,7 +272,8 @@ impl Command {
                 "socks5-hostname" => "socks5h://",
                 _ => "http://",
             };
-            self.draft.set(&["network", "proxy", "url"], template(&format!("{scheme}{}", proxy.value)));
+            self.draft
+                .set(&["network", "proxy", "url"], template(&with_proxy_port(format!("{scheme}{}", proxy.value))));
             if let Some(user) = self.last("proxy-user") {
                 self.credentials(&["network", "proxy"], &user);
             }
@@ -285,6 +311,16 @@ impl Command {
         for (key, file) in files.into_iter().filter_map(|(key, file)| Some((key, file?))) {
             self.draft.set(&["network", "tls", key], template(&anchored(&file)));
         }
+    }
+}
+
+/// curl takes a proxy to be at port 1080, unless it speaks HTTPS.
+fn with_proxy_port(url: String) -> String {
+    let host = url.trim_end_matches('/').rsplit(['/', '@', ']']).next().unwrap_or_default();
+    if host.contains([':', VARIABLE]) || url.starts_with("https:") {
+        url
+    } else {
+        format!("{}:1080", url.trim_end_matches('/'))
     }
 }
 

@@ -110,6 +110,37 @@ fn options_become_keys() {
 }
 
 #[test]
+fn what_curl_fills_in_is_filled_in() {
+    gives("curl -T '/tmp/a b.bin' 'h/up/?x=1'", &["request.url http://h/up/a%20b.bin?x=1"]);
+    gives("curl -T a.bin http://h", &["request.url http://h/a.bin"]);
+    gives("curl -T a.bin h/b.bin", &["request.url http://h/b.bin"]);
+    gives("curl h -x a:b@p -r 600", &["network.proxy.url http://a:b@p:1080", "request.headers.Range bytes=600-"]);
+    gives("curl h -x https://p -r 1-2", &["network.proxy.url https://p", "request.headers.Range bytes=1-2"]);
+    gives(
+        r#"curl h -d '{"a": 1}'"#,
+        &["request.body.type json", "request.headers.Content-Type application/x-www-form-urlencoded"],
+    );
+    for (part, attachment) in [
+        ("@/a.PNG", r#"path = "/a.PNG", content_type = "image/png""#),
+        ("@/a;type=text/csv; charset=utf-8", r#"path = "/a", content_type = "text/csv; charset=utf-8""#),
+        ("[1];type=application/json", r#"text = "[1]", content_type = "application/json""#),
+    ] {
+        gives(
+            &format!("curl h -F 'f={part}'"),
+            &[&format!(r#"request.body.attachments [{{ name = "f", {attachment} }}]"#)],
+        );
+    }
+}
+
+#[test]
+fn a_signing_key_never_becomes_a_password() {
+    for command in ["curl h --aws-sigv4 aws:amz -u id:hush", "curl http://id:hush@h --negotiate"] {
+        let got = imported(command);
+        assert!(!got.contains("hush") && !got.contains("auth.") && got.contains("no credentials"), "{got}");
+    }
+}
+
+#[test]
 fn what_is_not_carried_over_is_named_but_not_quoted() {
     let got = imported(
         "curl -so out.json --resolve hush --brand-new hush http://h/ -b jar.txt -H 'If-None-Match: hush' | jq .",

@@ -1,5 +1,6 @@
 //! The client: what all the requests of a run share.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::auth::Auth;
@@ -12,7 +13,7 @@ use super::trust::Trust;
 use super::{Call, Failure, Response, SetupError};
 use crate::event::{Reporter, Sent, Tag};
 use crate::job::{self, Job};
-use crate::request::Request;
+use crate::request::{self, Request};
 use crate::template::Scope;
 
 /// Sends a job's requests. Clones share connections, tokens, cookies and the rate.
@@ -39,12 +40,15 @@ impl Client {
             cookies: job.network.cookies.then(Cookies::default),
             gate: Gate::new(&job.throttle, shards),
             transport: Transport::new(job, scope)?,
-            trust: Trust::new(job, scope)?,
+            trust: Trust::new(job, scope, reporter.clone())?,
             redirects: job.network.redirects,
             retry: job.retry.clone(),
             allow_statuses: job.response.allow_statuses.clone(),
             reporter,
         };
+        if let Some(url) = &request::root(&job.request, scope) {
+            shared.transport.proxies().check(url).map_err(|why| SetupError::new("network.proxy", why))?;
+        }
         if job.network.tls.insecure {
             shared.reporter.warn(
                 "`network.tls.insecure` is on: certificates are not checked, so anyone on the way can read and \
@@ -61,11 +65,11 @@ impl Client {
 
     /// The request as it would leave, not yet masked. Credentials that take an exchange to get show as a mask.
     pub fn preview(&self, request: &Request, scope: &Scope) -> Result<Sent, String> {
-        let Shared { auth, trust, reporter, .. } = &*self.0;
-        let mut outgoing = Outgoing::new(request, scope);
-        if !trust.covers(&request.url) {
-            trust.withhold(&mut outgoing, auth.is_set(), reporter);
-        } else if let Some(credential) = auth.preview(scope).map_err(|error| error.to_string())? {
+        let Shared { auth, trust, .. } = &*self.0;
+        let trusted = trust.covers(&request.url);
+        let request = if trusted { Cow::Borrowed(request) } else { trust.withhold(request, false)? };
+        let mut outgoing = Outgoing::new(&request, scope);
+        if trusted && let Some(credential) = auth.preview(scope).map_err(|error| error.to_string())? {
             credential.add_to(&mut outgoing);
         }
         Ok(outgoing.sent(Tag::default(), 1, true))

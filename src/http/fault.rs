@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustls::{AlertDescription as Alert, CertificateError as Certificate};
 use url::Url;
 
-use super::proxy::Via;
+use super::proxy::Proxy;
 use super::retry::{Effect, Setback};
 use crate::text::span;
 
@@ -21,7 +21,7 @@ pub struct Fault {
 /// The way that a request took.
 pub struct Route<'u> {
     pub url: &'u Url,
-    pub proxy: Option<Via>,
+    pub proxy: Option<&'u Proxy>,
     /// Whether a tunnel through the proxy has worked in this run.
     pub tunnelled: bool,
     /// The time allowed for connecting, and the key of `[network]` that sets it.
@@ -104,9 +104,11 @@ impl Fault {
         } else {
             root_cause(error)
         };
-        let Some(Via { address, setting, credentials }) = &route.proxy else {
+        let Some(proxy) = route.proxy else {
             return Fault::passing(Effect::None, format!("can't connect to {}: {why}", route.host()));
         };
+        let address = proxy.address();
+        let credentials = proxy.credentials();
         // hyper-util keeps the types of these errors to itself. The tests against real proxies hold it to the words.
         let says = |words: &[&str]| words.iter().any(|word| why.contains(word));
         if says(&["authorization required", "credentials not accepted", "authentication"]) {
@@ -119,8 +121,11 @@ impl Fault {
             );
             if route.tunnelled { Fault::passing(Effect::None, cause) } else { Fault::lasting(Effect::None, cause) }
         } else {
-            let cause =
-                format!("can't connect to {} through the proxy {address}: {why}; check {setting}", route.host());
+            let cause = format!(
+                "can't connect to {} through the proxy {address}: {why}; check {}",
+                route.host(),
+                proxy.setting()
+            );
             Fault::passing(Effect::None, cause)
         }
     }

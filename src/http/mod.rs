@@ -12,6 +12,7 @@ mod identity;
 mod outgoing;
 mod pace;
 mod proxy;
+mod rate_limit;
 mod receive;
 mod redirect;
 mod retry;
@@ -65,6 +66,11 @@ pub trait Call: Sync {
     /// Whether this answer counts as a 429, whatever its status.
     fn throttled(&self, _response: &Response) -> bool {
         false
+    }
+
+    /// Why this 2xx is not the data yet. It is retried as a passing fault is, and stands when no retry is left.
+    fn unready(&self, _response: &Response) -> Option<&'static str> {
+        None
     }
 
     /// The folder to stream a 2xx body with these headers into, if it is not to be kept in memory.

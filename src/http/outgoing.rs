@@ -33,8 +33,6 @@ pub struct Outgoing<'r> {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: &'r Body,
-    /// From `user:password@` in the URL. It is meant for that URL's host, whoever that is.
-    userinfo: Option<HeaderValue>,
 }
 
 impl<'r> Outgoing<'r> {
@@ -46,29 +44,11 @@ impl<'r> Outgoing<'r> {
             headers.remove(CONTENT_LENGTH);
             headers.remove(TRANSFER_ENCODING);
         }
-        let userinfo = take_userinfo(&mut url)
-            .map(|(username, password)| auth::basic(&username, &password, &scope.call_secrets()));
-        let mut outgoing = Outgoing { method: request.method.clone(), url, headers, body: &request.body, userinfo };
-        outgoing.add_userinfo();
-        outgoing
-    }
-
-    fn add_userinfo(&mut self) {
-        if let Some(basic) = &self.userinfo {
-            self.headers.entry(AUTHORIZATION).or_insert_with(|| basic.clone());
+        // It is meant for that URL's host, whoever that is.
+        if let Some((username, password)) = take_userinfo(&mut url) {
+            headers.entry(AUTHORIZATION).or_insert(auth::basic(&username, &password, &scope.call_secrets()));
         }
-    }
-
-    /// Returns whether the job had any.
-    pub fn drop_secret_headers(&mut self) -> bool {
-        let secret =
-            self.headers.iter().filter(|(_, value)| value.is_sensitive() && Some(*value) != self.userinfo.as_ref());
-        let names: Vec<_> = secret.map(|(name, _)| name.clone()).collect();
-        for name in &names {
-            self.headers.remove(name);
-        }
-        self.add_userinfo();
-        !names.is_empty()
+        Outgoing { method: request.method.clone(), url, headers, body: &request.body }
     }
 
     /// For events. Without `payloads`, headers and body are left out.
@@ -80,7 +60,7 @@ impl<'r> Outgoing<'r> {
 }
 
 /// Removes `user:password@` from a URL, and returns the two decoded.
-pub fn take_userinfo(url: &mut Url) -> Option<(String, String)> {
+fn take_userinfo(url: &mut Url) -> Option<(String, String)> {
     if url.username().is_empty() && url.password().is_none() {
         return None;
     }

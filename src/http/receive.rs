@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use async_compression::tokio::bufread::{BrotliDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
@@ -10,13 +10,14 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_RANGE, HeaderMap};
 use tempfile::NamedTempFile;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::fault::Fault;
 use crate::content;
 
-/// The Accept-Encoding of a request.
-pub const CODINGS: &str = "gzip, deflate, br, zstd";
+/// The Accept-Encoding of a request. Without `deflate`, which servers send in two forms under the one name.
+pub const CODINGS: &str = "gzip, br, zstd";
 
 const CHUNK: usize = 64 * 1024;
 
@@ -85,12 +86,24 @@ impl Incoming {
     /// Streams the body into a new file in `folder`, which goes again unless it is kept.
     pub async fn spool(mut self, folder: &Path, longest_silence: Duration) -> Result<NamedTempFile, Fault> {
         let unsaved = |error| Fault::unsaved(folder, &error);
-        let silent = |_| Fault::silent(longest_silence);
+        let silent = || Fault::silent(longest_silence);
         let mut file = content::spool(folder).map_err(unsaved)?;
-        while let Some(chunk) = tokio::time::timeout(longest_silence, self.next()).await.map_err(silent)?? {
+        while let Some(chunk) = before(Instant::now() + longest_silence, self.next()).await.ok_or_else(silent)?? {
             file.write_all(&chunk).map_err(unsaved)?;
         }
         Ok(file)
+    }
+}
+
+/// What `future` gives before the deadline. A timer that fires long after it means that the process was suspended.
+/// The answer may then have come in time and lie unread, so it gets one more turn.
+pub async fn before<T>(deadline: Instant, future: impl Future<Output = T>) -> Option<T> {
+    const LATE: Duration = Duration::from_millis(100);
+    const ONE_MORE_TURN: Duration = Duration::from_secs(1);
+    let mut future = pin!(future);
+    match timeout_at(deadline, &mut future).await {
+        Err(_) if deadline.elapsed() > LATE => timeout(ONE_MORE_TURN, future).await.ok(),
+        in_time => in_time.ok(),
     }
 }
 
@@ -161,7 +174,7 @@ mod tests {
 
     #[tokio::test]
     async fn compressed_data_is_whole_or_refused() {
-        for coding in CODINGS.split(", ") {
+        for coding in CODINGS.split(", ").chain(["deflate"]) {
             let body = packed(coding, TEXT).await;
             assert_eq!(read(&coding.to_uppercase(), &body, 100).await.unwrap(), TEXT);
             assert_eq!(read(coding, b"", 100).await.unwrap(), "");

@@ -2,7 +2,7 @@
 
 use reqwest::header::{HOST, HeaderMap, LOCATION};
 use reqwest::{Method, StatusCode};
-use url::Url;
+use url::{Position, Url};
 
 use super::trust::is_at;
 use crate::job::Redirects;
@@ -10,6 +10,30 @@ use crate::request::{Body, Request};
 
 pub fn is_redirect(status: StatusCode) -> bool {
     matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308)
+}
+
+pub fn is_permanent(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 301 | 308)
+}
+
+/// Whether this redirect may be the server's answer to a write that it has carried out. Web applications say "done"
+/// with a 302 as often as with a 303, and a few with a 301. A 301 to the same name at another address is a move.
+pub fn may_follow_write(request: &Request, status: StatusCode, headers: &HeaderMap) -> bool {
+    let name = |url: &Url| url.path().rsplit('/').find(|segment| !segment.is_empty()).map(str::to_owned);
+    let is_move =
+        |to: Url| to[..Position::AfterPath] != request.url[..Position::AfterPath] && name(&to) == name(&request.url);
+    !request.read_only
+        && match status.as_u16() {
+            301 => !location(request, headers).is_ok_and(is_move),
+            other => matches!(other, 302 | 303),
+        }
+}
+
+fn location(request: &Request, headers: &HeaderMap) -> Result<Url, String> {
+    let location = headers.get(LOCATION).ok_or("it names no Location to go to")?;
+    let location = String::from_utf8_lossy(location.as_bytes());
+    let url = request.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| format!("its Location, {location}, is no HTTP URL"))
 }
 
 /// The next hop after `followed` redirects, or why this one is not followed.
@@ -20,15 +44,13 @@ pub fn follow(
     status: StatusCode,
     headers: &HeaderMap,
 ) -> Result<Request, String> {
-    let location = headers.get(LOCATION).ok_or("it names no Location to go to")?;
-    let location = String::from_utf8_lossy(location.as_bytes());
-    let url = request.url.join(&location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| format!("its Location, {location}, is no HTTP URL"))?;
+    let url = location(request, headers)?;
     let unfollowed = |why: &str| Err(format!("the redirect to {url} was not followed, since {why}"));
     let same_host = is_at(&url, &request.url.origin()) || host_and_port(&url) == host_and_port(&request.url);
     if !request.read_only && matches!(status, StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND) {
         return unfollowed(
-            "it would turn a write into a GET: mend `request.url`, or list this status in `response.allow_statuses`",
+            "it would turn a write into a GET: mend `request.url` or the credentials, or if the server means \
+             \"done\", list this status in `response.allow_statuses`",
         );
     } else if followed >= rules.max as usize {
         return unfollowed(&format!("`network.redirects.max` is {}", rules.max));

@@ -1,11 +1,15 @@
 //! Whether to try again, and when. These are pure decisions: nothing here sleeps, sends or reports.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
-use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 
+use super::rate_limit::{self, DemandedWait};
 use crate::job::Retry;
+
+/// GitHub asks for a minute's wait after a secondary limit. That is this many times the default `retry.initial`.
+const SECONDARY_LIMIT_WAITS: u32 = 120;
 
 /// What an attempt that went wrong did at the server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,14 +28,7 @@ pub struct Setback {
     pub effect: Effect,
     /// Whether it may go better another time.
     pub passing: bool,
-    pub demand: Option<Demand>,
-}
-
-/// The least wait that a server asked for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Demand {
-    pub wait: Duration,
-    pub header: &'static str,
+    pub demand: Option<DemandedWait>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -43,24 +40,45 @@ pub enum Verdict {
     Unknown,
     OutOfRetries,
     /// The server demands a wait beyond `retry.max_wait`.
-    TooLong(Demand),
+    TooLong(DemandedWait),
 }
 
 impl Setback {
     /// Reads an answer as a setback. One with nothing wrong comes out as not passing, so it stands.
-    pub fn of(retry: &Retry, status: StatusCode, headers: &HeaderMap, throttled: bool, now: SystemTime) -> Setback {
-        let limited = throttled || matches!(status.as_u16(), 403 | 429);
+    pub fn of(
+        retry: &Retry,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &[u8],
+        throttled: bool,
+        now: SystemTime,
+    ) -> Setback {
+        let may_be_limited = throttled || matches!(status.as_u16(), 403 | 429);
         let listed = retry.statuses.contains(status);
-        let demand = if limited || listed { demand(headers, limited, now) } else { None };
-        let rate_limit = throttled || (status == StatusCode::FORBIDDEN && demand.is_some());
+        let mut demand = rate_limit::retry_after(headers, now).filter(|_| may_be_limited || listed);
+        let says_when = headers.contains_key(RETRY_AFTER);
+        if may_be_limited {
+            demand = demand.or_else(|| rate_limit::quota_reset(status, headers, now)).or_else(|| {
+                let wait = retry.initial.saturating_mul(SECONDARY_LIMIT_WAITS).min(retry.max_wait);
+                rate_limit::is_secondary_limit(body).then_some(DemandedWait { wait, source: "secondary rate limit" })
+            });
+        }
+        let is_limited = throttled || (status == StatusCode::FORBIDDEN && demand.is_some());
         let effect = match status.as_u16() {
-            _ if rate_limit => Effect::None,
-            429 | 503 => Effect::None,
+            _ if is_limited || retry.declined.contains(status) => Effect::None,
+            429 => Effect::None,
+            // A gateway sends a bare 503 while the application behind it still works. 529 is another word for it.
+            503 | 529 if says_when => Effect::None,
             // From 520 on, a CDN says that its origin failed or fell silent, which is a 502 or 504 by another name.
-            500 | 502 | 504 | 520..=599 => Effect::Unknown,
+            500 | 502..=504 | 520..=599 => Effect::Unknown,
             _ => Effect::Refused,
         };
-        Setback { effect, passing: listed || rate_limit, demand }
+        Setback { effect, passing: listed || is_limited, demand }
+    }
+
+    /// A success that is not the data yet.
+    pub fn unready(headers: &HeaderMap, now: SystemTime) -> Setback {
+        Setback { effect: Effect::Unknown, passing: true, demand: rate_limit::retry_after(headers, now) }
     }
 
     /// What follows the failure of attempt number `attempt`. `luck`, from 0 to 1, is the share of the jitter to add.
@@ -84,31 +102,10 @@ fn backoff(retry: &Retry, attempt: u32, luck: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).min(retry.max_wait)
 }
 
-/// `Retry-After` (RFC 9110, 10.2.3), else for a `limited` request the reset of a quota that is used up.
-fn demand(headers: &HeaderMap, limited: bool, now: SystemTime) -> Option<Demand> {
-    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
-    let date = |text: &str| httpdate::parse_http_date(text).ok();
-    // A moment is by the server's clock, which may not agree with ours.
-    let until = |moment: SystemTime| moment.duration_since(text(DATE.as_str()).and_then(date).unwrap_or(now));
-    let retry_after = text(RETRY_AFTER.as_str())
-        .and_then(|text| seconds(text).or_else(|| date(text).map(|moment| until(moment).unwrap_or_default())));
-    if let Some(wait) = retry_after {
-        return Some(Demand { wait, header: "Retry-After" });
-    }
-    let used_up = limited && text("x-ratelimit-remaining") == Some("0");
-    // Past the year 5000 it is in some other unit than seconds.
-    let reset =
-        text("x-ratelimit-reset").and_then(seconds).filter(|reset| used_up && reset.as_secs() < 100_000_000_000)?;
-    Some(Demand { wait: until(UNIX_EPOCH + reset).unwrap_or_default(), header: "X-RateLimit-Reset" })
-}
-
-fn seconds(text: &str) -> Option<Duration> {
-    let number = text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))?;
-    Some(Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::UNIX_EPOCH;
+
     use super::*;
     use crate::job::Statuses;
 
@@ -121,7 +118,8 @@ mod tests {
             factor: 2.0,
             jitter: 0.1,
             max_wait: Duration::from_secs(60),
-            statuses: Statuses([408, 429, 500, 502, 503, 504].map(|status| status..=status).into()),
+            statuses: Statuses([408, 429, 500, 502, 503, 504, 529].map(|status| status..=status).into()),
+            declined: Statuses::default(),
             when: None,
             idempotent: None,
             idempotency_header: None,
@@ -131,7 +129,7 @@ mod tests {
     fn setback(status: u16, headers: &[(&str, &str)]) -> Setback {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         let now = UNIX_EPOCH + Duration::from_secs(NOW);
-        Setback::of(&retry(), StatusCode::from_u16(status).unwrap(), &headers, false, now)
+        Setback::of(&retry(), StatusCode::from_u16(status).unwrap(), &headers, b"", false, now)
     }
 
     fn after(ms: u64) -> Verdict {
@@ -161,7 +159,8 @@ mod tests {
             (429, after(500), after(500)),
             (500, after(500), Verdict::Unknown),
             (501, Verdict::Final, Verdict::Final),
-            (503, after(500), after(500)),
+            (503, after(500), Verdict::Unknown),
+            (529, after(500), Verdict::Unknown),
             (504, after(500), Verdict::Unknown),
             (524, Verdict::Final, Verdict::Unknown),
         ] {
@@ -185,7 +184,14 @@ mod tests {
             (429, &[("retry-after", "Sun, 06 Nov 1994 09:00:02 GMT"), date], after(2000)),
             (403, &[("retry-after", "2")], after(2000)),
             (403, &[used_up, ("x-ratelimit-reset", "784111784")], after(7000)),
-            (429, &[used_up, ("x-ratelimit-reset", "784111784000")], after(500)),
+            (429, &[used_up, ("x-ratelimit-reset", "784111784000")], after(7000)),
+            (429, &[("x-rate-limit-reset", "784111784")], after(7000)),
+            (429, &[("x-ratelimit-reset", "1994-11-06T08:49:44Z")], after(7000)),
+            (403, &[("ratelimit-remaining", "0"), ("ratelimit-reset", "7")], after(7000)),
+            (403, &[("ratelimit", "limit=9, remaining=0, reset=7")], after(7000)),
+            (429, &[("ratelimit", r#""day";r=40;t=59, "burst";r=0;t=7"#)], after(7000)),
+            (429, &[("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "7")], after(500)),
+            (403, &[("x-ratelimit-reset", "7")], Verdict::Final),
             (403, &[("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "784111784")], Verdict::Final),
             (404, &[("retry-after", "2")], Verdict::Final),
         ] {
@@ -204,7 +210,7 @@ mod tests {
     #[test]
     fn a_throttled_answer_is_a_429_whatever_its_status() {
         for status in [StatusCode::OK, StatusCode::INTERNAL_SERVER_ERROR] {
-            let setback = Setback::of(&retry(), status, &HeaderMap::new(), true, UNIX_EPOCH);
+            let setback = Setback::of(&retry(), status, &HeaderMap::new(), b"", true, UNIX_EPOCH);
             assert_eq!(setback.verdict(&retry(), false, 1, 0.0), after(500));
         }
     }

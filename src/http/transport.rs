@@ -9,12 +9,12 @@ use std::time::Duration;
 use hyper_util::client::legacy::connect::HttpInfo;
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{StatusCode, Version};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::Instant;
 use url::Url;
 
 use super::fault::{Fault, Route};
-use super::proxy::Proxy;
-use super::receive::{Incoming, lacks_bytes};
+use super::proxy::Proxies;
+use super::receive::{Incoming, before, lacks_bytes};
 use super::{SetupError, pace, tls, upload, value};
 use crate::content::Payload;
 use crate::job::Job;
@@ -38,7 +38,7 @@ pub struct Transport {
 
 struct Settings {
     tls: rustls::ClientConfig,
-    proxy: Proxy,
+    proxies: Proxies,
     connect_timeout: Duration,
     timeout: Duration,
 }
@@ -78,7 +78,7 @@ impl Settings {
         // Its default would end an upload to a busy server after 30 s, whatever `network.timeout` says.
         #[cfg(target_os = "linux")]
         let builder = builder.tcp_user_timeout(None);
-        self.proxy.configure(builder)?.build()
+        self.proxies.configure(builder)?.build()
     }
 }
 
@@ -87,7 +87,7 @@ impl Transport {
         let network = &job.network;
         let settings = Settings {
             tls: tls::configure(&network.tls, scope)?,
-            proxy: Proxy::new(network.proxy.as_ref(), scope)?,
+            proxies: Proxies::new(network.proxy.as_ref(), scope)?,
             connect_timeout: value("network.connect_timeout", &network.connect_timeout, scope)?,
             timeout: value("network.timeout", &network.timeout, scope)?,
         };
@@ -106,10 +106,14 @@ impl Transport {
         self.settings.build(&["http/1.1"], 1).map_err(|error| error.to_string())
     }
 
-    pub fn route<'u>(&self, url: &'u Url) -> Route<'u> {
+    pub fn proxies(&self) -> &Proxies {
+        &self.settings.proxies
+    }
+
+    fn route<'u>(&'u self, url: &'u Url) -> Route<'u> {
         Route {
             url,
-            proxy: self.settings.proxy.via(url),
+            proxy: self.settings.proxies.of(url),
             tunnelled: self.tunnelled.load(Relaxed),
             connect_limit: self.settings.connect_limit(),
         }
@@ -133,9 +137,9 @@ impl Transport {
             pace::apply(&mut request, length);
         }
         let wire = wire.or(self.unpooled.get().filter(|_| is_large)).unwrap_or(&self.pool);
-        let mut response = timeout(limit, wire.execute(request))
+        let mut response = before(started + limit, wire.execute(request))
             .await
-            .map_err(|_| Fault::unanswered(limit))?
+            .ok_or_else(|| Fault::unanswered(limit))?
             .map_err(|error| Fault::of_request(&error, &self.route(url)))?;
         if url.scheme() == "https" {
             self.tunnelled.store(true, Relaxed);
@@ -157,9 +161,9 @@ impl Transport {
         let body = match folder {
             _ if status == StatusCode::PARTIAL_CONTENT && !wants_part && lacks_bytes(&headers) => Err(Fault::partial()),
             Some(folder) => Box::pin(incoming.spool(folder, limit)).await.map(Payload::File),
-            None => match timeout_at(started + limit, incoming.collect(self.max_size)).await {
-                Ok(whole) => whole.map(Payload::Bytes),
-                Err(_) => Err(Fault::unfinished(limit)),
+            None => match before(started + limit, incoming.collect(self.max_size)).await {
+                Some(whole) => whole.map(Payload::Bytes),
+                None => Err(Fault::unfinished(limit)),
             },
         };
         Ok(Answer { status, headers, body, connection })

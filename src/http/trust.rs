@@ -1,44 +1,128 @@
 //! Where credentials may go.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use percent_encoding::percent_decode_str;
+use reqwest::header::{HeaderName, HeaderValue};
 use url::{Origin, Url};
 
 use super::SetupError;
-use super::outgoing::Outgoing;
 use crate::event::Reporter;
-use crate::job::Job;
-use crate::request;
-use crate::template::Scope;
+use crate::job::{self, Job};
+use crate::request::{self, Body, PartContent, Request};
+use crate::secret::is_credential_name;
+use crate::template::{Scope, Template};
 
 /// The origins that the job fixes without row data, and those of `network.trust`.
 pub struct Trust {
     origins: Vec<Origin>,
+    has_auth: bool,
+    /// The names in `request.query`. Any other parameter came with the URL, as the token of a signed one does.
+    own_parameters: Vec<String>,
+    reporter: Reporter,
     warned: AtomicBool,
 }
 
 impl Trust {
-    pub fn new(job: &Job, scope: &Scope) -> Result<Trust, SetupError> {
+    pub fn new(job: &Job, scope: &Scope, reporter: Reporter) -> Result<Trust, SetupError> {
+        const KEY: &str = "network.trust";
+        request::secrets::note_job(&job.request, scope);
         let mut origins = request::home(&job.request, scope);
-        origins.extend(request::trusted(&job.network, scope).map_err(|error| SetupError::new("network.trust", error))?);
-        Ok(Trust { origins, warned: AtomicBool::new(false) })
+        origins.extend(request::trusted(&job.network, scope).map_err(|error| SetupError::new(KEY, error))?);
+        let has_auth = !matches!(job.auth, job::Auth::None);
+        // A URL that is the same for every request and has no origin is malformed, which has its own message.
+        let mut url_parts = job.request.base_url.iter().chain([&job.request.url]);
+        let url_varies = url_parts.any(|part| part.needs().row || part.needs().paging);
+        if origins.is_empty() && url_varies && (has_auth || has_secret_entry(&job.request, scope)) {
+            let cause = "the job's credentials would never be sent, since its URL names no fixed host; list the \
+                         origins that may get them here, such as [\"https://api.example.com\"]";
+            return Err(SetupError::new(KEY, cause));
+        }
+        let own_parameters = job.request.query.iter().map(|(name, _)| name.clone()).collect();
+        Ok(Trust { origins, has_auth, own_parameters, reporter, warned: AtomicBool::new(false) })
     }
 
     pub fn covers(&self, url: &Url) -> bool {
         self.origins.iter().any(|origin| is_at(url, origin))
     }
 
-    /// Takes the secret headers out of a request to an origin that is not covered, and warns once in a run.
-    pub fn withhold(&self, outgoing: &mut Outgoing, has_auth: bool, reporter: &Reporter) {
-        let had_secrets = outgoing.drop_secret_headers();
-        if (has_auth || had_secrets) && !self.warned.swap(true, Relaxed) {
-            reporter.warn(format!(
+    /// Whether the request signs in, so that it would be another caller's at an origin that is not covered.
+    pub fn has_credentials(&self, request: &Request) -> bool {
+        self.has_auth || !request.url.username().is_empty() || matches!(self.stripped(request), Cow::Owned(_))
+    }
+
+    /// The request as it may go to an origin that is not covered. It warns once in a run of what is left out.
+    /// A body or a path without its secret would mean something else, so such a request can't go at all.
+    pub fn withhold<'r>(&self, request: &'r Request, is_redirected: bool) -> Result<Cow<'r, Request>, String> {
+        let secrets = self.reporter.secrets();
+        let origin = || request.url.origin().ascii_serialization();
+        let in_body = match &request.body {
+            Body::None | Body::File(_) => false,
+            Body::Bytes(bytes) => secrets.is_any_in(bytes),
+            Body::Multipart(parts) => {
+                parts.iter().any(|part| matches!(&part.content, PartContent::Text(text) if secrets.is_any_in(text)))
+            }
+        };
+        // The path of a redirect is the server's own, and may well name the account.
+        let mut url_parts = request.url.password().into_iter().chain([request.url.path()]);
+        let in_url = !is_redirected && url_parts.any(|part| secrets.is_job_secret_in(part.as_bytes()));
+        if in_body || in_url {
+            let place = if in_body { "body" } else { "URL" };
+            return Err(format!("its {place} holds a secret; add {} to `network.trust` if it should get it", origin()));
+        }
+        let stripped = self.stripped(request);
+        if (self.has_auth || matches!(stripped, Cow::Owned(_))) && !self.warned.swap(true, Relaxed) {
+            self.reporter.warn(format!(
                 "requests to {} go without the job's credentials; add that origin to `network.trust` if it should \
                  get them",
-                outgoing.url.origin().ascii_serialization()
+                origin()
             ));
         }
+        Ok(stripped)
     }
+
+    /// Without its secret headers and parameters. Borrowed means that it has none.
+    fn stripped<'r>(&self, request: &'r Request) -> Cow<'r, Request> {
+        let secrets = self.reporter.secrets();
+        let mut stripped = Cow::Borrowed(request);
+        let is_secret = |(_, value): &(&HeaderName, &HeaderValue)| {
+            value.is_sensitive() || secrets.is_job_secret_in(value.as_bytes())
+        };
+        for (name, _) in request.headers.iter().filter(is_secret) {
+            stripped.to_mut().headers.remove(name);
+        }
+        let is_secret = |name: &str, value: &str| match self.own_parameters.iter().any(|own| own == name) {
+            true => secrets.is_any_in(value.as_bytes()),
+            false => secrets.is_job_secret_in(value.as_bytes()),
+        };
+        if let Some(url) = without_parameters(&request.url, is_secret) {
+            stripped.to_mut().url = url;
+        }
+        stripped
+    }
+}
+
+fn has_secret_entry(spec: &job::Request, scope: &Scope) -> bool {
+    let is_secret = |name: &str, template: &Template| {
+        let holds_one = || template.render(scope).is_ok_and(|text| scope.secrets().is_job_secret_in(text.as_bytes()));
+        is_credential_name(name) || template.needs().secret || holds_one()
+    };
+    spec.headers.iter().any(|(name, template)| is_secret(name.as_str(), template))
+        || spec.query.iter().any(|(name, template)| !template.needs().paging && is_secret(name, template))
+}
+
+/// `None` if no parameter is unwanted. The rest keep their exact spelling, which a signature may cover.
+pub fn without_parameters(url: &Url, is_unwanted: impl Fn(&str, &str) -> bool) -> Option<Url> {
+    let (unwanted, kept): (Vec<&str>, Vec<&str>) = url.query()?.split('&').partition(|pair| {
+        let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+        is_unwanted(&percent_decode_str(name).decode_utf8_lossy(), &percent_decode_str(value).decode_utf8_lossy())
+    });
+    (!unwanted.is_empty()).then(|| {
+        let mut url = url.clone();
+        url.set_query(Some(kept.join("&").as_str()).filter(|query| !query.is_empty()));
+        url
+    })
 }
 
 /// Whether `url` is at `origin`, or at its upgrade from `http` to `https` on the usual ports.

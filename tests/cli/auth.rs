@@ -156,10 +156,21 @@ fn a_token_file_of_version_1_is_read() {
 }
 
 #[test]
-fn a_rotation_with_nowhere_to_go_is_a_warning() {
-    let (desk, server) = Desk::serving(issuer(|token| token.ends_with('2')));
-    desk.run(&format!("{GET}{OAUTH}refresh_token = 'refresh-0'"), &[]).exits(0).says("`auth.token_file`");
+fn a_rotated_refresh_token_is_kept_without_a_token_file() {
+    let (desk, server) = Desk::serving(issuer(|_| true));
+    let job = format!("{GET}{OAUTH}refresh_token = 'refresh-0'");
+    for _ in 0..2 {
+        desk.run(&job, &[]).exits(0);
+    }
     assert!(asked_at(&server, "/token")[1].text().ends_with("refresh_token=refresh-1"));
+    for file in desk.state_home().join("tapwire/tokens").read_dir().unwrap() {
+        assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    server.take();
+    let below_a_file = desk.path("job.toml/state");
+    desk.with_env("XDG_STATE_HOME", below_a_file.to_str().unwrap()).run(&job, &[]).exits(1).says("`auth.token_file`");
+    assert_eq!(server.count(), 0);
 }
 
 #[test]
@@ -208,5 +219,39 @@ fn a_token_that_was_copied_with_its_prefix_gets_it_once() {
     for auth in ["type = 'bearer'", "type = 'api_key', name = 'Authorization', prefix = 'Bearer'"] {
         desk.run(&format!("{GET}auth = {{ {auth}, token = 'bearer hush-hush' }}"), &[]).exits(1).says("Request: ***");
         assert_eq!(authorizations(&server), ["Bearer hush-hush"]);
+    }
+}
+
+#[test]
+fn a_renewed_cookie_replaces_the_jobs_own_and_follows_the_host_header() {
+    let (desk, server) = Desk::serving(|_| Reply::of(200).header("Set-Cookie", "sid=new; Domain=shop.test"));
+    let headers = "request.headers = { Host = 'www.shop.test', Cookie = 'sid=old; lang=en' }";
+    desk.run(&format!("{GET}{}network.cookies = true\n{headers}", numbered_rows(2)), &[]).exits(0);
+    assert_eq!(server.seen()[1].header("cookie"), Some("lang=en; sid=new"));
+}
+
+#[test]
+fn a_digest_algorithm_may_be_in_lower_case() {
+    let asking = Reply::of(401).header("WWW-Authenticate", r#"Digest realm="r", nonce="n", qop="auth", algorithm=md5"#);
+    let (desk, server) = Desk::serving(in_turn([asking, Reply::of(200)]));
+    desk.run(&format!("{GET}auth = {{ type = 'digest', username = 'ann', password = 'pw' }}"), &[]).exits(0);
+    assert!(authorizations(&server)[1].contains("algorithm=md5"));
+}
+
+#[test]
+fn a_proxy_variable_is_used_or_refused() {
+    let proxy = Server::start(|_| Reply::of(200));
+    let (mut desk, server) = Desk::serving(|_| Reply::of(200));
+    let with_password = proxy.url.replace("//", r"//CORP\ann:p^w@");
+    for (env, code, through_proxy, direct) in [
+        (&[("http_proxy", with_password.as_str()), ("HTTP_PROXY", "")][..], 0, 1, 0),
+        (&[("http_proxy", ""), ("HTTP_PROXY", &proxy.url["http://".len()..])], 0, 1, 0),
+        (&[("ALL_PROXY", &proxy.url), ("https_proxy", "ftp://x")], 0, 1, 0),
+        (&[("http_proxy", "http://ann:hush@127.0.0.1:port")], 2, 0, 0),
+        (&[("http_proxy", "ftp://x"), ("NO_PROXY", ""), ("no_proxy", "a.test, 127.0.0.1")], 0, 0, 1),
+    ] {
+        desk.env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        assert!(!desk.run(GET, &[]).exits(code).err.contains("hush"));
+        assert_eq!((proxy.take().len(), server.take().len()), (through_proxy, direct), "{env:?}");
     }
 }

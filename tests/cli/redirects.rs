@@ -28,12 +28,16 @@ fn credentials_reach_another_origin_only_if_it_is_trusted() {
         // Many redirects copy the query.
         _ => to(302, &seen.target.replace("/x", &first)),
     });
+    let desk = desk.with_env("PLAIN", "hush-hush");
     for credential in [
         "auth = { type = 'bearer', token = 'hush-hush' }",
         "auth = { type = 'api_key', name = 'X-Pass', token = 'hush-hush' }",
         "auth = { type = 'api_key', name = 'k', location = 'query', token = 'hush-hush' }",
         "auth = { type = 'login', request.url = 'SERVER/login' }",
         "request.headers.X-Api-Key = 'hush-hush'",
+        "request.headers.X-Auth-Key = '{{ env.PLAIN }}'",
+        "request.query.sig = '{{ env.PLAIN }}'",
+        "request.query.token = 'hush-hush'",
         "request.headers.X-Pin = '{{ \"hush-hush\" | secret }}'",
     ] {
         let job = format!("{GET}request.headers.X-Plain = '1'\n{credential}\n");
@@ -43,8 +47,62 @@ fn credentials_reach_another_origin_only_if_it_is_trusted() {
         assert!(!seen.contains("hush") && !seen.contains("referer") && seen.contains("x-plain"), "{seen}");
 
         desk.run(&format!("{job}network.trust = ['{}']", away.url), &[]).exits(0);
-        assert_eq!(format!("{:?}", away.take()).matches("hush-hush").count(), 2, "{credential}");
+        // The second redirect has no query.
+        let expected = if credential.starts_with("request.query") { 1 } else { 2 };
+        assert_eq!(format!("{:?}", away.take()).matches("hush-hush").count(), expected, "{credential}");
     }
+}
+
+#[test]
+fn a_moved_api_is_not_asked_without_the_credentials() {
+    let moved = Server::start(|_| Reply::of(200));
+    for status in [301, 308] {
+        let reply = to(status, &moved.url);
+        let (desk, _home) = Desk::serving(move |_| reply.clone());
+        for credential in ["auth = { type = 'bearer', token = 'hush' }", "request.query.api_key = 'hush'"] {
+            desk.run(&format!("{GET}{credential}"), &[]).exits(1).says("`network.trust`");
+            assert_eq!(moved.count(), 0);
+            desk.run(&format!("{GET}{credential}\nnetwork.trust = ['{}']", moved.url), &[]).exits(0);
+            assert_eq!(moved.take().len(), 1);
+        }
+        desk.run(GET, &[]).exits(0);
+        assert_eq!(moved.take().len(), 1);
+    }
+}
+
+#[test]
+fn a_body_with_a_secret_does_not_follow_a_redirect() {
+    let away = Server::start(|_| Reply::of(200));
+    let reply = to(307, &away.url);
+    let (desk, _home) = Desk::serving(move |_| reply.clone());
+    let desk = desk.with_env("PLAIN", "hush-hush");
+    desk.run(&format!("{GET}request.body.fields.pass = '{{{{ env.PLAIN }}}}'"), &[]).exits(1).says("`network.trust`");
+    desk.run(&format!("{GET}request.body.fields.pass = 'a mountain pass'"), &[]).exits(0);
+    assert_eq!(requests(&away), [r#"POST / {"pass":"a mountain pass"}"#]);
+}
+
+#[test]
+fn a_url_from_a_row_keeps_its_own_token_and_gets_none_of_the_jobs() {
+    let (desk, server) = Desk::serving(|_| Reply::of(200));
+    let desk = desk.with_env("MAPS_KEY", "hush-hush");
+    let job = "request.url = '{{ link }}'\ninput.rows = [{ link = 'SERVER/f?token=signed-by-them' }]\n";
+    desk.run(job, &[]).exits(0);
+    for credential in ["request.query.k = '{{ env.MAPS_KEY }}'", "auth = { type = 'bearer', token = 'hush-hush' }"] {
+        desk.run(&format!("{job}{credential}"), &[]).exits(2).says("`network.trust`");
+        desk.run(&format!("{job}{credential}\nnetwork.trust = ['https://other.invalid']"), &[]).exits(0);
+    }
+    assert!(!format!("{:?}", server.seen()).contains("hush"));
+    assert_eq!(requests(&server), ["GET /f?token=signed-by-them"; 3]);
+}
+
+#[test]
+fn a_302_to_a_write_is_unknown_unless_the_job_takes_it_for_done() {
+    let (desk, server) = Desk::serving(|_| to(302, "/done"));
+    let job = "request = { url = 'SERVER/x', body.type = 'json' }\ninput.rows = [{ n = 1 }]\n";
+    desk.run(job, &[]).exits(1).says("unknown").says("`response.allow_statuses`");
+    desk.run(job, &["--resume"]).exits(3);
+    assert_eq!(server.count(), 1);
+    desk.run(&format!("{job}response.allow_statuses = [302]"), &["--restart"]).exits(0);
 }
 
 #[test]
@@ -69,7 +127,7 @@ fn a_loop_ends_at_the_limit() {
 fn a_write_keeps_its_body_or_stays_where_it_is() {
     let (desk, server) = Desk::serving(in_turn([to(308, "/y"), Reply::of(200), to(302, "/y")]));
     desk.run(POST, &[]).exits(0);
-    desk.run(POST, &[]).exits(1).says("would turn a write into a GET");
+    desk.run(POST, &["--restart"]).exits(1).says("would turn a write into a GET");
     assert_eq!(requests(&server), ["POST /x [1]", "POST /y [1]", "POST /x [1]"]);
 }
 

@@ -89,7 +89,12 @@ fn throttling_that_never_ends_is_no_success() {
 fn a_write_is_repeated_only_where_it_surely_had_no_effect() {
     for (reply, sent, outcome) in [
         (Reply::of(429), 2, "failed"),
-        (Reply::of(503).cut_short(), 2, "failed"),
+        (Reply::of(503).header("Retry-After", 0).cut_short(), 2, "failed"),
+        (Reply::of(503), 1, "unknown"),
+        (Reply::of(529), 1, "unknown"),
+        (Reply::of(302).header("Location", "/done"), 1, "unknown"),
+        (Reply::of(301).header("Location", "/done"), 1, "unknown"),
+        (Reply::of(301).header("Location", "/v2/x/"), 1, "failed"),
         (Reply::of(403).header("Retry-After", 0), 2, "failed"),
         (Reply::of(408), 1, "failed"),
         (Reply::of(422).cut_short(), 1, "failed"),
@@ -104,6 +109,36 @@ fn a_write_is_repeated_only_where_it_surely_had_no_effect() {
         desk.run(&format!("{POST}{REJECTS}retry.max = 1\nresponse.max_size = '1KiB'"), &[]).exits(3);
         assert_eq!((server.count(), &desk.lines("rejects.jsonl")[0]["_outcome"]), (sent, &json!(outcome)), "{case}");
     }
+}
+
+#[test]
+fn a_status_that_the_job_calls_declined_is_retried() {
+    let (desk, server) = Desk::serving(in_turn([Reply::of(503), Reply::of(503), Reply::of(200)]));
+    desk.run(POST, &[]).exits(1).says("unknown").says("`retry.declined`");
+    desk.run(&format!("{POST}retry.declined = [503]"), &["--restart"]).exits(0);
+    assert_eq!(server.count(), 3);
+}
+
+#[test]
+fn overload_and_a_secondary_limit_are_waited_out() {
+    let limited = Reply::json(json!({ "message": "You have exceeded a secondary rate limit." })).status(403);
+    let limited = limited.header("X-RateLimit-Remaining", 4000).header("X-RateLimit-Reset", 4_000_000_000u64);
+    let (desk, _server) = Desk::serving(in_turn([Reply::of(529), limited, Reply::of(200)]));
+    desk.run(&format!("{GET}retry.jitter = 0"), &["--log", "log"]).exits(0);
+    assert_eq!(Vec::from_iter(events(&desk, "retry").iter().map(|event| event["wait_ms"].clone())), [1, 120]);
+}
+
+#[test]
+fn a_write_that_is_answered_while_the_process_is_suspended_is_done() {
+    use rustix::process::Signal;
+    let (desk, server) = Desk::serving(|_| Reply::of(200).after_ms(500));
+    desk.write("job.toml", &format!("{POST}network.timeout = '2s'"));
+    let running = desk.start(&["run", "job.toml"]);
+    until("the request", || server.count() == 1);
+    running.signal(Signal::STOP);
+    std::thread::sleep(std::time::Duration::from_millis(2300));
+    running.signal(Signal::CONT);
+    running.finish().exits(0);
 }
 
 #[test]

@@ -35,6 +35,9 @@ fn places() -> Vec<String> {
         "request.headers.Cookie = 'sid=@'",
         "request.headers.X-Any = '{{ env.SHOP_TOKEN }}'",
         "request.headers.X-Any = '{{ env.PLAIN | secret }}'",
+        "request.headers.X-Auth-Key = 'Key @'",
+        "request.query.appid = '@'",
+        "request.body.fields.user.pass = '@'",
         "request.query.access_token = '@'",
         "request.body.fields.user.password = '@'",
         "request.body = { type = 'form', fields.client_secret = '@' }",
@@ -172,6 +175,15 @@ fn not_when_a_redirect_carries_it() {
 #[test]
 fn not_when_the_connection_breaks() {
     assert_never_shown(|_| Reply::hang_up());
+}
+
+#[test]
+fn of_a_secret_url_the_origin_shows() {
+    let (desk, server) = Desk::serving(|_| Reply::of(404));
+    let desk = desk.with_env("SLACK_WEBHOOK_URL", &format!("{}/services/T1/{CORE}", server.url));
+    desk.run("request.url = '{{ env.SLACK_WEBHOOK_URL }}'", &[])
+        .exits(1)
+        .says(&format!("GET {}/*** answered", server.url));
 }
 
 #[test]

@@ -3,10 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use super::Account;
 use crate::http::outgoing::Outgoing;
+use crate::http::trust::without_parameters;
 use crate::http::{SetupError, setting, value};
 use crate::job::{KeyPlace, Password};
 use crate::request::set_query;
@@ -48,11 +49,11 @@ impl Credential {
     }
 
     pub fn take_out_of(&self, url: &mut Url) {
-        let (Credential::Query(_, token), Some(query)) = (self, url.query()) else { return };
-        let holds_it = |pair: &str| form_urlencoded::parse(pair.as_bytes()).any(|(_, value)| value == token.expose());
-        // The rest keep their exact spelling, which a signature may cover.
-        let rest = query.split('&').filter(|pair| !holds_it(pair)).collect::<Vec<_>>().join("&");
-        url.set_query(Some(rest.as_str()).filter(|rest| !rest.is_empty()));
+        if let Credential::Query(_, token) = self
+            && let Some(without) = without_parameters(url, |_, value| value == token.expose())
+        {
+            *url = without;
+        }
     }
 }
 

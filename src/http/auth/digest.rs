@@ -1,10 +1,11 @@
 //! Digest authentication (RFC 7616), with the nonce reused from one request to the next.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use http_auth::digest::{Algorithm, Qop};
 use http_auth::{DigestClient, PasswordParams};
+use regex::Regex;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use url::{Origin, Position, Url};
 
@@ -14,12 +15,22 @@ use super::credential::Credential;
 use crate::http::lock;
 use crate::http::outgoing::Outgoing;
 use crate::request::Body;
+use crate::template::pattern;
 
 /// The most challenges that one attempt answers. Only a stale nonce earns another after the first.
 const MOST_CHALLENGES: u8 = 3;
 
-/// A nonce, with the count of its uses.
-type Nonce = Arc<Mutex<DigestClient>>;
+/// `http-auth` knows each algorithm by one spelling, but RFC 7616 lets a server write it in any case.
+static ALGORITHM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)\balgorithm\s*=\s*"?([\w-]+)"?"#));
+
+struct Offer {
+    /// The nonce, with the count of its uses.
+    client: DigestClient,
+    /// As the server spells it, which is how it expects it back.
+    algorithm: Option<String>,
+}
+
+type Nonce = Arc<Mutex<Offer>>;
 
 pub struct Digest {
     account: Account,
@@ -57,7 +68,7 @@ impl Digest {
 impl Talk<'_> {
     pub fn credential(&self, outgoing: &Outgoing) -> Result<Option<Credential>, String> {
         let Some(nonce) = &self.nonce else { return Ok(None) };
-        let mut nonce = lock(nonce);
+        let Offer { client: nonce, algorithm } = &mut *lock(nonce);
         let body = match outgoing.body {
             _ if nonce.qop() & Qop::Auth => None,
             Body::None => Some(hash(nonce.algorithm(), &[])),
@@ -69,7 +80,12 @@ impl Talk<'_> {
         let uri = &outgoing.url[Position::BeforePath..Position::AfterQuery];
         let params =
             PasswordParams { username, password: password.expose(), uri, method: outgoing.method.as_str(), body };
-        let answer = nonce.respond(&params).map_err(|why| format!("the Digest challenge can't be answered: {why}"))?;
+        let mut answer =
+            nonce.respond(&params).map_err(|why| format!("the Digest challenge can't be answered: {why}"))?;
+        // The last match, since the URI before it may have such a parameter too.
+        if let (Some(spelling), Some(found)) = (algorithm, ALGORITHM.find_iter(&answer).last()) {
+            answer.replace_range(found.range(), &format!("algorithm={spelling}"));
+        }
         Credential::header(AUTHORIZATION, "", &answer).map(Some).map_err(|why| format!("the Digest answer {why}"))
     }
 
@@ -83,11 +99,11 @@ impl Talk<'_> {
             return false;
         }
         let Some(offer) = first_offer(headers) else { return false };
-        if self.answered >= MOST_CHALLENGES || (self.answered > 0 && !offer.stale()) {
+        if self.answered >= MOST_CHALLENGES || (self.answered > 0 && !offer.client.stale()) {
             return false;
         }
         let is_same = |known: &Nonce| {
-            let known = lock(known);
+            let (known, offer) = (&lock(known).client, &offer.client);
             (known.nonce(), known.realm(), known.algorithm()) == (offer.nonce(), offer.realm(), offer.algorithm())
         };
         let nonce = nonces.offered.take().filter(is_same).unwrap_or_else(|| Arc::new(Mutex::new(offer)));
@@ -107,10 +123,13 @@ fn hash(algorithm: Algorithm, body: &[u8]) -> String {
 }
 
 /// The server lists its challenges best first (RFC 7616, 3.7).
-fn first_offer(headers: &HeaderMap) -> Option<DigestClient> {
+fn first_offer(headers: &HeaderMap) -> Option<Offer> {
     challenges(headers).iter().filter(|challenge| challenge.is("Digest")).find_map(|challenge| {
-        let text = format!("Digest {}", challenge.rest);
-        DigestClient::try_from(http_auth::parse_challenges(&text).ok()?.first()?).ok()
+        let algorithm = ALGORITHM.captures(&challenge.rest).map(|found| found[1].to_owned());
+        let usual = algorithm.as_deref().unwrap_or_default().to_uppercase().replace("-SESS", "-sess");
+        let text = format!("Digest {}", ALGORITHM.replace(&challenge.rest, format!("algorithm={usual}")));
+        let client = DigestClient::try_from(http_auth::parse_challenges(&text).ok()?.first()?).ok()?;
+        Some(Offer { client, algorithm })
     })
 }
 
@@ -153,6 +172,6 @@ mod tests {
     fn the_first_algorithm_that_is_known_is_taken() {
         let offers =
             ["SHA-3", "SHA-256", "MD5"].map(|name| format!(r#"Digest realm="r", nonce="{name}", algorithm={name}"#));
-        assert_eq!(first_offer(&asking(&[&offers.join(", ")])).unwrap().nonce(), "SHA-256");
+        assert_eq!(first_offer(&asking(&[&offers.join(", ")])).unwrap().client.nonce(), "SHA-256");
     }
 }

@@ -23,6 +23,7 @@ pub struct Login {
 impl Login {
     pub fn new(login: &job::Login, scope: &Scope) -> Result<Login, SetupError> {
         // This finds its mistakes before anything is sent, and makes its secrets known.
+        request::secrets::note_job(&login.request, scope);
         request::build(&login.request, scope).map_err(|error| SetupError::new("auth.request", error))?;
         let prefix = setting("auth.prefix", &login.prefix, scope)?;
         let name = value("auth.name", &login.name, scope)?;

@@ -75,10 +75,6 @@ impl Auth {
         })
     }
 
-    pub fn is_set(&self) -> bool {
-        !matches!(self, Auth::None)
-    }
-
     pub fn talk(&self, url: &Url, scope: &Scope, transport: &Transport) -> Result<Talk<'_>, String> {
         Ok(match self {
             Auth::None => Talk::Silent,

@@ -1,7 +1,5 @@
 //! OAuth 2.0 (RFC 6749): the client credentials grant and the refresh token grant.
 
-use std::sync::Mutex;
-
 use reqwest::Method;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::Value;
@@ -10,8 +8,9 @@ use url::{Url, form_urlencoded};
 use super::credential::{Credential, basic};
 use super::token::{Denial, Errand, Grant, lifetime};
 use super::token_file::TokenFile;
-use crate::http::{Failure, QUOTED, Response, SetupError, lock, setting};
+use crate::http::{Failure, QUOTED, Response, SetupError, setting};
 use crate::job::{ClientAuth, OAuth2};
+use crate::request::secrets::{note, note_url};
 use crate::request::{Body, Request};
 use crate::secret::{Secret, Secrets, is_credential_name};
 use crate::template::{Scope, Template};
@@ -26,9 +25,9 @@ pub struct OAuth {
 }
 
 struct Refresh {
-    /// The job's own, or the last that the server gave in its place.
-    token: Mutex<Secret>,
-    file: Option<TokenFile>,
+    /// The job's own. The file has the last that the server gave in its place.
+    first: Secret,
+    file: TokenFile,
 }
 
 impl OAuth {
@@ -41,9 +40,7 @@ impl OAuth {
         let url = setting("auth.token_url", &oauth.token_url, scope)?;
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| SetupError::new("auth.token_url", "it must be a whole http:// or https:// URL"))?;
-        for (_, value) in url.query_pairs().filter(|(name, _)| is_credential_name(name)) {
-            secrets.add(&value);
-        }
+        note_url(&url, scope);
 
         let mut headers = own_headers(oauth, scope)?;
         let grant = if refresh_token.is_some() { "refresh_token" } else { "client_credentials" };
@@ -65,16 +62,13 @@ impl OAuth {
         fields.retain(|(name, _)| oauth.params.iter().all(|(other, _)| other != name));
         for (name, value) in &oauth.params {
             let value = setting("auth.params", value, scope)?;
-            if is_credential_name(name) {
-                secrets.add(&value);
-            }
+            note(name, &value, scope);
             fields.push((name.clone(), value));
         }
 
         let path = oauth.token_file.as_ref().map(|path| path.render(scope)).transpose();
         let path = path.map_err(|error| SetupError::new("auth.token_file", error))?;
-        let refresh = refresh_token
-            .map(|token| Refresh { file: path.map(|path| TokenFile::new(path, &token)), token: Mutex::new(token) });
+        let refresh = refresh_token.map(|token| Refresh { file: TokenFile::new(path, &token), first: token });
         Ok(OAuth { url, headers, fields, refresh })
     }
 
@@ -84,24 +78,12 @@ impl OAuth {
             return self.grant(&self.send(None, errand).await?, secrets);
         };
         // The file stays locked from reading the token to storing its successor, so no two runs spend the same one.
-        let mut file = match &refresh.file {
-            Some(file) => Some(file.open(errand.stop).await.map_err(Denial::Failed)?),
-            None => None,
-        };
-        let stored = file.as_ref().and_then(|file| file.token()).map(|token| secrets.add(token));
-        let spent = stored.unwrap_or_else(|| lock(&refresh.token).clone());
+        let mut file = refresh.file.open(errand.stop).await.map_err(Denial::Failed)?;
+        let spent = file.token().map_or_else(|| refresh.first.clone(), |token| secrets.add(token));
         let answer = self.send(Some(&spent), errand).await?;
 
         if let Some(next) = answer.text("refresh_token").filter(|next| *next != spent.expose()) {
-            let next = secrets.add(next);
-            *lock(&refresh.token) = next.clone();
-            match &mut file {
-                Some(file) => file.store(&next).map_err(Denial::Refused)?,
-                None => errand.shared.reporter.warn(
-                    "the server replaced the refresh token, and the job's own may not work again; set \
-                     `auth.token_file` to keep the new one",
-                ),
-            }
+            file.store(&secrets.add(next)).map_err(Denial::Refused)?;
         }
         self.grant(&answer, secrets)
     }
@@ -159,6 +141,7 @@ fn own_headers(oauth: &OAuth2, scope: &Scope) -> Result<HeaderMap, SetupError> {
     let mut headers = HeaderMap::new();
     for (name, template) in &oauth.headers {
         let mut value = template.header(scope).map_err(|error| SetupError::new("auth.headers", error))?;
+        scope.secrets().note_place(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
         if is_credential_name(name.as_str()) {
             scope.secrets().add_header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
         }

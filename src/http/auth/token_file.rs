@@ -20,7 +20,8 @@ const VERSION: u64 = 1;
 const LOCK_POLL: Duration = Duration::from_millis(25);
 
 pub struct TokenFile {
-    path: PathBuf,
+    /// `None` is a file of its own in the state folder.
+    path: Option<PathBuf>,
     /// The hash of the job's own refresh token, from which the stored one descends. A job that is given a new token
     /// thus starts from that, and jobs of different accounts can share the file.
     lineage: String,
@@ -35,21 +36,33 @@ struct Stored {
 
 /// The file's content, which no other run can change while this lives.
 pub struct Locked<'f> {
-    file: &'f TokenFile,
+    path: PathBuf,
+    lineage: &'f str,
     stored: Stored,
     _lock: File,
 }
 
 impl TokenFile {
-    pub fn new(path: PathBuf, first: &Secret) -> TokenFile {
+    pub fn new(path: Option<PathBuf>, first: &Secret) -> TokenFile {
         TokenFile { path, lineage: hex::encode(Sha256::digest(first.expose())) }
+    }
+
+    fn path(&self) -> Result<PathBuf, Failure> {
+        let in_state_folder = || {
+            let folder = disk::state_folder()?.join("tokens");
+            disk::create_private_folder(&folder).map(|()| folder.join(format!("{}.json", &self.lineage[..32])))
+        };
+        self.path.clone().map_or_else(in_state_folder, Ok).map_err(|error| {
+            Failure::new(format!("there is no place to keep the next refresh token ({error}); set `auth.token_file`"))
+        })
     }
 
     /// Waits for the lock, and reads. The lock is on a file beside it, since this one is replaced as a whole.
     pub async fn open(&self, stop: &Stop) -> Result<Locked<'_>, Failure> {
-        let fault = |why: String| Failure::new(format!("{} (`auth.token_file`) {why}", self.path.display()));
+        let named = self.path()?;
+        let fault = |why: String| Failure::new(format!("{} (`auth.token_file`) {why}", named.display()));
         let unwritable = |error: io::Error| fault(format!("can't be written: {error}"));
-        let path = std::fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let path = std::fs::canonicalize(&named).unwrap_or_else(|_| named.clone());
         // Found out now: once the token is spent, a successor that can't be stored is lost.
         std::fs::create_dir_all(disk::folder_of(&path)).map_err(unwritable)?;
         tempfile::tempfile_in(disk::folder_of(&path)).map_err(unwritable)?;
@@ -66,18 +79,18 @@ impl TokenFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => parse(b"").map_err(fault)?,
             Err(error) => return Err(fault(format!("can't be read: {error}"))),
         };
-        Ok(Locked { file: self, stored, _lock: lock })
+        Ok(Locked { path, lineage: &self.lineage, stored, _lock: lock })
     }
 }
 
 impl Locked<'_> {
     pub fn token(&self) -> Option<&str> {
-        self.stored.refresh_tokens.get(&self.file.lineage).map(String::as_str)
+        self.stored.refresh_tokens.get(self.lineage).map(String::as_str)
     }
 
     pub fn store(&mut self, token: &Secret) -> Result<(), String> {
-        let TokenFile { path, lineage } = self.file;
-        self.stored.refresh_tokens.insert(lineage.clone(), token.expose().to_owned());
+        let path = &self.path;
+        self.stored.refresh_tokens.insert(self.lineage.to_owned(), token.expose().to_owned());
         let json = serde_json::to_vec_pretty(&self.stored).map_err(io::Error::from);
         json.and_then(|json| disk::replace(path, &json, Access::Private)).map_err(|error| {
             format!("the new refresh token can't be stored in {} (`auth.token_file`): {error}", path.display())
@@ -107,7 +120,7 @@ mod tests {
     async fn each_first_token_has_its_own_successor() {
         let (folder, secrets, stop) = (tempfile::tempdir().unwrap(), Secrets::default(), Stop::default());
         let [ann, bob] =
-            ["a0", "b0"].map(|first| TokenFile::new(folder.path().join("new/t.json"), &secrets.add(first)));
+            ["a0", "b0"].map(|first| TokenFile::new(Some(folder.path().join("new/t.json")), &secrets.add(first)));
         ann.open(&stop).await.unwrap().store(&secrets.add("a1")).unwrap();
         assert_eq!(bob.open(&stop).await.unwrap().token(), None);
         bob.open(&stop).await.unwrap().store(&secrets.add("b1")).unwrap();

@@ -1,5 +1,6 @@
 //! One attempt: its wait for a token and a turn, its exchanges, and their events.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -35,6 +36,11 @@ impl<'t, C: Call> Trip<'t, C> {
         let shared: &'t Shared = self.shared;
         let trusted = self.trusts(&hop.url);
         let unsent = |cause: String| Failure::new(format!("{} {} was not sent: {cause}", hop.method, hop.url));
+        shared.transport.proxies().check(&hop.url).map_err(unsent)?;
+        let request = match trusted {
+            true => Cow::Borrowed(hop),
+            false => shared.trust.withhold(hop, !self.redirects.is_empty()).map_err(unsent)?,
+        };
         let mut talk = match self.purpose {
             Purpose::Job if trusted => {
                 shared.auth.talk(&hop.url, self.call.scope(), &shared.transport).map_err(unsent)?
@@ -43,16 +49,13 @@ impl<'t, C: Call> Trip<'t, C> {
         };
         loop {
             let mut pass = self.admit(hop, &mut talk).await?;
-            let mut outgoing = Outgoing::new(hop, self.call.scope());
-            if !trusted {
-                shared.trust.withhold(&mut outgoing, shared.auth.is_set(), &shared.reporter);
-            }
+            let mut outgoing = Outgoing::new(&request, self.call.scope());
             talk.add_to(&mut outgoing).map_err(unsent)?;
             if let Some(cookies) = &shared.cookies {
                 cookies.add_to(&mut outgoing, trusted);
             }
             let body = upload::open(&mut outgoing, &shared.transport.pool).map_err(unsent)?;
-            if !self.written {
+            if self.written.is_none() {
                 self.call.sending().await.map_err(unsent)?;
             }
             // Noting a write on disk takes long enough for another call to be told to wait.
@@ -68,7 +71,7 @@ impl<'t, C: Call> Trip<'t, C> {
                 Err(fault) => return Ok((Ending::Broke(fault, None), pass)),
             };
             if let Some(cookies) = &shared.cookies {
-                cookies.keep(&hop.url, &answer.headers, trusted);
+                cookies.keep(hop, &answer.headers, trusted);
             }
             if !talk.goes_on(&answer) {
                 return Ok((self.ending(hop, answer, elapsed, trusted), pass));
@@ -140,11 +143,7 @@ impl<'t, C: Call> Trip<'t, C> {
         let elapsed = started.elapsed();
 
         if let (Ok(answer), Some(_)) = (&answer, &self.shared.cookies) {
-            // A server may set a new cookie with every answer. Those of a login are known for the whole run.
-            let secrets = match self.purpose {
-                Purpose::Job => reporter.secrets().passing(),
-                Purpose::Token(_) => reporter.secrets().clone(),
-            };
+            let secrets = reporter.secrets().passing();
             for cookie in answer.headers.get_all(SET_COOKIE) {
                 secrets.add_header(SET_COOKIE.as_str(), &String::from_utf8_lossy(cookie.as_bytes()));
             }
@@ -180,16 +179,24 @@ impl<'t, C: Call> Trip<'t, C> {
             Err(_) => Payload::Bytes(Bytes::new()),
         };
         let advice = match (status, &self.purpose) {
-            (StatusCode::PROXY_AUTHENTICATION_REQUIRED, _) => Some(match self.shared.transport.route(&hop.url).proxy {
-                Some(via) => format!("the proxy {} refused the credentials; check {}", via.address, via.credentials),
-                None => "a proxy on the way wants credentials; set `network.proxy`".to_owned(),
-            }),
+            (StatusCode::PROXY_AUTHENTICATION_REQUIRED, _) => {
+                Some(match self.shared.transport.proxies().of(&hop.url) {
+                    Some(proxy) => {
+                        format!("the proxy {} refused the credentials; check {}", proxy.address(), proxy.credentials())
+                    }
+                    None => "a proxy on the way wants credentials; set `network.proxy`".to_owned(),
+                })
+            }
             (StatusCode::UNAUTHORIZED, Purpose::Job) => {
                 let advice = self.shared.auth.advice(&headers, trusted);
                 // Some proxies refuse with a 401. Only under plain HTTP can that pass for the server's.
-                Some(match self.shared.transport.route(&hop.url).proxy {
-                    Some(via) if hop.url.scheme() == "http" && via.address.starts_with("http") => {
-                        format!("{advice}; if it is the proxy {} that refuses, check {}", via.address, via.credentials)
+                Some(match self.shared.transport.proxies().of(&hop.url) {
+                    Some(proxy) if hop.url.scheme() == "http" && proxy.address().starts_with("http") => {
+                        format!(
+                            "{advice}; if it is the proxy {} that refuses, check {}",
+                            proxy.address(),
+                            proxy.credentials()
+                        )
                     }
                     _ => advice,
                 })

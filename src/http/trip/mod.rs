@@ -27,6 +27,13 @@ pub enum Purpose {
     Token(Origin),
 }
 
+/// What the sender has against an answer, whatever its status.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Objection {
+    Throttled,
+    Unready(&'static str),
+}
+
 pub struct Trip<'t, C> {
     shared: &'t Arc<Shared>,
     call: &'t C,
@@ -34,25 +41,28 @@ pub struct Trip<'t, C> {
     ticket: Ticket,
     /// From 1. The hops share the retries.
     attempt: u32,
-    /// A write was answered with a 303. It has happened, whatever becomes of the GET that follows.
-    written: bool,
+    /// The redirect that says a write has happened, or may have, whatever becomes of what follows.
+    written: Option<StatusCode>,
+    redirects: Vec<Redirect>,
 }
 
 impl<'t, C: Call> Trip<'t, C> {
     pub fn new(shared: &'t Arc<Shared>, call: &'t C, purpose: Purpose) -> Self {
-        Trip { shared, call, purpose, ticket: shared.gate.ticket(), attempt: 1, written: false }
+        Trip { shared, call, purpose, ticket: shared.gate.ticket(), attempt: 1, written: None, redirects: Vec::new() }
     }
 
     pub async fn make(mut self, request: &Request) -> Result<Response, Failure> {
         let mut ending = self.follow(request).await;
-        if self.written && !self.is_idempotent(request) {
+        // An idempotency key does not help here: a rejects file would send the write with another.
+        let is_harmless = self.call.repeatable() && self.shared.retry.is_harmless(&request.method, request.read_only);
+        if let Some(status) = self.written.filter(|_| matches!(self.purpose, Purpose::Job) && !is_harmless) {
             ending = match ending {
                 Ok(response) if !self.accepts(response.status) => Err(self.refusal(response, "")),
                 other => other,
             };
             ending = ending.map_err(|failure| {
-                let (method, url) = (&request.method, &request.url);
-                let message = format!("{method} {url} answered 303, but its outcome is unknown: {}", failure.message);
+                let message =
+                    format!("{}; after a {} the write's outcome is unknown", failure.message, status.as_u16());
                 Failure { message, outcome: Outcome::Unknown, stopped: false }
             });
         }
@@ -64,37 +74,53 @@ impl<'t, C: Call> Trip<'t, C> {
 
     async fn follow(&mut self, request: &Request) -> Result<Response, Failure> {
         let mut hop = Cow::Borrowed(request);
-        let mut redirects = Vec::new();
         loop {
             let mut response = self.persist(&hop).await?;
             let status = response.status;
             if redirect::is_redirect(status) {
-                self.written |= status == StatusCode::SEE_OTHER && !hop.read_only;
-                match self.next_hop(&hop, &response, redirects.len()) {
+                if redirect::may_follow_write(&hop, status, &response.headers)
+                    && !self.shared.retry.declined.contains(status)
+                {
+                    self.written = Some(status);
+                }
+                match self.next_hop(&hop, &response) {
                     Ok(next) => {
                         self.declined();
                         let (tag, to) = (self.call.tag(), &next.url);
                         self.shared.reporter.traffic(|| Kind::Redirect { tag, status, to: to.to_string() });
-                        redirects.push(Redirect { status, from: response.url });
+                        self.redirects.push(Redirect { status, from: response.url });
                         hop = Cow::Owned(next);
                         continue;
                     }
                     Err(why) => response.advice = Some(why),
                 }
             }
-            return Ok(Response { redirects, ..response });
+            return Ok(Response { redirects: std::mem::take(&mut self.redirects), ..response });
         }
     }
 
-    fn next_hop(&self, hop: &Request, response: &Response, followed: usize) -> Result<Request, String> {
-        let mut next = redirect::follow(self.shared.redirects, followed, hop, response.status, &response.headers)?;
-        if !self.trusts(&next.url) {
-            if matches!(self.purpose, Purpose::Token(_)) && response.status != StatusCode::SEE_OTHER {
-                let why = "the request holds credentials and that origin is not in `network.trust`";
-                return Err(format!("the redirect to {} was not followed, since {why}", next.url));
+    fn next_hop(&self, hop: &Request, response: &Response) -> Result<Request, String> {
+        let Shared { redirects: rules, trust, auth, .. } = &**self.shared;
+        let mut next = redirect::follow(*rules, self.redirects.len(), hop, response.status, &response.headers)?;
+        if self.trusts(&next.url) {
+            if self.trusts(&hop.url) && next.url.username().is_empty() {
+                // Both are HTTP URLs, which take these.
+                let _ = next.url.set_username(hop.url.username()).and(next.url.set_password(hop.url.password()));
             }
-            self.shared.auth.take_out_of(&mut next.url, self.call.scope());
+            return Ok(next);
         }
+        let unfollowed = |why: &str| format!("the redirect to {} was not followed, since {why}", next.url);
+        if matches!(self.purpose, Purpose::Token(_)) && response.status != StatusCode::SEE_OTHER {
+            return Err(unfollowed("the request holds credentials and that origin is not in `network.trust`"));
+        }
+        // An API that has moved may answer a caller without credentials with a part of the data, and with 200.
+        if redirect::is_permanent(response.status) && self.trusts(&hop.url) && trust.has_credentials(hop) {
+            return Err(unfollowed(
+                "the job's credentials can't follow it; put the new address in the job, or its origin in `network.trust`",
+            ));
+        }
+        trust.withhold(&next, true).map_err(|why| unfollowed(&why))?;
+        auth.take_out_of(&mut next.url, self.call.scope());
         Ok(next)
     }
 
@@ -103,12 +129,9 @@ impl<'t, C: Call> Trip<'t, C> {
         let Shared { retry, gate, reporter, .. } = &**self.shared;
         loop {
             let (ending, pass) = self.attempt(hop).await?;
-            let (setback, throttled) = match &ending {
-                Ending::Broke(fault, _) => (fault.setback, false),
-                Ending::Answered(response) => {
-                    let throttled = self.call.throttled(response);
-                    (self.setback(response, throttled), throttled)
-                }
+            let (setback, objection) = match &ending {
+                Ending::Broke(fault, _) => (fault.setback, None),
+                Ending::Answered(response) => self.judge(response),
             };
             if setback.effect == Effect::None {
                 self.declined();
@@ -123,14 +146,15 @@ impl<'t, C: Call> Trip<'t, C> {
             let held = held.filter(|_| pass.is_some()).inspect(|time| gate.hold(*time));
             drop(pass);
 
-            let Verdict::RetryIn(wait) = verdict else { return self.conclude(hop, ending, verdict, throttled) };
-            let mut reason = match ending {
-                Ending::Answered(_) if throttled => "the answer matches `retry.when`".to_owned(),
-                Ending::Answered(response) => status_words(response.status),
-                Ending::Broke(fault, _) => fault.cause,
+            let Verdict::RetryIn(wait) = verdict else { return self.conclude(hop, ending, verdict, objection) };
+            let mut reason = match (ending, objection) {
+                (_, Some(Objection::Throttled)) => "the answer matches `retry.when`".to_owned(),
+                (_, Some(Objection::Unready(why))) => why.to_owned(),
+                (Ending::Answered(response), None) => status_words(response.status),
+                (Ending::Broke(fault, _), None) => fault.cause,
             };
             if let Some(demand) = setback.demand {
-                reason = format!("{reason} ({})", demand.header);
+                reason = format!("{reason} ({})", demand.source);
             }
             if self.call.stop().is_requested() {
                 return Err(Stopped.into());
@@ -143,17 +167,31 @@ impl<'t, C: Call> Trip<'t, C> {
         }
     }
 
-    fn setback(&self, response: &Response, throttled: bool) -> Setback {
-        if !throttled && self.accepts(response.status) {
-            return Setback { effect: Effect::Refused, passing: false, demand: None };
+    fn judge(&self, response: &Response) -> (Setback, Option<Objection>) {
+        let Response { status, headers, body, .. } = response;
+        let throttled = self.call.throttled(response);
+        if throttled || !self.accepts(*status) {
+            let body = body.bytes().map_or(&[][..], |bytes| bytes);
+            let setback = Setback::of(&self.shared.retry, *status, headers, body, throttled, SystemTime::now());
+            return (setback, throttled.then_some(Objection::Throttled));
         }
-        Setback::of(&self.shared.retry, response.status, &response.headers, throttled, SystemTime::now())
+        match self.call.unready(response) {
+            Some(why) => (Setback::unready(headers, SystemTime::now()), Some(Objection::Unready(why))),
+            None => (Setback { effect: Effect::Refused, passing: false, demand: None }, None),
+        }
     }
 
     /// The end of a hop that is not tried again.
-    fn conclude(&self, hop: &Request, ending: Ending, verdict: Verdict, throttled: bool) -> Result<Response, Failure> {
+    fn conclude(
+        &self,
+        hop: &Request,
+        ending: Ending,
+        verdict: Verdict,
+        objection: Option<Objection>,
+    ) -> Result<Response, Failure> {
         let retry = &self.shared.retry;
         let unknown = verdict == Verdict::Unknown && !hop.read_only;
+        let is_unready = matches!(objection, Some(Objection::Unready(_)));
         let mut why = match verdict {
             Verdict::Final | Verdict::RetryIn(_) => String::new(),
             Verdict::Unknown if unknown => "; its outcome is unknown, so it was not sent again (if that is safe, set \
@@ -167,16 +205,22 @@ impl<'t, C: Call> Trip<'t, C> {
             Verdict::OutOfRetries => format!("; gave up after {} (`retry.max`)", counted(retry.max.into(), "retry")),
             Verdict::TooLong(demand) => format!(
                 "; its {} demands a wait of {}, but `retry.max_wait` is {}",
-                demand.header,
+                demand.source,
                 span(demand.wait),
                 span(retry.max_wait)
             ),
         };
-        if throttled {
+        if objection == Some(Objection::Throttled) {
             why.insert_str(0, "; that matches `retry.when`");
         }
+        if let (Verdict::Unknown, Ending::Answered(response)) = (&verdict, &ending) {
+            why += &format!(
+                "; if a {} from this server means that nothing was done, list it in `retry.declined`",
+                response.status.as_u16()
+            );
+        }
         let failure = match ending {
-            Ending::Answered(response) if why.is_empty() => return Ok(response),
+            Ending::Answered(response) if why.is_empty() || is_unready => return Ok(response),
             Ending::Answered(response) => self.refusal(response, &why),
             Ending::Broke(fault, status) => {
                 let but = status.map_or(":".to_owned(), |status| format!(" answered {}, but", status_words(status)));
@@ -191,7 +235,7 @@ impl<'t, C: Call> Trip<'t, C> {
     }
 
     fn declined(&self) {
-        if !self.written {
+        if self.written.is_none() {
             self.call.declined();
         }
     }
@@ -204,7 +248,7 @@ impl<'t, C: Call> Trip<'t, C> {
     fn is_idempotent(&self, hop: &Request) -> bool {
         match self.purpose {
             Purpose::Token(_) => true,
-            Purpose::Job if self.written && hop.read_only => true,
+            Purpose::Job if self.written.is_some() && hop.read_only => true,
             Purpose::Job => self.call.repeatable() && self.shared.retry.is_idempotent(&hop.method, hop.read_only),
         }
     }

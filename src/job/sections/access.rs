@@ -35,7 +35,7 @@ pub(in crate::job) fn auth_fields() -> Vec<Field> {
         field("auth.client_auth", "Client auth", Choice(ClientAuth::VARIANTS), "How the id and secret reach the token endpoint.").or("body").when(TYPE, OAUTH),
         field("auth.scope", "Scope", Template, "The scopes to ask for, with spaces between.").when(TYPE, OAUTH),
         field("auth.refresh_token", "Refresh token", Secret, "With one, the grant is refresh token instead of client credentials.").when(TYPE, OAUTH),
-        field("auth.token_file", "Token file", Path, "Where a rotated refresh token is kept between runs.").when(TYPE, OAUTH).written(),
+        field("auth.token_file", "Token file", Path, "Where a rotated refresh token is kept between runs.").told("a private file in $XDG_STATE_HOME").when(TYPE, OAUTH).written(),
         field("auth.params", "Parameters", Table, "More form fields for the token endpoint.").when(TYPE, OAUTH),
         field("auth.headers", "Headers", Table, "Headers for the token endpoint alone.").when(TYPE, OAUTH),
         field("auth.select", "Token at", Selector, "The token in the login's answer. Without it, its cookies are used.").when(TYPE, &["login"]),

@@ -20,7 +20,8 @@ pub(in crate::job) fn pacing_fields() -> Vec<Field> {
         field("retry.factor", "Factor", Number, "Each wait is this many times the one before.").or("2").resumable(),
         field("retry.jitter", "Jitter", Number, "Adds up to this share to each wait.").or("0.1").resumable(),
         field("retry.max_wait", "Longest wait", Duration, "A server that demands a longer wait fails the call.").or("65m").resumable(),
-        field("retry.statuses", "Statuses", List, "The statuses that are retried.").or("408, 429, 500, 502, 503, 504").resumable(),
+        field("retry.statuses", "Statuses", List, "The statuses that are retried.").or("408, 429, 500, 502, 503, 504, 529").resumable(),
+        field("retry.declined", "Had no effect", List, "More statuses after which a write surely had no effect, such as 503.").resumable(),
         field("retry.when", "Retry when", Selector, "An answer that matches counts as a 429.").of_answer().resumable(),
         field("retry.idempotent", "Idempotent", Bool, "Whether sending the request twice does no harm.").told("reads, PUT, DELETE").resumable(),
         field("retry.idempotency_header", "Key header", Text, "A header for a key that is the same on each retry of a call.").resumable(),
@@ -48,6 +49,8 @@ pub struct Retry {
     pub jitter: f64,
     pub max_wait: Duration,
     pub statuses: Statuses,
+    /// A write that got one of these surely had no effect.
+    pub declined: Statuses,
     pub when: Option<Selector>,
     /// As written. Ask `Retry::is_idempotent`, which knows the default.
     pub idempotent: Option<bool>,
@@ -98,6 +101,7 @@ pub(in crate::job) fn retry(reader: &Reader) -> Retry {
         jitter: reader.number("retry.jitter", 0.0..=1.0).unwrap_or_default(),
         max_wait: reader.duration("retry.max_wait"),
         statuses: reader.statuses("retry.statuses"),
+        declined: reader.statuses("retry.declined"),
         when: reader.selector("retry.when"),
         idempotent: reader.flag("retry.idempotent"),
         idempotency_header: reader.header_name("retry.idempotency_header"),

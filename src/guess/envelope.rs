@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use reqwest::header::HeaderMap;
 
-use super::Place;
+use super::ValueSource;
 use super::names::{PAGING, among, folded, is_position};
 use crate::document::{Document, Kind, Node};
 
@@ -26,7 +26,7 @@ pub struct Field<'d> {
 
 /// A string, number, boolean or null from the body, or a header.
 pub struct Clue {
-    pub place: Place,
+    pub place: ValueSource,
     /// As it is spelled.
     pub key: String,
     pub name: String,
@@ -54,7 +54,7 @@ impl<'d> Envelope<'d> {
 
     pub fn clues(&self) -> impl Iterator<Item = Clue> {
         let in_body = self.fields.iter().filter(|field| !field.node.kind().is_container()).map(|field| Clue {
-            place: Place::Body(field.node.short_path()),
+            place: ValueSource::Body(field.node.short_path()),
             key: field.node.key().unwrap_or_default().into_owned(),
             name: field.name.clone(),
             parent: field.parent.clone(),
@@ -63,7 +63,7 @@ impl<'d> Envelope<'d> {
         let in_headers = self.headers.iter().map(|(header, value)| {
             let key = header.as_str().trim_start_matches("x-");
             Clue {
-                place: Place::Header(header.clone()),
+                place: ValueSource::Header(header.clone()),
                 key: key.replace('-', "_"),
                 name: folded(key),
                 parent: String::new(),

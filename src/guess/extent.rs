@@ -5,7 +5,7 @@ use url::Url;
 
 use super::envelope::{Clue, Envelope};
 use super::names::{LAST, MORE, PAGE_COUNTS, PAGING, SIZES, TOTALS, among, folded};
-use super::{Place, Records};
+use super::{Records, ValueSource};
 use crate::content::link;
 use crate::text::{counted, grouped};
 
@@ -27,7 +27,7 @@ pub struct Extent {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Total {
-    pub place: Place,
+    pub place: ValueSource,
     pub count: u64,
 }
 
@@ -39,8 +39,8 @@ pub fn measure(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>) ->
     };
     let total = page.total(records.map_or("", |records| &records.holder));
     let has_more = page.flag(MORE, true).and_then(|clue| match &clue.place {
-        Place::Body(selector) => Some(selector.clone()),
-        Place::Header(_) => None,
+        ValueSource::Body(selector) => Some(selector.clone()),
+        ValueSource::Header(_) => None,
     });
     let more = total.as_ref().map(|total| format!("a total of {} {}", grouped(total.count), total.place));
     Extent {
@@ -121,7 +121,7 @@ impl Page<'_> {
 
 /// A header's name may begin with its product's, as in `X-WP-Total`.
 fn is_named(clue: &Clue, names: &str) -> bool {
-    let may_have_prefix = matches!(clue.place, Place::Header(_)) && !clue.name.contains("limit");
+    let may_have_prefix = matches!(clue.place, ValueSource::Header(_)) && !clue.name.contains("limit");
     among(&clue.name[clue.name.find("total").filter(|_| may_have_prefix).unwrap_or(0)..], names)
 }
 

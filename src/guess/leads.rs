@@ -8,7 +8,7 @@ use url::Url;
 use super::envelope::{Clue, Envelope};
 use super::names::{self, CURSORS, PAGING, among, counter, is_position};
 use super::records::relation;
-use super::{Extent, Place, Records};
+use super::{Extent, Records, ValueSource};
 use crate::content::link;
 use crate::document::Kind;
 use crate::select::name_step;
@@ -17,10 +17,10 @@ use crate::text::printable;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Lead {
     /// The next page's URL as written: in the Link header, without a place.
-    Link { place: Option<Place>, target: String },
+    Link { place: Option<ValueSource>, target: String },
     /// `params` may take the token, the likeliest first. It is not `seen` if it may be
     /// something else: the last record's id, or a bare `token`.
-    Cursor { place: Place, token: String, params: Vec<String>, seen: bool },
+    Cursor { place: ValueSource, token: String, params: Vec<String>, seen: bool },
     /// It is `seen` where the URL or the body has that name.
     Count { counter: Counter, param: String, seen: bool },
 }
@@ -81,7 +81,7 @@ pub fn find(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>, exten
         let params = names::LAST_ID_PARAMS.split_whitespace().map(String::from).collect();
         // A flag with no cursor and no counter beside it is the mark of paging by id.
         let at = if extent.has_more.is_some() { counts.partition_point(Lead::is_seen) } else { counts.len() };
-        counts.insert(at, Lead::Cursor { place: Place::Body(selector), token, params, seen: false });
+        counts.insert(at, Lead::Cursor { place: ValueSource::Body(selector), token, params, seen: false });
     }
     leads.extend(counts);
     leads
@@ -111,7 +111,7 @@ fn is_cursor(clue: &Clue) -> bool {
     let backward = ["prev", "before", "start", "first", "current"]
         .iter()
         .any(|word| name.starts_with(word) || clue.parent.starts_with(word));
-    let in_header = matches!(clue.place, Place::Header(_));
+    let in_header = matches!(clue.place, ValueSource::Header(_));
     let named = match name {
         // A number there is where this page begins; only a text is a token.
         "offset" => clue.number().is_none(),
@@ -160,6 +160,6 @@ fn related_link(envelope: &Envelope<'_>) -> Option<Lead> {
         let (at, target) =
             ["href", "url", "@href"].into_iter().find_map(|key| Some((key, link.get(key)?.as_str()?)))?;
         let selector = format!("{}[?@{} == 'next']{}", link.parent()?.short_path(), name_step(by), name_step(at));
-        Some(Lead::Link { place: Some(Place::Body(selector)), target: target.into_owned() })
+        Some(Lead::Link { place: Some(ValueSource::Body(selector)), target: target.into_owned() })
     })
 }

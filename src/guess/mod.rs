@@ -26,17 +26,17 @@ use crate::text::{counted, printable};
 
 /// Where in a response a value is.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Place {
+pub enum ValueSource {
     /// A selector.
     Body(String),
     Header(HeaderName),
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ValueSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Place::Body(selector) => write!(f, "at `{}`", printable(selector)),
-            Place::Header(name) => write!(f, "in the header `{name}`"),
+            ValueSource::Body(selector) => write!(f, "at `{}`", printable(selector)),
+            ValueSource::Header(name) => write!(f, "in the header `{name}`"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::guess::{Counter, Place};
+use crate::guess::{Counter, ValueSource};
 use crate::job::Draft;
 use crate::text::{counted, printable};
 
@@ -22,31 +22,31 @@ pub struct Finding {
 /// Paging that gave a second page.
 #[derive(Debug, Clone)]
 pub(super) struct Paging {
-    pub way: Way,
+    pub way: PagingMethod,
     pub has_more: Option<String>,
-    pub total: Option<Place>,
+    pub total: Option<ValueSource>,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Way {
+pub(super) enum PagingMethod {
     /// The Link header, without a place.
-    Link(Option<Place>),
+    Link(Option<ValueSource>),
     Cursor {
-        next: Place,
-        slot: Slot,
+        next: ValueSource,
+        slot: Parameter,
         start: Option<String>,
         stateful: bool,
     },
     Count {
         counter: Counter,
-        slot: Slot,
+        slot: Parameter,
         start: u64,
     },
 }
 
 /// A parameter that may carry a page's position.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Slot {
+pub(super) struct Parameter {
     pub name: String,
     pub in_body: bool,
 }
@@ -70,22 +70,23 @@ impl Finding {
 impl Paging {
     fn write(&self, draft: &mut Draft) {
         let text = |key: &str, text: &str| (key.to_owned(), toml_edit::Value::from(text));
-        let placed = |key: &str, place: &Place| match place {
-            Place::Body(selector) => text(key, selector),
-            Place::Header(name) => text(&format!("{key}_header"), name.as_str()),
+        let placed = |key: &str, place: &ValueSource| match place {
+            ValueSource::Body(selector) => text(key, selector),
+            ValueSource::Header(name) => text(&format!("{key}_header"), name.as_str()),
         };
-        let slotted =
-            |slot: &Slot| slot.in_body.then(|| text("location", "body")).into_iter().chain([text("param", &slot.name)]);
+        let slotted = |slot: &Parameter| {
+            slot.in_body.then(|| text("location", "body")).into_iter().chain([text("param", &slot.name)])
+        };
         let mut keys = Vec::new();
         match &self.way {
-            Way::Link(None) => keys.push(text("type", "link_header")),
-            Way::Link(Some(next)) => keys.extend([text("type", "next_url"), placed("next", next)]),
-            Way::Cursor { next, slot, start, stateful } => {
+            PagingMethod::Link(None) => keys.push(text("type", "link_header")),
+            PagingMethod::Link(Some(next)) => keys.extend([text("type", "next_url"), placed("next", next)]),
+            PagingMethod::Cursor { next, slot, start, stateful } => {
                 keys.extend([text("type", "cursor")].into_iter().chain(slotted(slot)).chain([placed("next", next)]));
                 keys.extend(start.iter().map(|start| text("start", &crate::template::Template::escape(start))));
                 keys.extend(stateful.then(|| ("stateful".to_owned(), true.into())));
             }
-            Way::Count { counter, slot, start } => {
+            PagingMethod::Count { counter, slot, start } => {
                 let (name, usual) = if *counter == Counter::Offset { ("offset", 0) } else { ("page", 1) };
                 keys.extend([text("type", name)].into_iter().chain(slotted(slot)));
                 keys.extend((*start != usual).then(|| ("start".to_owned(), (*start as i64).into())));
@@ -97,14 +98,18 @@ impl Paging {
     }
 }
 
-impl fmt::Display for Way {
+impl fmt::Display for PagingMethod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Way::Link(None) => f.write_str("the Link header"),
-            Way::Link(Some(place)) => write!(f, "the link {place}"),
-            Way::Cursor { next, slot, .. } => write!(f, "the cursor {next}, sent as `{}`", printable(&slot.name)),
-            Way::Count { counter: Counter::Offset, slot, .. } => write!(f, "an offset in `{}`", printable(&slot.name)),
-            Way::Count { counter: Counter::Page, slot, .. } => {
+            PagingMethod::Link(None) => f.write_str("the Link header"),
+            PagingMethod::Link(Some(place)) => write!(f, "the link {place}"),
+            PagingMethod::Cursor { next, slot, .. } => {
+                write!(f, "the cursor {next}, sent as `{}`", printable(&slot.name))
+            }
+            PagingMethod::Count { counter: Counter::Offset, slot, .. } => {
+                write!(f, "an offset in `{}`", printable(&slot.name))
+            }
+            PagingMethod::Count { counter: Counter::Page, slot, .. } => {
                 write!(f, "a page number in `{}`", printable(&slot.name))
             }
         }

@@ -3,17 +3,17 @@
 //! A wrong guess is worse than none. Paging goes into a job only once it has given a second page, and any sign of
 //! records that the job would miss is a warning.
 
-mod ask;
 mod finding;
 mod page;
+mod requester;
 mod search;
 #[cfg(test)]
 mod tests;
 
-use ask::{Asker, Miss};
 pub use finding::Finding;
-use finding::Way;
+use finding::PagingMethod;
 use page::Page;
+use requester::{NoPage, Requester};
 use search::Search;
 
 use crate::content::Content;
@@ -38,11 +38,11 @@ pub enum ProbeError {
     Stopped,
 }
 
-impl From<Miss> for ProbeError {
-    fn from(miss: Miss) -> Self {
+impl From<NoPage> for ProbeError {
+    fn from(miss: NoPage) -> Self {
         match miss {
-            Miss::Refused(why) | Miss::Failed(why) => ProbeError::Failed(why),
-            Miss::Stopped => ProbeError::Stopped,
+            NoPage::Refused(why) | NoPage::Failed(why) => ProbeError::Failed(why),
+            NoPage::Stopped => ProbeError::Stopped,
         }
     }
 }
@@ -53,15 +53,15 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
         let method = job.request.called();
         return Err(ProbeError::Job(format!("a {method} is not probed; if it only reads, set `request.read_only`")));
     }
-    let asker = Asker::new(job, scope, reporter, stop)?;
-    let (response, content) = asker.open().await?;
+    let requester = Requester::new(job, scope, reporter, stop)?;
+    let (response, content) = requester.open().await?;
     let mut finding = Finding { evidence: vec![response.describe(scope.secrets())], ..Finding::default() };
     let first = match content {
         Content::Document(document) => Some(Page { url: response.url, headers: response.headers, document }),
-        Content::Text(_) | Content::Binary(_) => asker.page(response).ok().inspect(|_| finding.mislabelled = true),
+        Content::Text(_) | Content::Binary(_) => requester.page(response).ok().inspect(|_| finding.mislabelled = true),
     };
     match first {
-        Some(first) => examine(&asker, &first, &mut finding).await?,
+        Some(first) => examine(&requester, &first, &mut finding).await?,
         None => finding
             .warnings
             .push("the response is not JSON, XML or CSV, so the job gives it whole, as one record".into()),
@@ -70,8 +70,8 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     Ok(finding)
 }
 
-async fn examine(asker: &Asker<'_>, first: &Page, finding: &mut Finding) -> Result<(), ProbeError> {
-    let suggestion = guess::suggest(asker.url(), &first.headers, &first.document);
+async fn examine(requester: &Requester<'_>, first: &Page, finding: &mut Finding) -> Result<(), ProbeError> {
+    let suggestion = guess::suggest(requester.url(), &first.headers, &first.document);
     let mut doubt = None;
     if let Some(records) = &suggestion.records
         && let Ok(select) = Selector::parse(&records.select)
@@ -80,7 +80,7 @@ async fn examine(asker: &Asker<'_>, first: &Page, finding: &mut Finding) -> Resu
         finding.records = Some((records.select.clone(), records.count));
         finding.evidence.push(format!("page 1: {suggestion}"));
         let mut search = Search {
-            asker,
+            requester,
             first,
             items,
             select,
@@ -95,11 +95,11 @@ async fn examine(asker: &Asker<'_>, first: &Page, finding: &mut Finding) -> Resu
     }
     match finding.paging.as_ref().map(|paging| &paging.way) {
         // These begin at the first page, whatever the URL said.
-        Some(Way::Count { .. }) => return Ok(()),
+        Some(PagingMethod::Count { .. }) => return Ok(()),
         Some(_) => {}
         None => without_paging(&suggestion, doubt, finding),
     }
-    let late = late_start(asker, first, &suggestion, finding).or(suggestion.extent.earlier);
+    let late = late_start(requester, first, &suggestion, finding).or(suggestion.extent.earlier);
     finding.warnings.extend(
         late.map(|sign| {
             format!("the job may begin in the middle of the list, and miss what is before: there is {sign}")
@@ -140,15 +140,17 @@ fn without_paging(suggestion: &Suggestion, doubt: Option<String>, finding: &mut 
 }
 
 /// A position in the job's own request that paging would move on from.
-fn late_start(asker: &Asker<'_>, first: &Page, suggestion: &Suggestion, finding: &Finding) -> Option<String> {
+fn late_start(requester: &Requester<'_>, first: &Page, suggestion: &Suggestion, finding: &Finding) -> Option<String> {
     let is_late = |value: &str| !matches!(value, "" | "0" | "1" | "-1" | "*");
     let name = match (finding.paging.as_ref().map(|paging| &paging.way), suggestion.leads.first()) {
-        (Some(Way::Cursor { slot, start, .. }), _) => start.as_deref().is_some_and(is_late).then(|| slot.name.clone()),
-        (Some(Way::Link(_)), Some(Lead::Link { target, .. })) => {
+        (Some(PagingMethod::Cursor { slot, start, .. }), _) => {
+            start.as_deref().is_some_and(is_late).then(|| slot.name.clone())
+        }
+        (Some(PagingMethod::Link(_)), Some(Lead::Link { target, .. })) => {
             let next = first.url.join(target).ok()?;
             let moves =
                 |name: &str, value: &str| next.query_pairs().any(|(other, later)| other == name && later != value);
-            asker
+            requester
                 .url()
                 .query_pairs()
                 .find(|(name, value)| is_late(value) && moves(name, value))

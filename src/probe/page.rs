@@ -7,7 +7,7 @@ use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::document::{Document, Value};
-use crate::guess::Place;
+use crate::guess::ValueSource;
 use crate::select::Selector;
 
 pub struct Page {
@@ -19,15 +19,15 @@ pub struct Page {
 
 impl Page {
     /// The value at a place, unless it is absent, null or empty.
-    pub fn value(&self, place: &Place) -> Option<Value> {
+    pub fn value(&self, place: &ValueSource) -> Option<Value> {
         let value = match place {
-            Place::Header(name) => self.headers.get(name)?.to_str().ok()?.trim().into(),
-            Place::Body(selector) => Selector::parse(selector).ok()?.first(self.document.root())?.to_value(),
+            ValueSource::Header(name) => self.headers.get(name)?.to_str().ok()?.trim().into(),
+            ValueSource::Body(selector) => Selector::parse(selector).ok()?.first(self.document.root())?.to_value(),
         };
         (value != Value::Null && value.as_str() != Some("")).then_some(value)
     }
 
-    pub fn read(&self, place: &Place) -> Option<String> {
+    pub fn read(&self, place: &ValueSource) -> Option<String> {
         self.value(place).map(|value| value.to_text().into_owned())
     }
 

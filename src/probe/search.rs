@@ -4,11 +4,11 @@
 //! lead holds only if the records move just as that kind of paging would move them.
 
 use super::ProbeError;
-use super::ask::{Asker, Miss};
-use super::finding::{Finding, Paging, Slot, Way};
+use super::finding::{Finding, Paging, PagingMethod, Parameter};
 use super::page::{Items, Page};
+use super::requester::{NoPage, Requester};
 use crate::document::Value;
-use crate::guess::{Counter, Extent, Lead, Place};
+use crate::guess::{Counter, Extent, Lead, ValueSource};
 use crate::select::Selector;
 use crate::text::{counted, grouped, printable};
 
@@ -19,7 +19,7 @@ const MOST_TRIES: usize = 40;
 const MOST_FAILURES: usize = 5;
 
 pub struct Search<'a> {
-    pub asker: &'a Asker<'a>,
+    pub requester: &'a Requester<'a>,
     pub first: &'a Page,
     pub items: Items,
     pub select: Selector,
@@ -32,7 +32,7 @@ pub struct Search<'a> {
 }
 
 /// A way that works, and the second page that it gave.
-type Found = Option<(Way, Page, Items)>;
+type SecondPage = Option<(PagingMethod, Page, Items)>;
 
 impl Search<'_> {
     pub async fn follow(&mut self, leads: &[Lead]) -> Result<Option<Paging>, ProbeError> {
@@ -56,7 +56,7 @@ impl Search<'_> {
     }
 
     /// A total is worth checking only if it stays put and covers what came.
-    fn total(&mut self, second: &Page, items: &Items) -> Option<Place> {
+    fn total(&mut self, second: &Page, items: &Items) -> Option<ValueSource> {
         let total = self.extent.total.as_ref()?;
         let again = second.read(&total.place)?.parse::<u64>().ok()?;
         let holds = again == total.count && total.count >= self.items.count() + items.count();
@@ -66,23 +66,25 @@ impl Search<'_> {
         holds.then(|| total.place.clone())
     }
 
-    async fn link(&mut self, place: &Option<Place>, target: &str) -> Result<Found, ProbeError> {
-        let Some((page, items)) = self.get(self.asker.link(&self.first.url, target)).await? else { return Ok(None) };
+    async fn link(&mut self, place: &Option<ValueSource>, target: &str) -> Result<SecondPage, ProbeError> {
+        let Some((page, items)) = self.get(self.requester.link(&self.first.url, target)).await? else {
+            return Ok(None);
+        };
         // The server itself says that this is next, so only the very same page disproves it.
         Ok((items.is_empty() || items != self.items).then(|| {
             self.warn_of_repeats(&items);
-            (Way::Link(place.clone()), page, items)
+            (PagingMethod::Link(place.clone()), page, items)
         }))
     }
 
-    async fn cursor(&mut self, next: &Place, token: &str, params: &[String]) -> Result<Found, ProbeError> {
+    async fn cursor(&mut self, next: &ValueSource, token: &str, params: &[String]) -> Result<SecondPage, ProbeError> {
         let value = self.first.value(next).unwrap_or_else(|| token.into());
         let mut unproved = None;
-        for slot in self.asker.slots(params) {
-            let Some((page, items)) = self.get(self.asker.with(&slot, Some(&value))).await? else { continue };
+        for slot in self.requester.slots(params) {
+            let Some((page, items)) = self.get(self.requester.with(&slot, Some(&value))).await? else { continue };
             let following = page.read(next);
             let stateful = following.as_deref() == Some(token);
-            let way = Way::Cursor { next: next.clone(), start: self.asker.given(&slot), slot, stateful };
+            let way = PagingMethod::Cursor { next: next.clone(), start: self.requester.given(&slot), slot, stateful };
             // An empty page with a new token is a page. One without may as well be a filter that matched nothing.
             if items.is_empty() && (following.is_none() || stateful) {
                 unproved = unproved.or(Some((way, page, items)));
@@ -91,8 +93,9 @@ impl Search<'_> {
                 return Ok(Some((way, page, items)));
             }
         }
-        let unproved = unproved
-            .filter(|(way, ..)| self.extent.more.is_none() && !matches!(way, Way::Cursor { stateful: true, .. }));
+        let unproved = unproved.filter(|(way, ..)| {
+            self.extent.more.is_none() && !matches!(way, PagingMethod::Cursor { stateful: true, .. })
+        });
         self.finding
             .warnings
             .extend(unproved.iter().map(|(way, ..)| format!("page 2 was empty, so paging by {way} is not confirmed")));
@@ -101,13 +104,13 @@ impl Search<'_> {
 
     /// A list that is different at each request makes any parameter look right.
     async fn holds_still(&mut self) -> Result<bool, ProbeError> {
-        let again = self.get(self.asker.first()).await?;
+        let again = self.get(self.requester.first()).await?;
         Ok(again.is_some_and(|(_, items)| !items.is_mostly_new(&self.items)))
     }
 
-    async fn count(&mut self, counter: Counter, param: &str) -> Result<Found, ProbeError> {
-        for slot in self.asker.slots(&[param.to_owned()]) {
-            let given = self.asker.given(&slot).and_then(|given| given.parse::<u64>().ok());
+    async fn count(&mut self, counter: Counter, param: &str) -> Result<SecondPage, ProbeError> {
+        for slot in self.requester.slots(&[param.to_owned()]) {
+            let given = self.requester.given(&slot).and_then(|given| given.parse::<u64>().ok());
             let found = match counter {
                 Counter::Offset => self.offset(&slot, given).await?,
                 Counter::Page => self.numbered(&slot, given).await?,
@@ -116,14 +119,14 @@ impl Search<'_> {
             if let Some((start, page, items)) =
                 found.filter(|(.., items)| !items.is_empty() || self.extent.more.is_none())
             {
-                return Ok(Some((Way::Count { counter, slot, start }, page, items)));
+                return Ok(Some((PagingMethod::Count { counter, slot, start }, page, items)));
             }
         }
         Ok(None)
     }
 
     /// The first offset, and the second page.
-    async fn offset(&mut self, slot: &Slot, given: Option<u64>) -> Result<Option<(u64, Page, Items)>, ProbeError> {
+    async fn offset(&mut self, slot: &Parameter, given: Option<u64>) -> Result<Option<(u64, Page, Items)>, ProbeError> {
         let Some(first) = self.start_over(slot, given.is_some_and(|given| given > 0), 0).await? else {
             return Ok(None);
         };
@@ -151,7 +154,11 @@ impl Search<'_> {
     }
 
     /// The first page's number, and the second page.
-    async fn numbered(&mut self, slot: &Slot, given: Option<u64>) -> Result<Option<(u64, Page, Items)>, ProbeError> {
+    async fn numbered(
+        &mut self,
+        slot: &Parameter,
+        given: Option<u64>,
+    ) -> Result<Option<(u64, Page, Items)>, ProbeError> {
         let known = given.is_some_and(|given| given > 0);
         let Some(first) = self.start_over(slot, given.is_some_and(|given| given > 1), 1).await? else {
             return Ok(None);
@@ -175,9 +182,9 @@ impl Search<'_> {
     }
 
     /// A URL with `page=1` may be the first page, or the second of an API that counts from 0.
-    async fn first_number(&mut self, slot: &Slot, one: &Items) -> Result<u64, ProbeError> {
+    async fn first_number(&mut self, slot: &Parameter, one: &Items) -> Result<u64, ProbeError> {
         let Some((_, zero)) = self.at(slot, 0).await?.filter(|(_, zero)| zero.is_new(one)) else { return Ok(1) };
-        match self.get(self.asker.with(slot, None)).await? {
+        match self.get(self.requester.with(slot, None)).await? {
             Some((_, unasked)) if unasked == zero => return Ok(0),
             Some((_, unasked)) if unasked == *one => {}
             _ => self.finding.warnings.push(format!(
@@ -189,19 +196,19 @@ impl Search<'_> {
     }
 
     /// The records at `start`, where the URL asked for a later place: a job pulls the whole list.
-    async fn start_over(&mut self, slot: &Slot, later: bool, start: u64) -> Result<Option<Items>, ProbeError> {
+    async fn start_over(&mut self, slot: &Parameter, later: bool, start: u64) -> Result<Option<Items>, ProbeError> {
         let items = if later { self.at(slot, start).await?.map(|(_, items)| items) } else { Some(self.items.clone()) };
         Ok(items.filter(|items| !items.is_empty()))
     }
 
-    async fn at(&mut self, slot: &Slot, position: u64) -> Result<Option<(Page, Items)>, ProbeError> {
-        self.get(self.asker.with(slot, Some(&Value::from(position)))).await
+    async fn at(&mut self, slot: &Parameter, position: u64) -> Result<Option<(Page, Items)>, ProbeError> {
+        self.get(self.requester.with(slot, Some(&Value::from(position)))).await
     }
 
     /// `None` where the answer is no page of this list.
     async fn get(
         &mut self,
-        asking: impl Future<Output = Result<Page, Miss>>,
+        asking: impl Future<Output = Result<Page, NoPage>>,
     ) -> Result<Option<(Page, Items)>, ProbeError> {
         if self.tries == MOST_TRIES || self.failures.len() == MOST_FAILURES {
             return Ok(None);
@@ -209,9 +216,9 @@ impl Search<'_> {
         self.tries += 1;
         match asking.await {
             Ok(page) => return Ok(page.items(&self.select, self.id).map(|items| (page, items))),
-            Err(Miss::Stopped) => return Err(ProbeError::Stopped),
-            Err(Miss::Refused(_)) => {}
-            Err(Miss::Failed(why)) => self.failures.push(why),
+            Err(NoPage::Stopped) => return Err(ProbeError::Stopped),
+            Err(NoPage::Refused(_)) => {}
+            Err(NoPage::Failed(why)) => self.failures.push(why),
         }
         Ok(None)
     }

@@ -1,19 +1,19 @@
 //! One call, a page at a time: fetch, judge, select, turn the page, shape the records.
 
-mod ahead;
 mod bookmark;
 mod piece;
+mod prefetch;
 
 use url::Url;
 
-use ahead::Ahead;
 pub use bookmark::Bookmark;
 pub use piece::{Piece, Sequel};
+use prefetch::Prefetcher;
 
 use super::Fault;
 use super::answer::{self, Body, Refusal};
 use super::fetch::Caller;
-use super::paging::{self, Next, Pager, Position, Turn};
+use super::paging::{self, Decision, Next, Pager, Position};
 use super::shape::{self, Lines, Reject, Waiting};
 use super::watermark;
 use crate::event::{self, Kind, Outcome};
@@ -33,13 +33,13 @@ pub struct Call {
     had_records: bool,
     waiting: Vec<Waiting>,
     leaves_bookmarks: bool,
-    ahead: Ahead,
+    prefetcher: Prefetcher,
 }
 
 impl Call {
     /// `concurrency` is how many of its own pages may be in flight.
     pub fn new(caller: Caller, concurrency: usize, leaves_bookmarks: bool) -> Call {
-        let ahead = Ahead::new(concurrency);
+        let prefetcher = Prefetcher::new(concurrency);
         Call {
             caller,
             refused: Vec::new(),
@@ -48,7 +48,7 @@ impl Call {
             had_records: false,
             waiting: Vec::new(),
             leaves_bookmarks,
-            ahead,
+            prefetcher,
         }
     }
 
@@ -116,7 +116,7 @@ impl Call {
             self.own = Some(own);
         }
         let guessed = match &self.pager {
-            Some(pager) => self.ahead.next(&self.caller, &pager.trail).await,
+            Some(pager) => self.prefetcher.next(&self.caller, &pager.trail).await,
             None => None,
         };
         let response = match guessed {
@@ -137,7 +137,7 @@ impl Call {
         taken.unwrap_or_else(|refusal| refusal.into_fault(&self.caller, is_repeatable).into())
     }
 
-    fn end_by_status(&self, response: &Response) -> Option<Turn> {
+    fn end_by_status(&self, response: &Response) -> Option<Decision> {
         self.pager.as_ref()?.refused(self.caller.plan.job.pagination.as_ref()?, response.status.as_u16())
     }
 
@@ -150,9 +150,9 @@ impl Call {
         let turn = match (&mut self.pager, &plan.job.pagination, &self.own) {
             (Some(pager), _, _) if matches!(body, Body::Allowed(_)) => Some(pager.allowed(response.status.as_u16())),
             (Some(pager), Some(spec), Some(own)) => {
-                let turn = pager.turn(spec, paging::clues(&plan, spec, response, body, &found, own)?);
+                let turn = pager.turn(spec, paging::facts(&plan, spec, response, body, &found, own)?);
                 if !spec.stateful {
-                    self.ahead.learn(&position, &pager.trail.position);
+                    self.prefetcher.learn(&position, &pager.trail.position);
                 }
                 Some(turn)
             }
@@ -183,7 +183,7 @@ impl Call {
         Ok(piece)
     }
 
-    fn turned(&mut self, turn: Turn, piece: Piece) -> Result<Piece, Fault> {
+    fn turned(&mut self, turn: Decision, piece: Piece) -> Result<Piece, Fault> {
         if let Some(warning) = turn.warning {
             self.caller.plan.reporter.warn(warning);
         }

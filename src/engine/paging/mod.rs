@@ -1,6 +1,6 @@
 //! Paging: what a page says, and from that which page is next, or why there is none.
 
-mod clues;
+mod facts;
 mod pager;
 #[cfg(test)]
 mod tests;
@@ -8,8 +8,8 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use clues::{Clues, clues, sees_more};
-pub use pager::{Ending, Next, Pager, Trail, Turn};
+pub use facts::{PageFacts, facts, sees_more};
+pub use pager::{Decision, Ending, Next, Pager, Trail};
 
 use crate::document::Value;
 

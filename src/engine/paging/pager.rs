@@ -1,11 +1,11 @@
-//! The decision after each page. It is pure: clues in, and the next position or an ending out.
+//! The decision after each page. It is pure: facts in, and the next position or an ending out.
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Clues, Position};
+use super::{PageFacts, Position};
 use crate::engine::Fault;
 use crate::job::{Pagination, Step, Style};
 use crate::request;
@@ -25,7 +25,8 @@ pub struct Trail {
     /// Of the items of the last page that had any.
     #[serde(with = "crate::engine::store::digest")]
     last_digest: u128,
-    belief: Belief,
+    #[serde(rename = "belief")]
+    confidence: TotalConfidence,
     /// The next page only tests whether the total was the end.
     confirming: bool,
     /// The last page's `has_more` was true.
@@ -35,7 +36,7 @@ pub struct Trail {
 /// What the server's total is good for.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Belief {
+enum TotalConfidence {
     /// It ends paging, and fewer items fail the call.
     Firm,
     /// It changed, so it can only end paging.
@@ -55,7 +56,7 @@ pub struct Pager {
 }
 
 #[derive(Debug)]
-pub struct Turn {
+pub struct Decision {
     /// False where the page's records must not come out.
     pub keep: bool,
     pub next: Next,
@@ -94,7 +95,7 @@ impl Pager {
             Style::Page => (Position::Number(number), 0, number > 1),
             _ => (start.as_ref().map_or(Position::Start, Position::token), 0, start.is_some()),
         };
-        let belief = if is_later { Belief::Ignored } else { Belief::Firm };
+        let confidence = if is_later { TotalConfidence::Ignored } else { TotalConfidence::Firm };
         let trail = Trail {
             page: 1,
             position,
@@ -102,7 +103,7 @@ impl Pager {
             total: None,
             first_length: None,
             last_digest: 0,
-            belief,
+            confidence,
             confirming: false,
             promised: false,
         };
@@ -131,62 +132,66 @@ impl Pager {
     }
 
     /// What a status that would fail the call means here, if it means the end.
-    pub fn refused(&self, spec: &Pagination, status: u16) -> Option<Turn> {
+    pub fn refused(&self, spec: &Pagination, status: u16) -> Option<Decision> {
         let trail = &self.trail;
         if trail.confirming && matches!(status, 400 | 404 | 416 | 422) {
             let warning = format!(
                 "the server answered {status} to the request that confirms `pagination.total`; if it caps the total at {}, items are missing",
                 grouped(trail.total.unwrap_or_default())
             );
-            return Some(Turn { keep: false, next: end("the total was reached"), warning: Some(warning) });
+            return Some(Decision { keep: false, next: end("the total was reached"), warning: Some(warning) });
         }
         let is_past_the_end = matches!(spec.style, Style::Page) && status == 404 && trail.page > 1;
-        is_past_the_end.then(|| Turn { keep: false, next: self.dead_end("a 404 after the last page"), warning: None })
+        is_past_the_end.then(|| Decision {
+            keep: false,
+            next: self.dead_end("a 404 after the last page"),
+            warning: None,
+        })
     }
 
     /// After a status in `allow_statuses`, which has nothing to follow.
-    pub fn allowed(&self, status: u16) -> Turn {
+    pub fn allowed(&self, status: u16) -> Decision {
         let why = format!("page {} answered {status}", self.trail.page);
         match self.checked_end(&why) {
             // What lay behind it is missing, so the next incremental run must look there again.
             Next::End(_) if self.trail.page > 1 => {
                 let warning = format!("paging ended since {why}, which `response.allow_statuses` allows");
-                Turn { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
+                Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
             }
-            next => Turn { keep: true, next, warning: None },
+            next => Decision { keep: true, next, warning: None },
         }
     }
 
-    pub fn turn(&mut self, spec: &Pagination, clues: Clues) -> Turn {
-        let repeats = clues.items > 0 && clues.digest == self.trail.last_digest;
+    pub fn turn(&mut self, spec: &Pagination, facts: PageFacts) -> Decision {
+        let repeats = facts.items > 0 && facts.digest == self.trail.last_digest;
         if self.trail.confirming {
-            if clues.items == 0 || repeats {
-                return Turn { keep: false, next: end("the total was reached"), warning: None };
+            if facts.items == 0 || repeats {
+                return Decision { keep: false, next: end("the total was reached"), warning: None };
             }
-            (self.trail.confirming, self.trail.belief) = (false, Belief::Capped);
+            (self.trail.confirming, self.trail.confidence) = (false, TotalConfidence::Capped);
         }
-        let warning = match self.check(spec, &clues, repeats) {
+        let warning = match self.check(spec, &facts, repeats) {
             Ok(warning) => warning,
-            Err(fault) => return Turn { keep: false, next: Next::Fail(fault), warning: None },
+            Err(fault) => return Decision { keep: false, next: Next::Fail(fault), warning: None },
         };
         let trail = &mut self.trail;
-        trail.received = trail.received.saturating_add(clues.items);
-        trail.first_length.get_or_insert(clues.items);
-        if clues.items > 0 {
-            trail.last_digest = clues.digest;
+        trail.received = trail.received.saturating_add(facts.items);
+        trail.first_length.get_or_insert(facts.items);
+        if facts.items > 0 {
+            trail.last_digest = facts.digest;
         }
-        match (self.follow(spec, clues), spec.max_pages) {
+        match (self.follow(spec, facts), spec.max_pages) {
             (Next::Page, Some(max)) if self.trail.page > max => {
                 let why = format!("`pagination.max_pages` is {max}");
                 let warning = format!("paging stopped after {}, since {why}; there may be more", counted(max, "page"));
-                Turn { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
+                Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
             }
-            (next, _) => Turn { keep: true, next, warning },
+            (next, _) => Decision { keep: true, next, warning },
         }
     }
 
     /// The guards that a page must pass before its records come out.
-    fn check(&mut self, spec: &Pagination, clues: &Clues, repeats: bool) -> Result<Option<String>, Fault> {
+    fn check(&mut self, spec: &Pagination, facts: &PageFacts, repeats: bool) -> Result<Option<String>, Fault> {
         if repeats {
             let suspect = match &spec.param {
                 Some(param) => {
@@ -199,20 +204,20 @@ impl Pager {
                 format!("this page has the same items as the one before, so {suspect}"),
             ));
         }
-        if let Some((_, key)) = clues.keys.iter().find(|(digest, _)| !self.see(*digest)) {
+        if let Some((_, key)) = facts.keys.iter().find(|(digest, _)| !self.see(*digest)) {
             let message = format!(
                 "the item whose `pagination.key` is {key} came before, so the server's order is not stable and others are being missed; ask it to sort by a unique field"
             );
             return Err(fail("pagination.key", message));
         }
         // A server that counts the rows of its own answer says 0 on the page past the end.
-        let Some(total) = clues.total.filter(|&total| total > 0 || clues.items > 0 || self.trail.total.is_none())
+        let Some(total) = facts.total.filter(|&total| total > 0 || facts.items > 0 || self.trail.total.is_none())
         else {
             return Ok(None);
         };
         let Some(before) = self.trail.total.replace(total).filter(|&before| before != total) else { return Ok(None) };
         let change = format!("from {} to {} while paging", grouped(before), grouped(total));
-        if self.trail.belief == Belief::Ignored {
+        if self.trail.confidence == TotalConfidence::Ignored {
             return Ok(None);
         }
         if total < before && matches!(spec.style, Style::Offset(_) | Style::Page) && !spec.allow_drift {
@@ -221,37 +226,37 @@ impl Pager {
             );
             return Err(fail("pagination.total", message));
         }
-        let is_first_change = self.trail.belief == Belief::Firm;
+        let is_first_change = self.trail.confidence == TotalConfidence::Firm;
         if is_first_change {
-            self.trail.belief = Belief::Moving;
+            self.trail.confidence = TotalConfidence::Moving;
         }
-        Ok((is_first_change || self.trail.belief == Belief::Capped)
+        Ok((is_first_change || self.trail.confidence == TotalConfidence::Capped)
             .then(|| format!("`pagination.total` changed {change}")))
     }
 
-    fn follow(&mut self, spec: &Pagination, clues: Clues) -> Next {
-        if !clues.is_bare {
-            self.trail.promised = clues.has_more == Some(true);
+    fn follow(&mut self, spec: &Pagination, facts: PageFacts) -> Next {
+        if !facts.is_bare {
+            self.trail.promised = facts.has_more == Some(true);
         }
         let position = match (&spec.style, &self.trail.position) {
-            _ if clues.has_more == Some(false) => return self.checked_end("`has_more` is false"),
+            _ if facts.has_more == Some(false) => return self.checked_end("`has_more` is false"),
             (Style::None, _) => return self.checked_end("`pagination.type` is `none`"),
-            (Style::Offset(_) | Style::Page, _) if clues.items == 0 => return self.dead_end("an empty page"),
+            (Style::Offset(_) | Style::Page, _) if facts.items == 0 => return self.dead_end("an empty page"),
             (style, &Position::Number(at)) => {
-                let Trail { received, total, first_length, belief, .. } = self.trail;
-                if matches!(belief, Belief::Firm | Belief::Moving)
-                    && clues.has_more.is_none()
+                let Trail { received, total, first_length, confidence, .. } = self.trail;
+                if matches!(confidence, TotalConfidence::Firm | TotalConfidence::Moving)
+                    && facts.has_more.is_none()
                     && total.is_some_and(|total| received >= total)
                 {
-                    if total == Some(received) && first_length > Some(clues.items) {
+                    if total == Some(received) && first_length > Some(facts.items) {
                         return end("the total was reached");
                     }
                     self.trail.confirming = true;
                 }
                 let step = match style {
-                    Style::Offset(Step::Items) => Some(clues.items),
+                    Style::Offset(Step::Items) => Some(facts.items),
                     Style::Offset(Step::Size(size)) => Some(*size),
-                    Style::Offset(Step::At(_)) => clues.step,
+                    Style::Offset(Step::At(_)) => facts.step,
                     _ => Some(1),
                 };
                 match step.filter(|&step| step > 0).and_then(|step| at.checked_add(step)) {
@@ -266,10 +271,10 @@ impl Pager {
             }
             (style, current) => {
                 let what = if matches!(style, Style::Cursor(_)) { "cursor" } else { "link" };
-                let Some(next) = clues.next else {
+                let Some(next) = facts.next else {
                     return self.dead_end(&format!("a page without a next {what}"));
                 };
-                if clues.items == 0 && next == *current {
+                if facts.items == 0 && next == *current {
                     return self.dead_end(&format!("an empty page with the same {what}"));
                 }
                 if !self.see_position(&next) && !spec.stateful {
@@ -298,7 +303,7 @@ impl Pager {
 
     fn checked_end(&self, why: &str) -> Next {
         match self.trail {
-            Trail { total: Some(total), received, belief: Belief::Firm, .. } if received < total => {
+            Trail { total: Some(total), received, confidence: TotalConfidence::Firm, .. } if received < total => {
                 let (received, total) = (counted(received, "item"), grouped(total));
                 Next::Fail(fail(
                     "pagination.total",

@@ -8,24 +8,24 @@ fn spec(keys: &str) -> Pagination {
     job.unwrap().pagination.unwrap()
 }
 
-fn page(items: u64, digest: u128) -> Clues {
-    Clues { items, digest, ..Clues::default() }
+fn page(items: u64, digest: u128) -> PageFacts {
+    PageFacts { items, digest, ..PageFacts::default() }
 }
 
-fn of(total: u64, clues: Clues) -> Clues {
-    Clues { total: Some(total), ..clues }
+fn of(total: u64, facts: PageFacts) -> PageFacts {
+    PageFacts { total: Some(total), ..facts }
 }
 
-fn then(token: &str, clues: Clues) -> Clues {
-    Clues { next: Some(Position::token(&token.into())), ..clues }
+fn then(token: &str, facts: PageFacts) -> PageFacts {
+    PageFacts { next: Some(Position::token(&token.into())), ..facts }
 }
 
 /// What follows each page, in a word.
-fn walk(keys: &str, pages: impl IntoIterator<Item = Clues>) -> Vec<String> {
+fn walk(keys: &str, pages: impl IntoIterator<Item = PageFacts>) -> Vec<String> {
     let spec = spec(keys);
     let mut pager = Pager::start(&spec, &Default::default()).unwrap();
-    let step = |clues| {
-        let turn = pager.turn(&spec, clues);
+    let step = |facts| {
+        let turn = pager.turn(&spec, facts);
         let word = match turn.next {
             Next::Page => pager.trail.position.describe(None, None).unwrap(),
             Next::End(ending) => if ending.cut_short { "cut" } else { "end" }.to_owned(),
@@ -78,13 +78,13 @@ fn loops_fail() {
     let pages = || [then("a", page(1, 1)), then("a", page(1, 2))];
     assert_eq!(walk(CURSOR, pages())[1], "fail next");
     assert_eq!(walk(&format!("{CURSOR}, stateful = true"), pages())[1], "a");
-    assert_eq!(walk(CURSOR, [Clues { has_more: Some(true), ..page(1, 1) }]), ["fail has_more"]);
+    assert_eq!(walk(CURSOR, [PageFacts { has_more: Some(true), ..page(1, 1) }]), ["fail has_more"]);
 }
 
 #[test]
 fn a_promise_of_more_outlasts_an_answer_without_a_body() {
-    let more = then("a", Clues { has_more: Some(true), ..page(1, 1) });
-    assert_eq!(walk(CURSOR, [more, Clues { is_bare: true, ..page(0, 0) }]), ["a", "fail has_more"]);
+    let more = then("a", PageFacts { has_more: Some(true), ..page(1, 1) });
+    assert_eq!(walk(CURSOR, [more, PageFacts { is_bare: true, ..page(0, 0) }]), ["a", "fail has_more"]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_later_start_ignores_the_total() {
 #[test]
 fn a_key_may_come_only_once() {
     let keyed =
-        |digest, keys: [u128; 2]| Clues { keys: keys.map(|key| (key, String::new())).into(), ..page(2, digest) };
+        |digest, keys: [u128; 2]| PageFacts { keys: keys.map(|key| (key, String::new())).into(), ..page(2, digest) };
     assert_eq!(walk(OFFSET, [keyed(1, [1, 2]), keyed(2, [2, 3])]), ["2", "fail key, dropped"]);
 }
 

@@ -10,32 +10,32 @@ use crate::engine::paging::{Position, Trail};
 use crate::http::Response;
 use crate::stop::Stop;
 
-pub struct Ahead {
+pub struct Prefetcher {
     /// How many pages may be in flight.
     most: u64,
     /// What the position grew by after the first page.
     stride: Option<u64>,
-    guesses: VecDeque<Guess>,
+    guesses: VecDeque<Prefetch>,
     /// Wrong guesses that the server is still answering. They count as in flight.
-    wrong: Vec<Guess>,
+    wrong: Vec<Prefetch>,
 }
 
 /// A task of its own, so that it is read from the network even while the output holds the call up.
-struct Guess {
+struct Prefetch {
     position: u64,
     stop: Stop,
     answer: JoinHandle<Result<Response, Fault>>,
 }
 
-impl Drop for Guess {
+impl Drop for Prefetch {
     fn drop(&mut self) {
         self.answer.abort();
     }
 }
 
-impl Ahead {
-    pub fn new(most: usize) -> Ahead {
-        Ahead { most: most as u64, stride: None, guesses: VecDeque::new(), wrong: Vec::new() }
+impl Prefetcher {
+    pub fn new(most: usize) -> Prefetcher {
+        Prefetcher { most: most as u64, stride: None, guesses: VecDeque::new(), wrong: Vec::new() }
     }
 
     pub fn learn(&mut self, from: &Position, to: &Position) {
@@ -64,7 +64,7 @@ impl Ahead {
             let caller = Caller { stop: stop.clone(), ..caller.clone() };
             let answer =
                 async move { Ok(caller.fetch(&caller.request(&Position::Number(position), page)?, page).await?) };
-            self.guesses.push_back(Guess { position, stop, answer: tokio::spawn(answer) });
+            self.guesses.push_back(Prefetch { position, stop, answer: tokio::spawn(answer) });
         }
         let mut guess = self.guesses.pop_front()?;
         Some((&mut guess.answer).await.unwrap_or_else(|error| Err(Fault::new(error))))

@@ -9,7 +9,7 @@ use regex::Regex;
 use url::{Origin, Url};
 
 use super::ProbeError;
-use super::finding::Slot;
+use super::finding::Parameter;
 use super::page::Page;
 use crate::content::{Content, Reading};
 use crate::document::{Document, Kind, Value};
@@ -22,7 +22,7 @@ use crate::stop::Stop;
 use crate::template::{Scope, pattern};
 
 /// A request that gave no page.
-pub enum Miss {
+pub enum NoPage {
     /// The server did not like what was asked.
     Refused(String),
     /// It says nothing about what was asked.
@@ -30,7 +30,7 @@ pub enum Miss {
     Stopped,
 }
 
-pub struct Asker<'a> {
+pub struct Requester<'a> {
     job: &'a Job,
     scope: &'a Scope,
     stop: &'a Stop,
@@ -43,7 +43,7 @@ pub struct Asker<'a> {
     sent: AtomicU64,
 }
 
-impl<'a> Asker<'a> {
+impl<'a> Requester<'a> {
     pub fn new(job: &'a Job, scope: &'a Scope, reporter: &Reporter, stop: &'a Stop) -> Result<Self, ProbeError> {
         let unfit =
             |error: &dyn std::fmt::Display| ProbeError::Job(scope.secrets().mask(&error.to_string()).into_owned());
@@ -64,9 +64,9 @@ impl<'a> Asker<'a> {
     }
 
     /// Where parameters of these names could go. A request with a body most likely wants them there.
-    pub fn slots(&self, names: &[String]) -> Vec<Slot> {
+    pub fn slots(&self, names: &[String]) -> Vec<Parameter> {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(\w+)\s*:"));
-        let in_body = |name: String| Slot { name, in_body: true };
+        let in_body = |name: String| Parameter { name, in_body: true };
         let query = self.json.as_ref().and_then(|json| json.root().get("query")?.as_str());
         if let Some(query) = query.filter(|query| query.trim_end().ends_with('}')) {
             // GraphQL takes only the variables that its query declares.
@@ -77,11 +77,11 @@ impl<'a> Asker<'a> {
         }
         let is_form = self.job.request.body.as_ref().is_some_and(|body| body.kind == BodyType::Form);
         let places: &[bool] = if is_form || self.json.is_some() { &[true, false] } else { &[false] };
-        names.iter().flat_map(|name| places.iter().map(|&in_body| Slot { name: name.clone(), in_body })).collect()
+        names.iter().flat_map(|name| places.iter().map(|&in_body| Parameter { name: name.clone(), in_body })).collect()
     }
 
     /// The value that the job's own request has there.
-    pub fn given(&self, slot: &Slot) -> Option<String> {
+    pub fn given(&self, slot: &Parameter) -> Option<String> {
         let among = |pairs: &[u8]| {
             url::form_urlencoded::parse(pairs).find(|(name, _)| *name == slot.name).map(|(_, value)| value.into_owned())
         };
@@ -98,25 +98,25 @@ impl<'a> Asker<'a> {
     }
 
     /// The job's own request, and what its body is.
-    pub async fn open(&self) -> Result<(Response, Content), Miss> {
+    pub async fn open(&self) -> Result<(Response, Content), NoPage> {
         let response = self.send(&self.request).await?;
         let content = Reading::of(self.job).read(&response.headers, response.body.bytes().cloned().unwrap_or_default());
         match content {
             Ok(content) => Ok((response, content)),
-            Err(error) => Err(Miss::Failed(format!("{}, but {error}", response.describe(self.scope.secrets())))),
+            Err(error) => Err(NoPage::Failed(format!("{}, but {error}", response.describe(self.scope.secrets())))),
         }
     }
 
-    pub async fn first(&self) -> Result<Page, Miss> {
+    pub async fn first(&self) -> Result<Page, NoPage> {
         self.page(self.send(&self.request).await?)
     }
 
     /// With no value, the parameter is left out.
-    pub async fn with(&self, slot: &Slot, value: Option<&Value>) -> Result<Page, Miss> {
+    pub async fn with(&self, slot: &Parameter, value: Option<&Value>) -> Result<Page, NoPage> {
         let location = if slot.in_body { Location::Body } else { Location::Query };
         let param = Param { location, name: &slot.name, value: value.cloned().unwrap_or(Value::Null) };
         let mut request = request::build_page(&self.job.request, self.scope, &[param], None)
-            .map_err(|error| Miss::Refused(error.to_string()))?;
+            .map_err(|error| NoPage::Refused(error.to_string()))?;
         if value.is_none() && !slot.in_body {
             let others = self.request.url.query_pairs().filter(|(name, _)| *name != slot.name);
             request.url.query_pairs_mut().clear().extend_pairs(others);
@@ -125,34 +125,34 @@ impl<'a> Asker<'a> {
     }
 
     /// A link is followed only where a run would follow it.
-    pub async fn link(&self, base: &Url, target: &str) -> Result<Page, Miss> {
+    pub async fn link(&self, base: &Url, target: &str) -> Result<Page, NoPage> {
         let url = request::next_link(target, base, &self.request.url, &self.trusted);
-        let url = url.map_err(|error| Miss::Failed(error.to_string()))?;
+        let url = url.map_err(|error| NoPage::Failed(error.to_string()))?;
         self.page(self.send(&Request { url, ..self.request.clone() }).await?)
     }
 
-    async fn send(&self, request: &Request) -> Result<Response, Miss> {
+    async fn send(&self, request: &Request) -> Result<Response, NoPage> {
         self.sent.fetch_add(1, Relaxed);
         match self.client.send(request, self).await {
             Ok(response) if response.status.is_success() => Ok(response),
-            Ok(response) => Err(Miss::Refused(response.complaint(self.scope.secrets()))),
-            Err(failure) if failure.stopped => Err(Miss::Stopped),
-            Err(failure) => Err(Miss::Failed(failure.message)),
+            Ok(response) => Err(NoPage::Refused(response.complaint(self.scope.secrets()))),
+            Err(failure) if failure.stopped => Err(NoPage::Stopped),
+            Err(failure) => Err(NoPage::Failed(failure.message)),
         }
     }
 
-    pub fn page(&self, response: Response) -> Result<Page, Miss> {
+    pub fn page(&self, response: Response) -> Result<Page, NoPage> {
         let bytes = response.body.bytes().cloned().unwrap_or_default();
         let document = Reading::of(self.job).document(&response.headers, bytes, Language::JsonPath);
         Ok(Page {
-            document: document.map_err(|error| Miss::Refused(error.to_string()))?,
+            document: document.map_err(|error| NoPage::Refused(error.to_string()))?,
             url: response.url,
             headers: response.headers,
         })
     }
 }
 
-impl Call for Asker<'_> {
+impl Call for Requester<'_> {
     /// Every request after the first is a try at the second page.
     fn tag(&self) -> Tag {
         Tag { row: None, page: Some(self.sent.load(Relaxed).min(2)) }

@@ -17,7 +17,7 @@ use crate::select::Selector;
 use crate::text::excerpt;
 
 #[derive(Debug, Default)]
-pub struct Clues {
+pub struct PageFacts {
     pub items: u64,
     /// Of the items.
     pub digest: u128,
@@ -32,15 +32,15 @@ pub struct Clues {
 }
 
 /// `selected` is what `response.select` found, and `own` the URL that the call began with.
-pub fn clues(
+pub fn facts(
     plan: &Plan,
     spec: &Pagination,
     response: &Response,
     body: &Body,
     selected: &[Found],
     own: &Url,
-) -> Result<Clues, Fault> {
-    let page = Page { plan, response, root: body.root() };
+) -> Result<PageFacts, Fault> {
+    let page = PageReader { plan, response, root: body.root() };
     let items = match (&spec.items, page.root) {
         (Some(selector), Some(root)) => answer::nodes(plan, response, "pagination.items", Some(selector), root)?,
         _ => {
@@ -75,7 +75,7 @@ pub fn clues(
     } else {
         None
     };
-    Ok(Clues {
+    Ok(PageFacts {
         items: count,
         digest: digest.digest128(),
         keys: spec.key.as_ref().map(|selector| page.keys(selector, &items)).unwrap_or_default(),
@@ -87,13 +87,13 @@ pub fn clues(
     })
 }
 
-struct Page<'p> {
+struct PageReader<'p> {
     plan: &'p Plan,
     response: &'p Response,
     root: Option<Node<'p>>,
 }
 
-impl<'p> Page<'p> {
+impl<'p> PageReader<'p> {
     fn at(&self, key: &'static str, selector: &Selector) -> Option<Node<'p>> {
         let root = self.root?;
         let node = selector.first(root);

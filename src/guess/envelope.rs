@@ -1,20 +1,34 @@
 //! What a response says around its records: the values outside its lists, and its headers.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use reqwest::header::HeaderMap;
 
 use super::ValueSource;
 use super::names::{PAGING, among, folded, is_position};
+use super::records::{holds_a_list, is_record};
 use crate::document::{Document, Kind, Node};
+use crate::template::pattern;
 
 /// Bounds the work on a body that is one huge object. The shallowest values are the ones kept.
 const MOST_FIELDS: usize = 2000;
+
+/// Every name that paging is read from has one of these in it. A run looks at each answer, so it passes over the rest.
+static PAGING_STEMS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i-u)next|prev|first|last|more|done|stream|trunc|exceed|pag|link|total|count|number|found|hits|limit|max|\
+         offset|start|skip|cursor|token|after|marker|continu|scroll|bookmark|range",
+    )
+});
 
 pub struct Envelope<'d> {
     pub headers: &'d HeaderMap,
     /// Shallow ones first, from the root on.
     pub fields: Vec<Field<'d>>,
+    /// Names without a paging stem are left out.
+    is_filtered: bool,
 }
 
 pub struct Field<'d> {
@@ -33,6 +47,8 @@ pub struct Clue {
     pub parent: String,
     /// Null is empty.
     pub text: String,
+    /// It is a field of an object that has an id.
+    pub is_in_record: bool,
 }
 
 impl<'d> Envelope<'d> {
@@ -49,7 +65,38 @@ impl<'d> Envelope<'d> {
             }
             fields.push(field);
         }
-        Self { headers, fields }
+        Self { headers, fields, is_filtered: false }
+    }
+
+    /// What may be about the paging of one list: the fields of the objects that hold it, the nearest first. Another
+    /// record or another list beside it has fields that are about itself, and is left out.
+    pub fn around(holder: Option<Node<'d>>, list: Option<Node<'d>>, headers: &'d HeaderMap) -> Self {
+        let mut envelope = Self { headers, fields: Vec::new(), is_filtered: true };
+        let mut inner = list;
+        let mut room = MOST_FIELDS;
+        let holders = std::iter::successors(holder, |node| node.parent());
+        for holder in holders.take_while(|node| node.kind() == Kind::Object || is_pair(*node)) {
+            envelope.add_fields(holder, inner, &mut room);
+            inner = Some(holder);
+        }
+        envelope
+    }
+
+    fn add_fields(&mut self, object: Node<'d>, except: Option<Node<'d>>, room: &mut usize) {
+        let parent = object.key().unwrap_or_default();
+        let is_all_wanted = PAGING_STEMS.is_match(&parent);
+        for node in object.children().filter(|node| except.is_none_or(|except| except.id() != node.id())) {
+            let Some(left) = room.checked_sub(1) else { return };
+            *room = left;
+            let key = node.key().unwrap_or_default();
+            if node.kind() == Kind::Object {
+                if !is_record(node) && (!holds_a_list(node) || among(&folded(&key), PAGING)) {
+                    self.add_fields(node, None, room);
+                }
+            } else if is_all_wanted || PAGING_STEMS.is_match(&key) {
+                self.fields.push(Field { node, name: folded(&key), parent: folded(&parent) });
+            }
+        }
     }
 
     pub fn clues(&self) -> impl Iterator<Item = Clue> {
@@ -59,8 +106,10 @@ impl<'d> Envelope<'d> {
             name: field.name.clone(),
             parent: field.parent.clone(),
             text: if field.node.kind() == Kind::Null { String::new() } else { field.node.to_text().into_owned() },
+            is_in_record: field.node.parent().is_some_and(is_record),
         });
-        let in_headers = self.headers.iter().map(|(header, value)| {
+        let headers = self.headers.iter().filter(|(name, _)| !self.is_filtered || PAGING_STEMS.is_match(name.as_str()));
+        let in_headers = headers.map(|(header, value)| {
             let key = header.as_str().trim_start_matches("x-");
             Clue {
                 place: ValueSource::Header(header.clone()),
@@ -68,6 +117,7 @@ impl<'d> Envelope<'d> {
                 name: folded(key),
                 parent: String::new(),
                 text: String::from_utf8_lossy(value.as_bytes()).trim().to_owned(),
+                is_in_record: false,
             }
         });
         in_body.chain(in_headers)

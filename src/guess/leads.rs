@@ -101,12 +101,12 @@ fn counts(url: &Url, clues: &[Clue], blind: &[&str]) -> Vec<Lead> {
         .collect()
 }
 
-fn is_url(text: &str) -> bool {
+pub fn is_url(text: &str) -> bool {
     let has_query = text.split_once('?').is_some_and(|(_, query)| query.contains('='));
     has_query || ["http://", "https://", "/", "./"].iter().any(|start| text.starts_with(start))
 }
 
-fn is_cursor(clue: &Clue) -> bool {
+pub fn is_cursor(clue: &Clue) -> bool {
     let name = clue.name.as_str();
     let backward = ["prev", "before", "start", "first", "current"]
         .iter()
@@ -152,7 +152,7 @@ fn cursor_params(url: &Url, clue: &Clue) -> Vec<String> {
 }
 
 /// A link among others that are told apart by a member: `"links": [{"rel": "next", "href": …}]`.
-fn related_link(envelope: &Envelope<'_>) -> Option<Lead> {
+pub fn related_link(envelope: &Envelope<'_>) -> Option<Lead> {
     let lists =
         envelope.fields.iter().filter(|field| field.name.starts_with("link") && field.node.kind() == Kind::Array);
     lists.flat_map(|field| field.node.items()).find_map(|link| {

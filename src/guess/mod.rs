@@ -1,12 +1,14 @@
 //! From one response, without I/O: where the records are and how it may page.
 //!
-//! All of it is a guess from names and shapes. `probe` tries each lead before it goes into a job.
+//! All of it is a guess from names and shapes. `probe` tries each lead before it goes into a job, and a run
+//! acts only on the [`Signs`] that leave no doubt.
 
 mod envelope;
 mod extent;
 mod leads;
 mod names;
 mod records;
+mod signs;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +20,9 @@ use url::Url;
 use envelope::Envelope;
 pub use extent::Extent;
 pub use leads::{Counter, Lead};
-
+pub use names::is_page_size;
 pub use records::Records;
+pub use signs::{List, Signs};
 
 use crate::document::Document;
 use crate::text::{counted, printable};

@@ -31,8 +31,9 @@ pub const PAGE_COUNTS: &str = "totalpages pagecount pages lastpage nbpages numpa
 pub const SIZES: &str = "limit perpage pagesize size maxresults top count rows take hitsperpage itemsperpage";
 
 /// True while there are more pages.
-pub const MORE: &str =
-    "hasmore hasnext hasnextpage more moreresults morerecords moreitems hasmorepages hasmoreitems istruncated";
+pub const MORE: &str = "hasmore hasnext hasnextpage more moreresults morerecords moreitems hasmorepage hasmorepages \
+    hasmoreitems hasmoreresults hasmorerecords hasmoredata moreitemsincollection moreavailable istruncated \
+    exceededtransferlimit";
 
 /// True on the last page.
 pub const LAST: &str = "islast islastpage last lastpage done endofstream";
@@ -57,7 +58,7 @@ pub const USUAL_COUNTERS: &str = "offset skip start page _offset _skip _start _p
 
 /// Those that are tried once a response shows that there is more.
 pub const RARE_COUNTERS: &str =
-    "startAt $skip startIndex from page[offset] page[number] pageNumber page_number pageNo pageIndex p";
+    "startAt $skip startIndex resultOffset from page[offset] page[number] pageNumber page_number pageNo pageIndex p";
 
 /// What a parameter or key of this name would count.
 pub fn counter(key: &str) -> Option<Counter> {
@@ -68,6 +69,32 @@ pub fn counter(key: &str) -> Option<Counter> {
         name if among(name, "page pagenumber pagenum pageno pageindex currentpage p") => Some(Counter::Page),
         _ => None,
     }
+}
+
+/// Whether a folded name plainly means the next page, as `next_cursor` and `@odata.nextLink` do. A sync token does
+/// not, and neither does `next_billing_date` or `x-nextjs-cache`.
+pub fn means_next_page(name: &str) -> bool {
+    const WORDS: &str = "pagination paging page cursor token marker offset start continuation records results \
+        partition row key id link url uri href path number index after";
+    let Some((before, mut rest)) = name.split_once("next") else { return false };
+    if rest.is_empty() {
+        return before.is_empty() || among(before, WORDS);
+    }
+    while let Some(shorter) = WORDS.split_whitespace().find_map(|word| rest.strip_prefix(word)) {
+        rest = shorter;
+    }
+    rest.is_empty() && before != "has" && !is_for_syncing(before)
+}
+
+/// A sync or delta token is there on the last page, to ask for later changes with.
+pub fn is_for_syncing(name: &str) -> bool {
+    name.contains("sync") || name.contains("delta")
+}
+
+/// Whether a key or parameter of this name is a page size. `count`, `size` and `rows` may as well count the page.
+pub fn is_page_size(key: &str) -> bool {
+    let name = folded(key);
+    among(&name, SIZES) && !among(&name, "count size rows")
 }
 
 /// Whether a parameter of this name says where in a list a page begins.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use reqwest::header::CONTENT_TYPE;
 
 use super::envelope::{Envelope, Field, is_pair};
-use super::names::{ASIDE, IDS, RECORDS, among};
+use super::names::{ASIDE, IDS, RECORDS, among, folded};
 use crate::document::{Kind, Node};
 
 /// Enough items to tell what a list holds, without reading a list of millions.
@@ -78,6 +78,42 @@ fn rank(field: &Field<'_>) -> Option<Rank> {
         (false, false, true) if list.is_empty() => None,
         (false, false, _) => Some(Rank::Values),
     }
+}
+
+/// Whether it is an object with an id: a thing of its own, and seldom a wrapper around a page.
+pub fn is_record(node: Node<'_>) -> bool {
+    node.entries()
+        .take(SAMPLE)
+        .any(|(key, value)| IDS.contains(&&*key) && matches!(value.kind(), Kind::String | Kind::Number))
+}
+
+pub fn has_usual_name(list: Node<'_>) -> bool {
+    list.key().is_none_or(|key| among(&folded(&key), RECORDS))
+}
+
+fn is_list(node: Node<'_>) -> bool {
+    let has_objects = node.items().next().is_some_and(|item| item.kind() == Kind::Object);
+    let is_aside = || node.key().is_some_and(|key| among(&folded(&key), ASIDE));
+    node.kind() == Kind::Array && (has_usual_name(node) || (has_objects && !is_aside()))
+}
+
+pub fn holds_a_list(object: Node<'_>) -> bool {
+    object.children().take(SAMPLE).any(is_list)
+}
+
+/// The list that a value wraps, if it is a page rather than one record. It takes much less time than [`find`].
+pub fn wrapped_list(node: Node<'_>) -> Option<Node<'_>> {
+    if node.kind() == Kind::Array {
+        return if is_pair(node) { node.last_child() } else { Some(node) };
+    }
+    let members = || node.children().take(SAMPLE);
+    let lists = members().filter(|member| is_list(*member));
+    if is_record(node) {
+        return lists.into_iter().find(|list| has_usual_name(*list));
+    }
+    let deeper =
+        || members().filter(|member| member.kind() == Kind::Object && !is_record(*member)).find_map(wrapped_list);
+    lists.max_by_key(|list| (has_usual_name(*list), list.len())).or_else(deeper)
 }
 
 /// The member that says what a link object is for, and its key.

@@ -55,7 +55,7 @@ fn headers_are_evidence_too() {
         (("link", "</2>; rel=next"), "; a next link in the Link header"),
         (("x-next-page", "2"), "; a cursor in the header `x-next-page`"),
         (("x-wp-total", "35"), "; a total of 35 in the header `x-wp-total`"),
-        (("content-range", "0-0/35"), "; a total of 35 in Content-Range"),
+        (("content-range", "0-0/35"), "; a total of 35 in the header `content-range`"),
         (("x-ratelimit-total", "35"), ""),
     ] {
         assert_eq!(suggestion("", &[header], "[1]").to_string(), format!("1 record at `$`{line}"));

@@ -11,12 +11,22 @@ use crate::text::{counted, printable};
 pub struct Finding {
     /// What was seen and tried, a line each.
     pub evidence: Vec<String>,
-    /// Why the job may miss records.
+    /// What the user must settle.
     pub warnings: Vec<String>,
     pub(super) records: Option<(String, u64)>,
     /// The body is JSON under another Content-Type.
     pub(super) mislabelled: bool,
     pub(super) paging: Option<Paging>,
+    pub(super) guard: Option<Guard>,
+}
+
+/// What keeps a job from ending well on its first page, where there may be more and no paging was found.
+#[derive(Debug, Clone)]
+pub(super) enum Guard {
+    /// A total that a run checks. The job's own paging stays, if it has any.
+    Total { place: ValueSource, has_paging: bool },
+    /// Paging without its `param`, which is refused until the user completes it. It has the cursor that was seen.
+    Unfinished(Option<ValueSource>),
 }
 
 /// Paging that gave a second page.
@@ -25,6 +35,9 @@ pub(super) struct Paging {
     pub way: PagingMethod,
     pub has_more: Option<String>,
     pub total: Option<ValueSource>,
+    pub pages: Option<ValueSource>,
+    /// The selector of an id, where a run must look out for items that come twice.
+    pub key: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +71,7 @@ impl Finding {
             draft.remove(&["pagination"]);
             paging.write(draft);
         }
+        self.guard.iter().for_each(|guard| guard.write(draft));
         match self.records.as_ref().map(|(select, _)| select.as_str()) {
             Some("$") if draft.get(&["response", "select"]).is_none() && !self.mislabelled => {}
             Some(select) => draft.set(&["response", "select"], select),
@@ -67,13 +81,38 @@ impl Finding {
     }
 }
 
+/// A key of `[pagination]`, and its value.
+type Entry = (String, toml_edit::Value);
+
+fn text(key: &str, text: &str) -> Entry {
+    (key.to_owned(), text.into())
+}
+
+fn placed(key: &str, place: &ValueSource) -> Entry {
+    match place {
+        ValueSource::Body(selector) => text(key, selector),
+        ValueSource::Header(name) => text(&format!("{key}_header"), name.as_str()),
+    }
+}
+
+fn set_all(draft: &mut Draft, keys: Vec<Entry>) {
+    keys.into_iter().for_each(|(key, value)| draft.set(&["pagination", &key], value));
+}
+
+impl Guard {
+    fn write(&self, draft: &mut Draft) {
+        let keys = match self {
+            Guard::Total { place, has_paging: true } => vec![placed("total", place)],
+            Guard::Total { place, has_paging: false } => vec![text("type", "none"), placed("total", place)],
+            Guard::Unfinished(Some(next)) => vec![text("type", "cursor"), placed("next", next)],
+            Guard::Unfinished(None) => vec![text("type", "offset")],
+        };
+        set_all(draft, keys);
+    }
+}
+
 impl Paging {
     fn write(&self, draft: &mut Draft) {
-        let text = |key: &str, text: &str| (key.to_owned(), toml_edit::Value::from(text));
-        let placed = |key: &str, place: &ValueSource| match place {
-            ValueSource::Body(selector) => text(key, selector),
-            ValueSource::Header(name) => text(&format!("{key}_header"), name.as_str()),
-        };
         let slotted = |slot: &Parameter| {
             slot.in_body.then(|| text("location", "body")).into_iter().chain([text("param", &slot.name)])
         };
@@ -94,7 +133,9 @@ impl Paging {
         }
         keys.extend(self.has_more.iter().map(|selector| text("has_more", selector)));
         keys.extend(self.total.iter().map(|total| placed("total", total)));
-        keys.into_iter().for_each(|(key, value)| draft.set(&["pagination", &key], value));
+        keys.extend(self.pages.iter().map(|pages| placed("pages", pages)));
+        keys.extend(self.key.iter().map(|key| text("key", key)));
+        set_all(draft, keys);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sends a few requests to confirm a guess, and makes a job of it.
 //!
-//! A wrong guess is worse than none. Paging goes into a job only once it has given a second page, and any sign of
-//! records that the job would miss is a warning.
+//! A wrong guess is worse than none. Paging goes into a job only once it has given a second page, and a job that
+//! would miss records is written so that it fails when it is run.
 
 mod finding;
 mod page;
@@ -11,14 +11,14 @@ mod search;
 mod tests;
 
 pub use finding::Finding;
-use finding::PagingMethod;
+use finding::{Guard, PagingMethod};
 use page::Page;
 use requester::{NoPage, Requester};
 use search::Search;
 
 use crate::content::Content;
 use crate::event::Reporter;
-use crate::guess::{self, Lead, Suggestion};
+use crate::guess::{self, Lead, List, Signs, Suggestion};
 use crate::job::Job;
 use crate::select::Selector;
 use crate::stop::Stop;
@@ -61,7 +61,7 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
         Content::Text(_) | Content::Binary(_) => requester.page(response).ok().inspect(|_| finding.mislabelled = true),
     };
     match first {
-        Some(first) => examine(&requester, &first, &mut finding).await?,
+        Some(first) => examine(job, &requester, &first, &mut finding).await?,
         None => finding
             .warnings
             .push("the response is not JSON, XML or CSV, so the job gives it whole, as one record".into()),
@@ -70,7 +70,7 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     Ok(finding)
 }
 
-async fn examine(requester: &Requester<'_>, first: &Page, finding: &mut Finding) -> Result<(), ProbeError> {
+async fn examine(job: &Job, requester: &Requester<'_>, first: &Page, finding: &mut Finding) -> Result<(), ProbeError> {
     let suggestion = guess::suggest(requester.url(), &first.headers, &first.document);
     let mut doubt = None;
     if let Some(records) = &suggestion.records
@@ -97,46 +97,72 @@ async fn examine(requester: &Requester<'_>, first: &Page, finding: &mut Finding)
         // These begin at the first page, whatever the URL said.
         Some(PagingMethod::Count { .. }) => return Ok(()),
         Some(_) => {}
-        None => without_paging(&suggestion, doubt, finding),
+        None => without_paging(job, first, &suggestion, doubt, finding),
     }
     let late = late_start(requester, first, &suggestion, finding).or(suggestion.extent.earlier);
     finding.warnings.extend(
         late.map(|sign| {
-            format!("the job may begin in the middle of the list, and miss what is before: there is {sign}")
+            format!("the request asks for the middle of the list, and the job begins there: there is {sign}")
         }),
     );
     Ok(())
 }
 
-/// What shows that the first page is not all.
-fn sign_of_more(suggestion: &Suggestion) -> Option<String> {
+/// The link or cursor that shows that the first page is not all.
+fn seen_lead(suggestion: &Suggestion) -> Option<&Lead> {
     let lead = suggestion.leads.iter().find(|lead| lead.is_seen() && !matches!(lead, Lead::Count { .. }));
     // Some APIs give a cursor on the last page too.
-    let lead = lead.filter(|lead| suggestion.extent.ended.is_none() || matches!(lead, Lead::Link { .. }));
-    lead.map(Lead::to_string).or_else(|| suggestion.extent.more.clone())
+    lead.filter(|lead| suggestion.extent.ended.is_none() || matches!(lead, Lead::Link { .. }))
 }
 
-fn without_paging(suggestion: &Suggestion, doubt: Option<String>, finding: &mut Finding) {
+fn without_paging(job: &Job, first: &Page, suggestion: &Suggestion, doubt: Option<String>, finding: &mut Finding) {
+    let extent = &suggestion.extent;
     let count = suggestion.records.as_ref().map_or(0, |records| records.count);
-    let full = (suggestion.extent.full && suggestion.extent.ended.is_none())
+    let full = (extent.full && extent.ended.is_none())
         .then(|| format!("{}, just as many as its limit", counted(count, "record")));
     let why = doubt.as_ref().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
-    match (sign_of_more(suggestion).or(full), &suggestion.extent.ended) {
-        (Some(sign), _) => finding.warnings.push(format!(
-            "the response has {sign}, but no way to a second page was found{why}; \
-             until `[pagination]` is set, the job pulls only the first"
-        )),
-        (None, _) if doubt.is_some() => {
-            finding.warnings.push(format!("whether there is a second page could not be found out{why}"))
+    let sign = seen_lead(suggestion).map(Lead::to_string).or_else(|| extent.more.clone()).or(full);
+    let trouble = match (sign, &extent.ended) {
+        (Some(sign), _) => format!("the response has {sign}, but no way to a second page was found{why}"),
+        (None, _) if doubt.is_some() => format!("whether there is a second page could not be found out{why}"),
+        (None, Some(end)) => {
+            let line =
+                format!("one page is all there is today ({end}); if the list grows, it will need `[pagination]`");
+            return finding.evidence.push(line);
         }
-        (None, Some(end)) => finding
-            .evidence
-            .push(format!("one page is all there is today ({end}); if the list grows, it will need `[pagination]`")),
-        (None, None) if count > 0 => {
-            finding.evidence.push("none of the usual paging parameters gave other records".into())
+        (None, None) => {
+            let line = "none of the usual paging parameters gave other records";
+            return finding.evidence.extend((count > 0).then(|| line.to_owned()));
         }
-        (None, None) => {}
+    };
+    // One record with a `next` or a `count` in it is no page of a list.
+    if suggestion.records.is_none() {
+        return finding.warnings.push(trouble);
     }
+    finding.guard = guard(job, first, suggestion);
+    let outcome = match (&job.pagination, &finding.guard) {
+        (Some(_), _) => "the job's own `[pagination]` stays",
+        (None, Some(Guard::Total { .. })) => {
+            "the job fails until you set `[pagination]`, or take its total out if one page is meant"
+        }
+        (None, _) => "the job fails until you set `[pagination]`, with only `type = \"none\"` if one page is meant",
+    };
+    finding.warnings.push(format!("{trouble}; {outcome}"));
+}
+
+/// `None` where a run sees the trouble by itself, or the job has its own word on it.
+fn guard(job: &Job, first: &Page, suggestion: &Suggestion) -> Option<Guard> {
+    let has_paging = job.pagination.is_some();
+    let has_total = job.pagination.as_ref().is_some_and(|paging| paging.total.is_some());
+    if let Some(total) = suggestion.extent.total.as_ref().filter(|_| !has_total) {
+        return Some(Guard::Total { place: total.place.clone(), has_paging });
+    }
+    let root = first.document.root();
+    let select = Selector::parse(&suggestion.records.as_ref()?.select).ok()?;
+    let list = List::of(root, Some(&select), select.first(root));
+    let is_seen_by_a_run = list.is_some_and(|list| Signs::read(&first.url, &first.headers, list).more().is_some());
+    let cursor = if let Some(Lead::Cursor { place, .. }) = seen_lead(suggestion) { Some(place.clone()) } else { None };
+    (!has_paging && !is_seen_by_a_run).then_some(Guard::Unfinished(cursor))
 }
 
 /// A position in the job's own request that paging would move on from.

@@ -9,8 +9,8 @@ use super::page::{Items, Page};
 use super::requester::{NoPage, Requester};
 use crate::document::Value;
 use crate::guess::{Counter, Extent, Lead, ValueSource};
-use crate::select::Selector;
-use crate::text::{counted, grouped, printable};
+use crate::select::{Selector, name_step};
+use crate::text::{counted, grouped};
 
 /// A probe is a guest: it gives up after this many requests beyond the first.
 const MOST_TRIES: usize = 40;
@@ -46,7 +46,9 @@ impl Search<'_> {
             if let Some((way, second, items)) = found {
                 self.finding.evidence.push(format!("page 2, by {way}: {}", counted(items.count(), "more record")));
                 let total = self.total(&second, &items);
-                return Ok(Some(Paging { way, has_more: self.extent.has_more.clone(), total }));
+                let pages = self.pages(&way);
+                let key = self.key(&items);
+                return Ok(Some(Paging { way, has_more: self.extent.has_more.clone(), total, pages, key }));
             }
             if lead.is_seen() && self.tries > before {
                 self.finding.evidence.push(format!("{lead} gave no second page"));
@@ -55,15 +57,23 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// A total is worth checking only if it stays put and covers what came.
+    /// One that falls may count what is left, and one below what came counts something else.
     fn total(&mut self, second: &Page, items: &Items) -> Option<ValueSource> {
         let total = self.extent.total.as_ref()?;
-        let again = second.read(&total.place)?.parse::<u64>().ok()?;
-        let holds = again == total.count && total.count >= self.items.count() + items.count();
+        let again =
+            second.read(&total.place).and_then(|text| text.rsplit('/').next()?.parse().ok()).unwrap_or(total.count);
+        let holds = again >= total.count && again >= self.items.count() + items.count();
         self.finding
             .evidence
             .extend(holds.then(|| format!("a total of {} {}, which a run checks", grouped(total.count), total.place)));
         holds.then(|| total.place.clone())
+    }
+
+    fn pages(&self, way: &PagingMethod) -> Option<ValueSource> {
+        let PagingMethod::Count { counter: Counter::Page, start, .. } = way else { return None };
+        // Where pages count from 0, the number of the last one is not their count.
+        let is_a_count = |place: &ValueSource| *start == 1 || !place.to_string().to_lowercase().contains("last");
+        self.extent.pages.as_ref().map(|pages| pages.place.clone()).filter(is_a_count)
     }
 
     async fn link(&mut self, place: &Option<ValueSource>, target: &str) -> Result<SecondPage, ProbeError> {
@@ -71,10 +81,7 @@ impl Search<'_> {
             return Ok(None);
         };
         // The server itself says that this is next, so only the very same page disproves it.
-        Ok((items.is_empty() || items != self.items).then(|| {
-            self.warn_of_repeats(&items);
-            (PagingMethod::Link(place.clone()), page, items)
-        }))
+        Ok((items.is_empty() || items != self.items).then(|| (PagingMethod::Link(place.clone()), page, items)))
     }
 
     async fn cursor(&mut self, next: &ValueSource, token: &str, params: &[String]) -> Result<SecondPage, ProbeError> {
@@ -89,7 +96,6 @@ impl Search<'_> {
             if items.is_empty() && (following.is_none() || stateful) {
                 unproved = unproved.or(Some((way, page, items)));
             } else if items.is_empty() || (items.is_mostly_new(&self.items) && self.holds_still().await?) {
-                self.warn_of_repeats(&items);
                 return Ok(Some((way, page, items)));
             }
         }
@@ -97,7 +103,7 @@ impl Search<'_> {
             self.extent.more.is_none() && !matches!(way, PagingMethod::Cursor { stateful: true, .. })
         });
         self.finding
-            .warnings
+            .evidence
             .extend(unproved.iter().map(|(way, ..)| format!("page 2 was empty, so paging by {way} is not confirmed")));
         Ok(unproved)
     }
@@ -183,16 +189,12 @@ impl Search<'_> {
 
     /// A URL with `page=1` may be the first page, or the second of an API that counts from 0.
     async fn first_number(&mut self, slot: &Parameter, one: &Items) -> Result<u64, ProbeError> {
-        let Some((_, zero)) = self.at(slot, 0).await?.filter(|(_, zero)| zero.is_new(one)) else { return Ok(1) };
-        match self.get(self.requester.with(slot, None)).await? {
-            Some((_, unasked)) if unasked == zero => return Ok(0),
-            Some((_, unasked)) if unasked == *one => {}
-            _ => self.finding.warnings.push(format!(
-                "`{}` 0 has other records than 1; if the API counts from 0, set `pagination.start = 0`",
-                printable(&slot.name)
-            )),
+        if !self.at(slot, 0).await?.is_some_and(|(_, zero)| zero.is_new(one)) {
+            return Ok(1);
         }
-        Ok(1)
+        let unasked = self.get(self.requester.with(slot, None)).await?;
+        // If 0 only wraps round to the last page, a run fails on meeting that page again.
+        Ok(if unasked.is_some_and(|(_, unasked)| unasked == *one) { 1 } else { 0 })
     }
 
     /// The records at `start`, where the URL asked for a later place: a job pulls the whole list.
@@ -223,10 +225,14 @@ impl Search<'_> {
         Ok(None)
     }
 
-    fn warn_of_repeats(&mut self, second: &Items) {
+    /// Pages that overlap get a `key`, with which a run fails rather than write a record twice.
+    fn key(&mut self, second: &Items) -> Option<String> {
         let repeats = second.repeats(&self.items);
-        if second.by_id && repeats > 0 {
-            self.finding.warnings.push(format!("page 2 repeats {} of page 1", counted(repeats, "record")));
-        }
+        let id = self.id.filter(|_| repeats > 0)?;
+        self.finding.warnings.push(format!(
+            "page 2 repeats {} of page 1; the job fails on a repeat, unless you set `pagination.key = false`",
+            counted(repeats, "record")
+        ));
+        Some(format!("${}", name_step(id)))
     }
 }

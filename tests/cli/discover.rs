@@ -1,4 +1,4 @@
-//! `tapwire probe`: a probed job pulls every record, or the probe warned.
+//! `tapwire probe`: a probed job pulls every record, or fails.
 
 use serde_json::{Value, json};
 
@@ -152,18 +152,45 @@ fn a_bare_token_is_tried_but_not_warned_of() {
 }
 
 #[test]
-fn paging_that_cannot_be_followed_is_a_warning() {
-    for (sign, words) in [
-        (json!({"next_cursor": "abc"}), "a cursor at `$.meta.next_cursor`"),
-        (json!({"total": 35}), "a total of 35"),
-        (json!({"has_more": true}), "$.meta.has_more"),
-        (json!({"total_pages": 4}), "4 pages"),
-        (json!({"limit": 10}), "as many as its limit"),
+fn a_job_whose_paging_cannot_be_followed_fails() {
+    for (sign, words, key) in [
+        (json!({"next_cursor": "abc"}), "a cursor at `$.meta.next_cursor`", "no [pagination]"),
+        (json!({"continue": "abc"}), "a cursor at `$.meta.continue`", "pagination.param"),
+        (json!({"total": 35}), "a total of 35", "says 35"),
+        (json!({"has_more": true}), "$.meta.has_more", "no [pagination]"),
+        (json!({"total_pages": 4}), "4 pages", "no [pagination]"),
+        (json!({"limit": 10}), "as many as its limit", "pagination.param"),
     ] {
-        let probed =
-            warns("SERVER/x", words, move |seen| json!({"data": page(seen.number("unguessable")), "meta": sign}));
-        assert!(!probed.out.contains("[pagination]\n"), "{}", probed.out);
+        let (desk, _server) = Desk::serving(move |_| json!({"data": page(0), "meta": sign}));
+        let probed = desk.tapwire(&["probe", "SERVER/x"]).exits(0).says("warning: ").says(words);
+        assert_ne!(desk.run(&probed.out, &[]).says(key).code, Some(0));
     }
+}
+
+#[test]
+fn a_job_whose_pages_overlap_fails() {
+    let (desk, _server) = Desk::serving(|seen| {
+        let at = seen.number("z");
+        json!({"data": page(at), "next": (at < 20).then(|| format!("/x?z={}", at + 9))})
+    });
+    let probed = desk.tapwire(&["probe", "SERVER/x"]).exits(0).says("repeats 1 record");
+    desk.run(&probed.out, &[]).exits(1).says("came before");
+}
+
+#[test]
+fn the_end_is_found_where_a_page_past_it_is_refused() {
+    let ends: [fn(u64) -> Value; 2] = [|_| json!({"total_pages": 4}), |number| json!({"last": number == 4})];
+    for end in ends {
+        pulls_all("SERVER/x", move |seen| match seen.number("page").max(1) {
+            5.. => Reply::of(400),
+            number => json!({"data": page((number - 1) * 10), "meta": end(number)}).into(),
+        });
+    }
+}
+
+#[test]
+fn an_invoice_is_no_list_with_a_total() {
+    pulls_all("SERVER/x", |_| json!({"id": 7, "total": 120, "lines": ids(0..35)}));
 }
 
 #[test]

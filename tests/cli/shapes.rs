@@ -210,6 +210,13 @@ pub fn apis() -> Vec<Api> {
             Offset("startIndex", 1),
             |p| json!({ "schemas": ["ListResponse"], "totalResults": TOTAL, "startIndex": p.at + 1, "itemsPerPage": SIZE, "Resources": p.items }),
         ),
+        api("arcgis", Offset("resultOffset", 0), |p| {
+            if p.more {
+                json!({ "features": p.items, "exceededTransferLimit": true })
+            } else {
+                json!({ "features": p.items })
+            }
+        }),
         api("odata", Offset("$skip", 0), |p| json!({ "@odata.count": TOTAL, "value": p.items })),
         api(
             "stack exchange",

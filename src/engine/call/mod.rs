@@ -18,10 +18,13 @@ use super::shape::{self, Lines, Reject, Waiting};
 use super::watermark;
 use crate::event::{self, Kind, Outcome};
 use crate::http::Response;
-use crate::job::Merge;
+use crate::job::{Merge, Pagination};
 use crate::request::Request;
 use crate::row::Row;
 use crate::template::Scope;
+
+const ENCODED_TWICE: &str = "\nits cursor came percent-encoded, and was encoded again; set `pagination.encoded = true` to \
+    decode it first, or `= false` if the server wants it so";
 
 pub struct Call {
     pub caller: Caller,
@@ -58,22 +61,30 @@ impl Call {
         self.pager = Some(bookmark.into_pager(first.as_ref().map(|request| &request.url)));
     }
 
-    fn place(&self) -> (&Position, u64) {
-        self.pager.as_ref().map_or((&Position::Start, 1), |pager| (&pager.trail.position, pager.trail.page))
+    fn page(&self) -> u64 {
+        self.pager.as_ref().map_or(1, |pager| pager.trail.page)
+    }
+
+    fn paging(&self) -> Option<(&Pager, &Pagination)> {
+        self.pager.as_ref().zip(self.caller.plan.job.pagination.as_ref())
+    }
+
+    /// What asks for the page that is next.
+    fn position(&self) -> Position {
+        self.paging().map_or(Position::Start, |(pager, spec)| pager.trail.sent_position(spec))
     }
 
     /// The request for the page that is next.
     pub fn request(&mut self) -> Result<Request, Fault> {
         self.start()?;
-        let (position, page) = self.place();
-        Ok(self.caller.request(position, page)?)
+        Ok(self.caller.request(&self.position(), self.page())?)
     }
 
     /// What that request's templates can use.
     pub fn scope(&mut self) -> Scope {
         // Without a start there is no `paging.value`, which a template that needs it will say.
         let _ = self.start();
-        self.caller.page_scope(self.place().0).unwrap_or_else(|| self.caller.scope.clone())
+        self.caller.page_scope(&self.position()).unwrap_or_else(|| self.caller.scope.clone())
     }
 
     fn start(&mut self) -> Result<(), Fault> {
@@ -85,9 +96,17 @@ impl Call {
 
     /// Sends what [`Call::request`] gave, and takes the page in.
     pub async fn step(&mut self, request: &Result<Request, Fault>) -> Piece {
-        let tag = self.caller.tag(self.place().1);
+        let tag = self.caller.tag(self.page());
         let mut piece = match self.fetch(request).await {
-            Ok((response, is_repeatable)) => self.take(response, is_repeatable).await,
+            Ok((response, is_repeatable)) => {
+                let may_be_encoded_twice = !matches!(response.status.as_u16(), 401 | 429)
+                    && self.paging().is_some_and(|(pager, spec)| pager.trail.may_encode_twice(spec));
+                let mut piece = self.take(response, is_repeatable).await;
+                if let (true, Sequel::Failed(fault)) = (may_be_encoded_twice, &mut piece.sequel) {
+                    fault.message += ENCODED_TWICE;
+                }
+                piece
+            }
             Err(fault) => fault.into(),
         };
         if let Sequel::Failed(fault) = &mut piece.sequel {
@@ -121,7 +140,7 @@ impl Call {
         };
         let response = match guessed {
             Some(answer) => answer?,
-            None => self.caller.fetch(request, self.place().1).await?,
+            None => self.caller.fetch(request, self.page()).await?,
         };
         Ok((response, is_repeatable))
     }
@@ -138,7 +157,7 @@ impl Call {
     }
 
     fn end_by_status(&self, response: &Response) -> Option<Decision> {
-        self.pager.as_ref()?.refused(self.caller.plan.job.pagination.as_ref()?, response.status.as_u16())
+        self.paging().and_then(|(pager, spec)| pager.refused(spec, response.status.as_u16()))
     }
 
     fn records(&mut self, response: &Response, body: &Body) -> Result<Piece, Fault> {
@@ -146,20 +165,22 @@ impl Call {
         let is_passthrough = matches!(plan.job.input.merge, Merge::Passthrough) && !self.caller.scope.rows().is_empty();
         let is_selected = !is_passthrough || plan.job.pagination.is_some();
         let mut found = if is_selected { answer::select(&plan, response, body)? } else { Vec::new() };
-        let (page, position) = (self.place().1, self.place().0.clone());
+        let page = self.page();
+        let position = self.position();
         let turn = match (&mut self.pager, &plan.job.pagination, &self.own) {
-            (Some(pager), _, _) if matches!(body, Body::Allowed(_)) => Some(pager.allowed(response.status.as_u16())),
+            (Some(pager), Some(spec), _) if matches!(body, Body::Allowed(_)) => {
+                Some(pager.allowed(spec, response.status.as_u16()))
+            }
             (Some(pager), Some(spec), Some(own)) => {
-                let turn = pager.turn(spec, paging::facts(&plan, spec, response, body, &found, own)?);
+                let facts = paging::facts(&plan, spec, &pager.trail, response, body, &found, own)?;
+                let turn = pager.turn(spec, facts);
                 if !spec.stateful {
                     self.prefetcher.learn(&position, &pager.trail.position);
                 }
                 Some(turn)
             }
-            _ => {
-                self.warn_of_more(response, body);
-                None
-            }
+            _ if plan.writes() || is_passthrough => None,
+            _ => paging::sign_of_more(&plan, response, body, &found).map(|sign| Decision::unpaged(&sign)),
         };
         let mut piece = Piece { pages: 1, ..Piece::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
@@ -227,17 +248,5 @@ impl Call {
             return None;
         }
         Bookmark::of(pager, self.had_records, plan.reporter.secrets()).map(Box::new)
-    }
-
-    /// Looking through a body costs, and the calls of a job are alike, so after the first few only headers count.
-    fn warn_of_more(&self, response: &Response, body: &Body) {
-        let root = body.root().filter(|_| self.caller.number < 10);
-        if self.caller.plan.job.request.read_only
-            && let Some(sign) = paging::sees_more(response, root)
-        {
-            self.caller.plan.reporter.warn(format!(
-                "the response has {sign}, but the job has no [pagination], so only the first page was read; `tapwire probe` can work it out"
-            ));
-        }
     }
 }

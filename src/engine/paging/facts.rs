@@ -3,15 +3,15 @@
 use url::Url;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::Position;
+use super::{Position, Trail};
 use crate::content::{self, Content};
 use crate::document::{Kind, Node, Value};
 use crate::engine::Fault;
 use crate::engine::answer::{self, Body, Found};
 use crate::engine::plan::Plan;
-use crate::guess::{self, Lead};
+use crate::guess::{self, List, Signs};
 use crate::http::Response;
-use crate::job::{Pagination, Source, Step, Style};
+use crate::job::{ItemKey, Pagination, Source, Step, Style};
 use crate::request::{self, BadLink};
 use crate::select::Selector;
 use crate::text::excerpt;
@@ -19,48 +19,77 @@ use crate::text::excerpt;
 #[derive(Debug, Default)]
 pub struct PageFacts {
     pub items: u64,
-    /// Of the items.
+    /// Of the items together, and of each.
     pub digest: u128,
-    /// Each item's key: its digest, and its JSON for a message.
-    pub keys: Vec<(u128, String)>,
+    pub item_digests: Vec<u128>,
+    pub keys: Keys,
     pub next: Option<Position>,
     pub has_more: Option<bool>,
     /// The answer has no body that could say whether there is more.
     pub is_bare: bool,
     pub total: Option<u64>,
+    pub pages: Option<u64>,
     pub step: Option<u64>,
+    /// `step` is named like a page size, so it is the same past the end.
+    pub step_is_size: bool,
+    pub unnamed: Unnamed,
+}
+
+/// The keys of the items that have one.
+#[derive(Debug, Default)]
+pub struct Keys {
+    pub digests: Vec<u128>,
+    /// Their JSON, a line each, for a message.
+    pub lines: Vec<u8>,
+}
+
+/// What the page plainly says, though no key of the job names it. A sign is in words that follow "the page has".
+#[derive(Debug, Default)]
+pub struct Unnamed {
+    pub more_flag: Option<String>,
+    pub more_pages: Option<String>,
+    pub next: Option<String>,
+    pub says_last: bool,
+    pub earlier: Option<String>,
+    /// Where a total is, and its count.
+    pub total: Option<(String, u64)>,
+}
+
+/// For a job without `[pagination]`: the sign, in words, that the answer is one page of a longer list.
+pub fn sign_of_more(plan: &Plan, response: &Response, body: &Body, selected: &[Found]) -> Option<String> {
+    let list = List::of(body.root()?, plan.job.response.select.as_ref(), nodes(selected).next())?;
+    Signs::read(&response.url, &response.headers, list).more()
+}
+
+fn nodes<'b>(selected: &[Found<'b>]) -> impl Iterator<Item = Node<'b>> {
+    selected.iter().filter_map(|found| if let Found::Node(node) = found { Some(*node) } else { None })
 }
 
 /// `selected` is what `response.select` found, and `own` the URL that the call began with.
 pub fn facts(
     plan: &Plan,
     spec: &Pagination,
+    trail: &Trail,
     response: &Response,
     body: &Body,
     selected: &[Found],
     own: &Url,
 ) -> Result<PageFacts, Fault> {
-    let page = PageReader { plan, response, root: body.root() };
-    let items = match (&spec.items, page.root) {
+    let root = body.root();
+    let items = match (&spec.items, root) {
         (Some(selector), Some(root)) => answer::nodes(plan, response, "pagination.items", Some(selector), root)?,
-        _ => {
-            selected.iter().filter_map(|found| if let Found::Node(node) = found { Some(*node) } else { None }).collect()
-        }
+        _ => nodes(selected).collect(),
+    };
+    let item_digests: Vec<_> = match body {
+        Body::Content(Content::Document(_)) => items.iter().map(|item| xxh3_128(item.raw().as_bytes())).collect(),
+        Body::Content(Content::Text(text)) if text.trim().is_empty() => Vec::new(),
+        Body::Content(_) => vec![xxh3_128(body.to_value().to_string().as_bytes())],
+        Body::Empty | Body::Allowed(_) => Vec::new(),
     };
     let mut digest = Xxh3::new();
-    let count = match body {
-        Body::Content(Content::Document(_)) => {
-            items.iter().for_each(|item| digest.update(&xxh3_128(item.raw().as_bytes()).to_le_bytes()));
-            items.len() as u64
-        }
-        Body::Content(Content::Text(text)) if text.trim().is_empty() => 0,
-        Body::Content(_) => {
-            digest.update(body.to_value().to_string().as_bytes());
-            1
-        }
-        Body::Empty | Body::Allowed(_) => 0,
-    };
-    let has_more = spec.has_more.as_ref().and_then(|selector| page.at("pagination.has_more", selector)).and_then(truth);
+    item_digests.iter().for_each(|item| digest.update(&item.to_le_bytes()));
+    let page = PageReader { plan, response, root, items: item_digests.len() as u64 };
+    let has_more = spec.has_more.as_ref().and_then(|selector| page.has_more(selector, trail));
     let next = match &spec.style {
         _ if has_more == Some(false) => None,
         Style::Cursor(source) => page.next(source).map(|value| Position::token(&value)),
@@ -71,19 +100,25 @@ pub fn facts(
         Style::Offset(_) | Style::Page | Style::None => None,
     };
     let step = if let Style::Offset(Step::At(selector)) = &spec.style {
-        page.root.and_then(|root| selector.first(root))
+        root.and_then(|root| selector.first(root))
     } else {
         None
     };
+    let is_size = |key: &str| guess::is_page_size(key) || spec.size_param.as_deref() == Some(key);
+    let may_be_last = next.is_none() || page.items == 0;
     Ok(PageFacts {
-        items: count,
+        items: page.items,
         digest: digest.digest128(),
-        keys: spec.key.as_ref().map(|selector| page.keys(selector, &items)).unwrap_or_default(),
+        item_digests,
+        keys: page.keys(&spec.key, trail, &items),
         next,
         has_more,
         is_bare: matches!(body, Body::Empty),
-        total: spec.total.as_ref().map(|source| page.total(source)).transpose()?.flatten(),
+        total: page.count(spec.total.as_ref(), ["pagination.total", "pagination.total_header"], spec.total_optional)?,
+        pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
         step: step.and_then(|node| whole_number(&node.to_text())),
+        step_is_size: step.and_then(Node::key).is_some_and(|key| is_size(&key)),
+        unnamed: if may_be_last { page.unnamed(spec, trail, items.first().copied()) } else { Unnamed::default() },
     })
 }
 
@@ -91,36 +126,63 @@ struct PageReader<'p> {
     plan: &'p Plan,
     response: &'p Response,
     root: Option<Node<'p>>,
+    items: u64,
 }
 
 impl<'p> PageReader<'p> {
-    fn at(&self, key: &'static str, selector: &Selector) -> Option<Node<'p>> {
-        let root = self.root?;
-        let node = selector.first(root);
-        self.plan.misses.note(key, node.is_some(), || Some(selector.explain(root).to_string()));
-        node
+    /// A page without items often lacks the rest too, so only one with items shows that a name is wrong.
+    fn note(&self, key: &'static str, matched: bool, why: impl FnOnce() -> String) {
+        if matched || self.items > 0 {
+            self.plan.misses.note(key, matched, || Some(why()));
+        }
     }
 
-    fn header(&self, name: &reqwest::header::HeaderName) -> Option<Value> {
-        Some(String::from_utf8_lossy(self.response.headers.get(name)?.as_bytes()).trim().into())
+    fn value(&self, source: &Source) -> Option<Value> {
+        match source {
+            Source::Header(name) => {
+                Some(String::from_utf8_lossy(self.response.headers.get(name)?.as_bytes()).trim().into())
+            }
+            Source::Body(selector) => Some(selector.first(self.root?)?.to_value()),
+        }
+    }
+
+    fn has_more(&self, selector: &Selector, trail: &Trail) -> Option<bool> {
+        let root = self.root?;
+        let node = selector.first(root);
+        let is_turned_down = node.is_none() && selector.filters_or_slices() && selector.explain(root).turned_down;
+        self.note("pagination.has_more", node.is_some() || is_turned_down, || selector.explain(root).to_string());
+        // Protocol buffers leave a false field out.
+        node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false))
     }
 
     fn next(&self, source: &Source) -> Option<Value> {
-        let value = match source {
-            Source::Header(name) => self.header(name)?,
-            Source::Body(selector) => {
-                let root = self.root?;
-                let node = selector.first(root);
-                // A last page often lacks the key, so on its own its absence is no sign of a misspelling.
-                self.plan.misses.note("pagination.next", node.is_some(), || {
-                    let why = selector.explain(root).to_string();
-                    let sees_more = sees_more(self.response, Some(root)).is_some();
-                    (sees_more || why.contains("did you mean")).then_some(why)
-                });
-                node?.to_value()
-            }
+        self.value(source)
+            .filter(|value| !matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some(""))
+    }
+
+    fn unnamed(&self, spec: &Pagination, trail: &Trail, first: Option<Node<'p>>) -> Unnamed {
+        let selector = spec.items.as_ref().or(self.plan.job.response.select.as_ref());
+        let list = self.root.and_then(|root| List::of(root, selector, first));
+        let list = list.unwrap_or_else(|| List::assumed(self.root, self.items));
+        let signs = Signs::read(&self.response.url, &self.response.headers, list);
+        // Once `next` has led to a second page, it is not misspelt.
+        let misspelt = || match &spec.style {
+            Style::Cursor(source) if trail.page == 1 && self.value(source).is_none() => match source {
+                Source::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
+                Source::Header(name) => signs.cursor_named_like(name.as_str()),
+            },
+            _ => None,
         };
-        (!matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some("")).then_some(value)
+        let may_count_from_zero = matches!(spec.style, Style::Page) && spec.start.is_none() && trail.page == 1;
+        let total = (spec.style.is_numbered() && spec.total.is_none()).then(|| signs.total()).flatten();
+        Unnamed {
+            more_flag: signs.more_flag(),
+            more_pages: signs.more_pages(trail.ordinal(spec)),
+            next: signs.next().or_else(misspelt),
+            says_last: signs.says_last(),
+            earlier: may_count_from_zero.then(|| signs.earlier(1)).flatten(),
+            total: total.map(|total| (total.place.to_string(), total.count)),
+        }
     }
 
     fn link(&self, link: &Value, own: &Url) -> Result<Position, Fault> {
@@ -134,42 +196,62 @@ impl<'p> PageReader<'p> {
             .map_err(|error| wrong(&error))
     }
 
-    fn total(&self, source: &Source) -> Result<Option<u64>, Fault> {
-        let (key, value) = match source {
-            Source::Body(selector) => ("pagination.total", self.at("pagination.total", selector).map(Node::to_value)),
-            Source::Header(name) => {
-                let value = self.header(name);
-                self.plan
-                    .misses
-                    .note("pagination.total_header", value.is_some(), || Some(format!("there is no header `{name}`")));
-                ("pagination.total_header", value)
-            }
-        };
+    /// A count of items or of pages. `keys` are the job's keys for its selector and for its header.
+    fn count(&self, source: Option<&Source>, keys: [&'static str; 2], is_optional: bool) -> Result<Option<u64>, Fault> {
+        let Some(source) = source else { return Ok(None) };
+        let value = self.value(source);
+        let key = keys[usize::from(matches!(source, Source::Header(_)))];
+        self.note(key, value.is_some() || is_optional, || match (source, self.root) {
+            (Source::Header(name), _) => format!("there is no header `{name}`"),
+            (Source::Body(selector), Some(root)) => selector.explain(root).to_string(),
+            (Source::Body(_), None) => "the answer is not JSON, XML or CSV".to_owned(),
+        });
         let Some(value) = value.filter(|value| *value != Value::Null) else { return Ok(None) };
         // Content-Range has it after the slash; `*` and -1 mean that the server did not count.
         match value.to_text().rsplit('/').next().unwrap_or_default().trim() {
             "*" | "-1" | "" => Ok(None),
             text => whole_number(text).map(Some).ok_or_else(|| {
-                Fault::new(format!(
-                    "`{key}` gives {}, which is not a count",
-                    excerpt(&self.plan.masked(&value.to_string()), 80)
-                ))
-                .about(key)
+                let shown = excerpt(&self.plan.masked(&value.to_string()), 80);
+                Fault::new(format!("`{key}` gives {shown}, which is not a count")).about(key)
             }),
         }
     }
 
-    fn keys(&self, selector: &Selector, items: &[Node]) -> Vec<(u128, String)> {
-        let key = |item: &Node| {
-            let parts: Vec<_> = selector.select(*item).into_iter().filter(|node| node.kind() != Kind::Null).collect();
-            let text = parts.iter().map(|node| node.to_value().to_string()).collect::<Vec<_>>().join(", ");
-            (!parts.is_empty()).then(|| (xxh3_128(text.as_bytes()), text))
-        };
-        let keys: Vec<_> = items.iter().filter_map(key).collect();
-        if let Some(first) = items.first() {
-            self.plan.misses.note("pagination.key", !keys.is_empty(), || Some(selector.explain(*first).to_string()));
+    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> Keys {
+        let mut keys = Keys::default();
+        match key {
+            ItemKey::At(selector) => {
+                items.iter().for_each(|item| keys.add(selector.select(*item)));
+                if let Some(first) = items.first() {
+                    self.note("pagination.key", !keys.digests.is_empty(), || selector.explain(*first).to_string());
+                }
+            }
+            ItemKey::IdIfDistinct if trail.has_distinct_ids != Some(false) => {
+                items.iter().for_each(|item| keys.add(item.get("id")));
+            }
+            ItemKey::IdIfDistinct | ItemKey::Off => {}
         }
         keys
+    }
+}
+
+impl Keys {
+    fn add<'d>(&mut self, parts: impl IntoIterator<Item = Node<'d>>) {
+        let start = self.lines.len();
+        for part in parts.into_iter().filter(|part| part.kind() != Kind::Null) {
+            if self.lines.len() > start {
+                self.lines.extend(b", ");
+            }
+            part.write_json(&mut self.lines);
+        }
+        if self.lines.len() > start {
+            self.digests.push(xxh3_128(&self.lines[start..]));
+            self.lines.push(b'\n');
+        }
+    }
+
+    pub fn text(&self, index: usize) -> String {
+        String::from_utf8_lossy(self.lines.split(|byte| *byte == b'\n').nth(index).unwrap_or_default()).into_owned()
     }
 }
 
@@ -184,13 +266,4 @@ fn truth(node: Node) -> Option<bool> {
         "null" => None,
         text => Some(!matches!(text, "false" | "0" | "no" | "")),
     }
-}
-
-/// The sign, in words, that there is a next page.
-pub fn sees_more(response: &Response, root: Option<Node>) -> Option<String> {
-    if content::link(&response.headers, "next").is_some() {
-        return Some("a Link header with rel=\"next\"".to_owned());
-    }
-    let leads = guess::suggest(&response.url, &response.headers, root?.document()).leads;
-    leads.iter().find(|lead| lead.is_seen() && !matches!(lead, Lead::Count { .. })).map(Lead::to_string)
 }

@@ -1,23 +1,27 @@
 //! Paging: what a page says, and from that which page is next, or why there is none.
 
+mod checks;
 mod facts;
 mod pager;
 #[cfg(test)]
 mod tests;
+mod trail;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use facts::{PageFacts, facts, sees_more};
-pub use pager::{Decision, Ending, Next, Pager, Trail};
+pub use facts::{PageFacts, facts, sign_of_more};
+pub use pager::{Decision, Ending, Next, Pager};
+pub use trail::Trail;
 
 use crate::document::Value;
 
 /// What asks for a page.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Position {
     /// The job's request as it stands.
+    #[default]
     Start,
     /// An offset or a page number.
     Number(u64),
@@ -38,6 +42,13 @@ impl Position {
             Position::Number(number) => Some((*number).into()),
             Position::Token(json) => Value::parse(json.as_bytes()).ok(),
         }
+    }
+
+    /// The cursor with its percent-encoding undone, if it has any.
+    pub fn decoded(&self) -> Option<Position> {
+        let Value::String(token) = self.value()? else { return None };
+        let decoded = percent_encoding::percent_decode_str(&token).decode_utf8().ok()?;
+        (decoded != token).then(|| Position::token(&decoded.as_ref().into()))
     }
 
     /// `after=c_3200`, or what sets the link apart from `first`, the URL of page 1.

@@ -2,54 +2,28 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{PageFacts, Position};
+use super::trail::TotalConfidence;
+use super::{PageFacts, Position, Trail};
 use crate::engine::Fault;
-use crate::job::{Pagination, Step, Style};
+use crate::job::{Pagination, Source, Step, Style};
 use crate::request;
 use crate::template::Scope;
 use crate::text::{counted, grouped};
 
-/// How far a call has come. A checkpoint holds it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trail {
-    /// The page to fetch next, from 1, and what asks for it.
-    pub page: u64,
-    pub position: Position,
-    /// Items so far, those before an offset `start` included.
-    pub received: u64,
-    pub total: Option<u64>,
-    first_length: Option<u64>,
-    /// Of the items of the last page that had any.
-    #[serde(with = "crate::engine::store::digest")]
-    last_digest: u128,
-    #[serde(rename = "belief")]
-    confidence: TotalConfidence,
-    /// The next page only tests whether the total was the end.
-    confirming: bool,
-    /// The last page's `has_more` was true.
-    promised: bool,
-}
+/// Numbered pages never run out, so this many empty ones in a row end the call.
+const MOST_EMPTY_PAGES: u64 = 100;
 
-/// What the server's total is good for.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum TotalConfidence {
-    /// It ends paging, and fewer items fail the call.
-    Firm,
-    /// It changed, so it can only end paging.
-    Moving,
-    /// Items came past it.
-    Capped,
-    /// Paging began further on, so it says nothing of this call.
-    Ignored,
-}
+/// The totals at which search engines stop counting and stop paging.
+const USUAL_CAPS: [u64; 2] = [1_000, 10_000];
+
+/// How servers refuse a page past the end.
+const PAST_THE_END: [u16; 4] = [400, 404, 416, 422];
 
 pub struct Pager {
     pub trail: Trail,
-    /// Digests of the tokens, links and keys so far.
+    /// Digests of the tokens, links, pages and keys so far.
     seen: HashSet<u128>,
     /// Those of them that a checkpoint has not been given yet.
     pub newly_seen: Vec<u128>,
@@ -61,6 +35,16 @@ pub struct Decision {
     pub keep: bool,
     pub next: Next,
     pub warning: Option<String>,
+}
+
+impl Decision {
+    /// For a job without `[pagination]` whose answer has this sign of more pages.
+    pub fn unpaged(sign: &str) -> Decision {
+        let message = format!(
+            "the answer has {sign}, so there is more, but the job has no [pagination]; let `tapwire probe` work it out, or set `pagination.type = \"none\"` if one page is meant"
+        );
+        Decision { keep: true, next: Next::Fail(fail("pagination.type", message)), warning: None }
+    }
 }
 
 #[derive(Debug)]
@@ -82,8 +66,14 @@ fn end(why: impl Into<String>) -> Next {
     Next::End(Ending { why: why.into(), cut_short: false })
 }
 
-fn fail(key: &str, message: String) -> Fault {
+pub(super) fn fail(key: &str, message: String) -> Fault {
     Fault::new(message).about(key)
+}
+
+fn cut_short(max_pages: u64) -> Decision {
+    let why = format!("`pagination.max_pages` is {max_pages}");
+    let warning = format!("paging stopped after {}, since {why}; there may be more", counted(max_pages, "page"));
+    Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
 }
 
 impl Pager {
@@ -96,27 +86,18 @@ impl Pager {
             _ => (start.as_ref().map_or(Position::Start, Position::token), 0, start.is_some()),
         };
         let confidence = if is_later { TotalConfidence::Ignored } else { TotalConfidence::Firm };
-        let trail = Trail {
-            page: 1,
-            position,
-            received,
-            total: None,
-            first_length: None,
-            last_digest: 0,
-            confidence,
-            confirming: false,
-            promised: false,
-        };
+        let trail = Trail { page: 1, position, received, confidence, ..Trail::default() };
         let mut pager = Pager::resume(trail, Vec::new());
         pager.see_position(&pager.trail.position.clone());
         Ok(pager)
     }
 
-    pub fn resume(trail: Trail, seen: Vec<u128>) -> Pager {
+    pub fn resume(mut trail: Trail, seen: Vec<u128>) -> Pager {
+        trail.had_more |= trail.promised;
         Pager { trail, seen: seen.into_iter().collect(), newly_seen: Vec::new() }
     }
 
-    fn see(&mut self, digest: u128) -> bool {
+    pub(super) fn see(&mut self, digest: u128) -> bool {
         let is_new = self.seen.insert(digest);
         self.newly_seen.extend(is_new.then_some(digest));
         is_new
@@ -131,186 +112,257 @@ impl Pager {
         }
     }
 
-    /// What a status that would fail the call means here, if it means the end.
+    /// What a status that would fail the call means here, if it is about the end of the list.
     pub fn refused(&self, spec: &Pagination, status: u16) -> Option<Decision> {
         let trail = &self.trail;
-        if trail.confirming && matches!(status, 400 | 404 | 416 | 422) {
-            let warning = format!(
-                "the server answered {status} to the request that confirms `pagination.total`; if it caps the total at {}, items are missing",
-                grouped(trail.total.unwrap_or_default())
-            );
-            return Some(Decision { keep: false, next: end("the total was reached"), warning: Some(warning) });
-        }
+        let is_confirmed = trail.confirming && PAST_THE_END.contains(&status);
         let is_past_the_end = matches!(spec.style, Style::Page) && status == 404 && trail.page > 1;
-        is_past_the_end.then(|| Decision {
+        (is_confirmed || is_past_the_end).then(|| Decision {
             keep: false,
-            next: self.dead_end("a 404 after the last page"),
+            next: self.end_by_status(spec, status),
             warning: None,
         })
     }
 
-    /// After a status in `allow_statuses`, which has nothing to follow.
-    pub fn allowed(&self, status: u16) -> Decision {
-        let why = format!("page {} answered {status}", self.trail.page);
-        match self.checked_end(&why) {
-            // What lay behind it is missing, so the next incremental run must look there again.
-            Next::End(_) if self.trail.page > 1 => {
-                let warning = format!("paging ended since {why}, which `response.allow_statuses` allows");
-                Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
-            }
-            next => Decision { keep: true, next, warning: None },
+    /// After a status in `allow_statuses`. On the first page it says that there is no list. On a later one it is the
+    /// end only if it is the usual answer past the end, and nothing said that the page exists.
+    pub fn allowed(&self, spec: &Pagination, status: u16) -> Decision {
+        let trail = &self.trail;
+        let is_short = trail.confidence == TotalConfidence::Firm
+            && trail.unnamed_total.as_ref().is_some_and(|(_, total)| trail.received < *total);
+        let next = if trail.page == 1 {
+            end(format!("page 1 answered {status}"))
+        } else if PAST_THE_END.contains(&status) && !trail.is_promised(spec) && !is_short {
+            self.end_by_status(spec, status)
+        } else {
+            let message = format!(
+                "the server answered {status} in the middle of the list, so the rest is missing, and `response.allow_statuses` does not cover that; if the list does end here, set `pagination.has_more` to what says so"
+            );
+            Next::Fail(fail("pagination.has_more", message))
+        };
+        Decision { keep: !matches!(next, Next::Fail(_)), next, warning: None }
+    }
+
+    fn end_by_status(&self, spec: &Pagination, status: u16) -> Next {
+        let trail = &self.trail;
+        let total = trail.total.or(trail.unnamed_total.as_ref().map(|(_, total)| *total));
+        match total.filter(|total| USUAL_CAPS.contains(total) && trail.received >= *total) {
+            Some(cap) => Next::Fail(fail(
+                "pagination.total",
+                format!(
+                    "the total is {} and the server answered {status} for the page after it, so it seems to cap its results; ask for the list in smaller parts. If `pagination.total` is exact, set `pagination.has_more` or `pagination.pages` to say where the list ends",
+                    grouped(cap)
+                ),
+            )),
+            None => self.dead_end(spec, &format!("a {status} after the last page"), trail.page - 1),
         }
     }
 
     pub fn turn(&mut self, spec: &Pagination, facts: PageFacts) -> Decision {
-        let repeats = facts.items > 0 && facts.digest == self.trail.last_digest;
-        if self.trail.confirming {
-            if facts.items == 0 || repeats {
-                return Decision { keep: false, next: end("the total was reached"), warning: None };
-            }
-            (self.trail.confirming, self.trail.confidence) = (false, TotalConfidence::Capped);
+        let is_nothing_new = facts.items == 0 || facts.digest == self.trail.last_digest;
+        if is_nothing_new && (self.trail.confirming || self.trail.said_last) {
+            let why = if self.trail.confirming { "the total was reached" } else { "the page before was the last" };
+            // A total that fell may be why the page is empty.
+            let checked = if facts.items == 0 && !self.trail.confirming { self.check(spec, &facts) } else { Ok(None) };
+            let next = checked.map_or_else(Next::Fail, |_| self.checked_end(spec, why, self.trail.page - 1));
+            return Decision { keep: false, next, warning: None };
         }
-        let warning = match self.check(spec, &facts, repeats) {
+        if std::mem::take(&mut self.trail.confirming)
+            && self.trail.total.is_some_and(|total| self.trail.received >= total)
+        {
+            self.trail.confidence = TotalConfidence::Capped;
+        }
+        let warning = match self.check(spec, &facts) {
             Ok(warning) => warning,
             Err(fault) => return Decision { keep: false, next: Next::Fail(fault), warning: None },
         };
-        let trail = &mut self.trail;
-        trail.received = trail.received.saturating_add(facts.items);
-        trail.first_length.get_or_insert(facts.items);
-        if facts.items > 0 {
-            trail.last_digest = facts.digest;
-        }
+        self.remember(spec, &facts);
+        let page = self.trail.page;
         match (self.follow(spec, facts), spec.max_pages) {
-            (Next::Page, Some(max)) if self.trail.page > max => {
-                let why = format!("`pagination.max_pages` is {max}");
-                let warning = format!("paging stopped after {}, since {why}; there may be more", counted(max, "page"));
-                Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
-            }
+            // All that can go wrong here is about the pages after this one.
+            (Next::Page | Next::Fail(_), Some(max)) if page >= max => cut_short(max),
             (next, _) => Decision { keep: true, next, warning },
         }
     }
 
-    /// The guards that a page must pass before its records come out.
-    fn check(&mut self, spec: &Pagination, facts: &PageFacts, repeats: bool) -> Result<Option<String>, Fault> {
-        if repeats {
-            let suspect = match &spec.param {
-                Some(param) => {
-                    format!("the server seems to ignore `{param}`; check `pagination.param` and `pagination.location`")
-                }
-                None => "paging is going round in a loop; check `pagination.next`".to_owned(),
-            };
-            return Err(fail(
-                "pagination.param",
-                format!("this page has the same items as the one before, so {suspect}"),
-            ));
+    fn remember(&mut self, spec: &Pagination, facts: &PageFacts) {
+        let trail = &mut self.trail;
+        trail.received = trail.received.saturating_add(facts.items);
+        trail.first_length.get_or_insert(facts.items);
+        trail.empty_pages = if facts.items == 0 { trail.empty_pages + 1 } else { 0 };
+        trail.pages = facts.pages.filter(|&pages| pages > 0 || facts.items == 0).or(trail.pages);
+        if facts.items > 0 {
+            trail.last_length = facts.items;
+            trail.last_digest = facts.digest;
+            trail.last_item = facts.item_digests.last().copied().unwrap_or_default();
+            trail.encoding_worked |= trail.may_encode_twice(spec);
         }
-        if let Some((_, key)) = facts.keys.iter().find(|(digest, _)| !self.see(*digest)) {
-            let message = format!(
-                "the item whose `pagination.key` is {key} came before, so the server's order is not stable and others are being missed; ask it to sort by a unique field"
-            );
-            return Err(fail("pagination.key", message));
+        if !facts.is_bare {
+            let unnamed = &facts.unnamed;
+            trail.promised = facts.has_more == Some(true);
+            trail.had_more |= trail.promised;
+            let more_pages =
+                unnamed.more_pages.as_ref().filter(|_| facts.has_more != Some(false) && facts.pages.is_none());
+            trail.unnamed_promise = unnamed.more_flag.as_ref().or(more_pages).cloned();
+            trail.said_last = spec.style.is_numbered()
+                && unnamed.says_last
+                && !trail.promised
+                && trail.unnamed_promise.is_none()
+                && facts.items > 0;
         }
-        // A server that counts the rows of its own answer says 0 on the page past the end.
-        let Some(total) = facts.total.filter(|&total| total > 0 || facts.items > 0 || self.trail.total.is_none())
-        else {
-            return Ok(None);
-        };
-        let Some(before) = self.trail.total.replace(total).filter(|&before| before != total) else { return Ok(None) };
-        let change = format!("from {} to {} while paging", grouped(before), grouped(total));
-        if self.trail.confidence == TotalConfidence::Ignored {
-            return Ok(None);
-        }
-        if total < before && matches!(spec.style, Style::Offset(_) | Style::Page) && !spec.allow_drift {
-            let message = format!(
-                "the total fell {change}, so items moved up and were skipped; run it again, or set `pagination.allow_drift = true`"
-            );
-            return Err(fail("pagination.total", message));
-        }
-        let is_first_change = self.trail.confidence == TotalConfidence::Firm;
-        if is_first_change {
-            self.trail.confidence = TotalConfidence::Moving;
-        }
-        Ok((is_first_change || self.trail.confidence == TotalConfidence::Capped)
-            .then(|| format!("`pagination.total` changed {change}")))
     }
 
     fn follow(&mut self, spec: &Pagination, facts: PageFacts) -> Next {
-        if !facts.is_bare {
-            self.trail.promised = facts.has_more == Some(true);
-        }
+        let page = self.trail.page;
         let position = match (&spec.style, &self.trail.position) {
-            _ if facts.has_more == Some(false) => return self.checked_end("`has_more` is false"),
-            (Style::None, _) => return self.checked_end("`pagination.type` is `none`"),
-            (Style::Offset(_) | Style::Page, _) if facts.items == 0 => return self.dead_end("an empty page"),
-            (style, &Position::Number(at)) => {
-                let Trail { received, total, first_length, confidence, .. } = self.trail;
-                if matches!(confidence, TotalConfidence::Firm | TotalConfidence::Moving)
-                    && facts.has_more.is_none()
-                    && total.is_some_and(|total| received >= total)
-                {
-                    if total == Some(received) && first_length > Some(facts.items) {
-                        return end("the total was reached");
-                    }
-                    self.trail.confirming = true;
-                }
-                let step = match style {
-                    Style::Offset(Step::Items) => Some(facts.items),
-                    Style::Offset(Step::Size(size)) => Some(*size),
-                    Style::Offset(Step::At(_)) => facts.step,
-                    _ => Some(1),
-                };
-                match step.filter(|&step| step > 0).and_then(|step| at.checked_add(step)) {
-                    Some(next) => Position::Number(next),
-                    None => {
-                        return Next::Fail(fail(
-                            "pagination.step",
-                            "`pagination.step` selects no whole number above 0".into(),
-                        ));
-                    }
-                }
-            }
-            (style, current) => {
-                let what = if matches!(style, Style::Cursor(_)) { "cursor" } else { "link" };
-                let Some(next) = facts.next else {
-                    return self.dead_end(&format!("a page without a next {what}"));
-                };
-                if facts.items == 0 && next == *current {
-                    return self.dead_end(&format!("an empty page with the same {what}"));
-                }
-                if !self.see_position(&next) && !spec.stateful {
-                    let message = format!(
-                        "the server gave a {what} that it gave before, so paging would loop; check `pagination.next`, or for a scroll id set `pagination.stateful = true`"
-                    );
-                    return Next::Fail(fail("pagination.next", message));
-                }
-                next
-            }
+            (Style::None, _) => Err(self.checked_end(spec, "`pagination.type` is `none`", page)),
+            _ if facts.has_more == Some(false) => Err(self.dead_end(spec, "a false `has_more`", page)),
+            (_, &Position::Number(at)) => self.next_number(spec, &facts, at),
+            _ => self.next_given(spec, facts),
         };
-        (self.trail.page, self.trail.position) = (self.trail.page + 1, position);
-        Next::Page
-    }
-
-    /// There is nothing to follow, which is a failure if the server said that there was.
-    fn dead_end(&self, why: &str) -> Next {
-        if self.trail.promised {
-            return Next::Fail(fail(
-                "pagination.has_more",
-                format!("`pagination.has_more` is true, but paging ended on {why}"),
-            ));
-        }
-        self.checked_end(why)
-    }
-
-    fn checked_end(&self, why: &str) -> Next {
-        match self.trail {
-            Trail { total: Some(total), received, confidence: TotalConfidence::Firm, .. } if received < total => {
-                let (received, total) = (counted(received, "item"), grouped(total));
-                Next::Fail(fail(
-                    "pagination.total",
-                    format!("paging ended with {received}, but `pagination.total` says {total} ({why})"),
-                ))
+        match position {
+            Ok(position) => {
+                self.trail.page += 1;
+                self.trail.position = position;
+                Next::Page
             }
-            _ => end(why),
+            Err(ending) => ending,
         }
     }
+
+    /// The next offset or page number, or why there is none.
+    fn next_number(&mut self, spec: &Pagination, facts: &PageFacts, at: u64) -> Result<Position, Next> {
+        let trail = &self.trail;
+        let is_promised = trail.promised || trail.unnamed_promise.is_some();
+        let is_last_counted = trail.pages.zip(trail.ordinal(spec)).map(|(pages, ordinal)| ordinal >= pages);
+        if facts.items == 0 {
+            self.pass_empty_page(spec, facts, is_promised || is_last_counted == Some(false))?;
+        } else if !is_promised {
+            let ends_paging = matches!(trail.confidence, TotalConfidence::Firm | TotalConfidence::Moving);
+            let is_total_reached = ends_paging && trail.total.is_some_and(|total| trail.received >= total);
+            let is_exact = trail.total == Some(trail.received) && trail.first_length > Some(facts.items);
+            let is_undisputed = facts.unnamed.next.is_none();
+            if is_undisputed && is_last_counted == Some(true) && matches!(spec.style, Style::Page) {
+                return Err(self.checked_end(spec, "the last page was reached", trail.page));
+            }
+            if is_undisputed && is_total_reached && is_exact {
+                return Err(end("the total was reached"));
+            }
+            self.trail.confirming = is_last_counted.unwrap_or(is_total_reached);
+        }
+        let step = match &spec.style {
+            // An empty page covers no fewer items than the first page had, so this skips none.
+            Style::Offset(Step::Items) if facts.items == 0 => {
+                self.trail.first_length.filter(|&length| length > 0).or(spec.size).or(Some(1))
+            }
+            Style::Offset(Step::Items) => Some(facts.items),
+            Style::Offset(Step::Size(size)) => Some(*size),
+            Style::Offset(Step::At(_)) => facts.step,
+            _ => Some(1),
+        };
+        let next = step.filter(|&step| step > 0).and_then(|step| at.checked_add(step)).map(Position::Number);
+        next.ok_or_else(|| {
+            Next::Fail(fail("pagination.step", "`pagination.step` selects no whole number above 0".into()))
+        })
+    }
+
+    /// An empty page is the end, unless the server says that there is more or that it passed over some items.
+    fn pass_empty_page(&self, spec: &Pagination, facts: &PageFacts, is_promised: bool) -> Result<(), Next> {
+        let trail = &self.trail;
+        let has_passed_over = facts.step > Some(0) && !facts.step_is_size && !facts.unnamed.says_last;
+        let is_exhausted = trail.empty_pages >= MOST_EMPTY_PAGES;
+        // A step that stays at the size asked for, over so many pages, only echoes it.
+        let goes_on = is_promised || (has_passed_over && !(is_exhausted && facts.step == spec.size));
+        if !goes_on || facts.is_bare {
+            return Err(self.dead_end(spec, "an empty page", trail.page));
+        }
+        if is_exhausted {
+            let key = if is_promised { "pagination.has_more" } else { "pagination.step" };
+            let message = format!(
+                "{MOST_EMPTY_PAGES} pages in a row were empty, and the server still says that there is more; it may cap how far one can page. Check `{key}`"
+            );
+            return Err(Next::Fail(fail(key, message)));
+        }
+        Ok(())
+    }
+
+    /// The cursor or link that the page gave, or why there is none.
+    fn next_given(&mut self, spec: &Pagination, facts: PageFacts) -> Result<Position, Next> {
+        let page = self.trail.page;
+        let what = if matches!(spec.style, Style::Cursor(_)) { "cursor" } else { "link" };
+        let is_stuck = facts.items == 0 && facts.next.as_ref().is_none_or(|next| *next == self.trail.position);
+        if is_stuck && self.trail.may_encode_twice(spec) {
+            return Err(Next::Fail(fail("pagination.encoded", "the page is empty".into())));
+        }
+        let Some(next) = facts.next else {
+            let why = format!("a page without a next {what}");
+            return Err(match facts.unnamed.next {
+                Some(sign) => unread_sign(spec, &sign, &why),
+                None => self.dead_end(spec, &why, page),
+            });
+        };
+        if is_stuck {
+            return Err(self.dead_end(spec, &format!("an empty page with the same {what}"), page));
+        }
+        if !self.see_position(&next) && !spec.stateful {
+            let message = format!(
+                "the server gave a {what} that it gave before, so paging would loop; check `pagination.next`, or for a scroll id set `pagination.stateful = true`"
+            );
+            return Err(Next::Fail(fail("pagination.next", message)));
+        }
+        Ok(next)
+    }
+
+    /// There is nothing to follow after `last_page`, which is a failure if the server said that there was.
+    fn dead_end(&self, spec: &Pagination, why: &str, last_page: u64) -> Next {
+        if self.trail.promised {
+            let message = format!("`pagination.has_more` is true, but paging ended on {why}");
+            return Next::Fail(fail("pagination.has_more", message));
+        }
+        match &self.trail.unnamed_promise {
+            Some(sign) => unread_sign(spec, sign, why),
+            None => self.checked_end(spec, why, last_page),
+        }
+    }
+
+    /// The end after `last_page`, unless the server counted more items or pages.
+    fn checked_end(&self, spec: &Pagination, why: &str, last_page: u64) -> Next {
+        let trail = &self.trail;
+        if let Some(total) = trail.unreached_total() {
+            let fix = match spec.style {
+                Style::None => "; set `pagination.type` and its keys to get the rest",
+                Style::Page if spec.start.is_none() => "; if the API counts pages from 0, set `pagination.start = 0`",
+                _ => "",
+            };
+            let received = counted(trail.received, "item");
+            let message =
+                format!("paging ended with {received}, but `pagination.total` says {} ({why}){fix}", grouped(total));
+            return Next::Fail(fail("pagination.total", message));
+        }
+        let reached = trail.ordinal(spec).map(|ordinal| ordinal.saturating_sub(trail.page - last_page));
+        match reached.zip(trail.pages).filter(|(reached, pages)| reached < pages) {
+            Some((reached, pages)) => {
+                let reached = counted(reached, "page");
+                let message =
+                    format!("paging ended after {reached}, but `pagination.pages` says {} ({why})", grouped(pages));
+                Next::Fail(fail("pagination.pages", message))
+            }
+            None => end(why),
+        }
+    }
+}
+
+/// The failure of a call whose last page says, somewhere that the job does not read, that there is more.
+fn unread_sign(spec: &Pagination, sign: &str, why: &str) -> Next {
+    let key = match &spec.style {
+        _ if spec.style.is_numbered() && spec.has_more.is_some() => "pagination.has_more",
+        Style::Cursor(Source::Body(_)) | Style::NextUrl(Source::Body(_)) => "pagination.next",
+        Style::Cursor(Source::Header(_)) | Style::NextUrl(Source::Header(_)) => "pagination.next_header",
+        Style::Offset(_) | Style::Page | Style::LinkHeader | Style::None => "pagination.type",
+    };
+    let also = if key == "pagination.type" { "" } else { " and `pagination.type`" };
+    let message = format!(
+        "paging ended on {why}, but the last page has {sign}, so there is more; check `{key}`{also}, or let `tapwire probe` work the paging out"
+    );
+    Next::Fail(fail(key, message))
 }

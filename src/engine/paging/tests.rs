@@ -68,7 +68,7 @@ fn fewer_than_a_firm_total_fails() {
 #[test]
 fn a_total_that_fell_fails_unless_drift_is_allowed() {
     let pages = || [of(30, page(10, 1)), of(29, page(10, 2)), of(29, page(0, 0))];
-    assert_eq!(walk(OFFSET, pages())[1], "fail total, dropped");
+    assert_eq!(walk(OFFSET, pages())[1], "fail allow_drift, dropped");
     assert_eq!(walk(&format!("{OFFSET}, allow_drift = true"), pages()), ["10", "20, warned", "end"]);
 }
 
@@ -95,9 +95,19 @@ fn a_later_start_ignores_the_total() {
 
 #[test]
 fn a_key_may_come_only_once() {
-    let keyed =
-        |digest, keys: [u128; 2]| PageFacts { keys: keys.map(|key| (key, String::new())).into(), ..page(2, digest) };
-    assert_eq!(walk(OFFSET, [keyed(1, [1, 2]), keyed(2, [2, 3])]), ["2", "fail key, dropped"]);
+    let keyed = |digest, keys: [u128; 2]| PageFacts {
+        keys: facts::Keys { digests: keys.into(), lines: Vec::new() },
+        ..page(2, digest)
+    };
+    assert_eq!(walk(OFFSET, [keyed(1, [11, 12]), keyed(2, [12, 13])]), ["2", "fail key, dropped"]);
+}
+
+#[test]
+fn a_trail_of_the_first_release_still_reads() {
+    let stored = r#"{"page": 3, "position": {"number": 20}, "received": 20, "total": 35, "first_length": 10,
+        "last_digest": "1f", "belief": "firm", "confirming": false, "promised": true}"#;
+    let trail = Pager::resume(serde_json::from_str(stored).unwrap(), Vec::new()).trail;
+    assert_eq!((trail.page, trail.unreached_total(), trail.had_more), (3, Some(35), true));
 }
 
 #[test]

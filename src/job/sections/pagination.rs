@@ -30,17 +30,21 @@ pub(in crate::job) fn pagination_fields() -> Vec<Field> {
         field("pagination.next", "Next", Selector, "Where the next cursor or URL is in the response.").when(TYPE, NEXT).one_of("next").of_answer(),
         field("pagination.next_header", "Next header", Text, "The header that has the next cursor or URL.").when(TYPE, NEXT).one_of("next"),
         field("pagination.items", "Items", Selector, "The page's array.").told("the selector").of_answer().shaping(),
-        field("pagination.has_more", "Has more", Selector, "Paging ends when this is false.").unless(TYPE, NONE).of_answer(),
+        field("pagination.has_more", "Has more", Selector, "Paging ends when this is false.").unless(TYPE, NONE).of_answer().resumable(),
         field("pagination.size_param", "Size parameter", Text, "The parameter that carries the page size."),
         field("pagination.size", "Page size", Integer, "How many items to ask for."),
         field("pagination.location", "Location", Choice(Location::VARIANTS), "Where the parameters go.").or("query"),
         field("pagination.start", "Start", Template, "The first offset, page number or cursor.").told("0, or 1 for pages").when(TYPE, PARAM).per(Per::Call),
         field("pagination.step", "Step", Text, "What the offset grows by: items, size, or a selector.").or("items").when(TYPE, &["offset"]),
-        field("pagination.total", "Total", Selector, "The count of all items. Fewer fails the run.").one_of("total").of_answer(),
-        field("pagination.total_header", "Total header", Text, "The header that has the count of all items.").one_of("total"),
-        field("pagination.key", "Key", Selector, "An item's id. Seeing one twice fails the run."),
-        field("pagination.max_pages", "Most pages", Integer, "Stop after this many pages, with a warning."),
-        field("pagination.allow_drift", "Allow drift", Bool, "Go on when the total falls, though items may be skipped.").or("false").when(TYPE, COUNTED),
+        field("pagination.total", "Total", Selector, "The count of all items. Fewer fails the run.").one_of("total").of_answer().resumable(),
+        field("pagination.total_header", "Total header", Text, "The header that has the count of all items.").one_of("total").resumable(),
+        field("pagination.total_optional", "Total optional", Bool, "Answers may lack the total.").or("false").resumable(),
+        field("pagination.pages", "Pages", Selector, "The count of pages. Fewer fails the run.").unless(TYPE, NONE).one_of("pages").of_answer().resumable(),
+        field("pagination.pages_header", "Pages header", Text, "The header that has the count of pages.").unless(TYPE, NONE).one_of("pages").resumable(),
+        field("pagination.key", "Key", Selector, "An item's id. Seeing one twice fails the run; false turns that off.").told("id, for offset and page").resumable(),
+        field("pagination.max_pages", "Most pages", Integer, "Stop after this many pages, with a warning.").resumable(),
+        field("pagination.allow_drift", "Allow drift", Bool, "Go on when the total changes, though items may be skipped or repeated.").or("false").when(TYPE, COUNTED).resumable(),
+        field("pagination.encoded", "Encoded", Bool, "The cursor comes percent-encoded, and is decoded before it is sent.").when(TYPE, &["cursor"]).resumable(),
         field("pagination.stateful", "Stateful", Bool, "The server keeps the position, as with scroll ids.").or("false").unless(TYPE, NONE),
     ];
     fields.map(|field| field.on(Form::Paging)).into()
@@ -57,10 +61,14 @@ pub struct Pagination {
     pub start: Option<Template>,
     pub has_more: Option<Selector>,
     pub total: Option<Source>,
+    pub total_optional: bool,
+    pub pages: Option<Source>,
     pub max_pages: Option<u64>,
     /// `None` where it is the same as `response.select`.
     pub items: Option<Selector>,
-    pub key: Option<Selector>,
+    pub key: ItemKey,
+    /// `None` where the job does not say.
+    pub encoded: Option<bool>,
     pub allow_drift: bool,
     pub stateful: bool,
 }
@@ -73,6 +81,22 @@ pub enum Style {
     NextUrl(Source),
     LinkHeader,
     None,
+}
+
+impl Style {
+    /// Whether the job works out each position itself, with no word from the server.
+    pub fn is_numbered(&self) -> bool {
+        matches!(self, Style::Offset(_) | Style::Page)
+    }
+}
+
+/// What tells one item from the others.
+#[derive(Debug, Clone)]
+pub enum ItemKey {
+    /// `id`, if the items of the first page have distinct ones.
+    IdIfDistinct,
+    At(Selector),
+    Off,
 }
 
 #[derive(Debug, Clone)]
@@ -96,6 +120,13 @@ pub enum Location {
     Header,
     Body,
     Template,
+}
+
+impl Location {
+    /// A template is most often the URL's.
+    pub fn is_in_url(self) -> bool {
+        matches!(self, Location::Query | Location::Template)
+    }
 }
 
 pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &Response) -> Option<Pagination> {
@@ -153,9 +184,12 @@ pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &
         start,
         has_more: reader.selector("pagination.has_more"),
         total: source(reader, "pagination.total", "pagination.total_header"),
+        total_optional: reader.is_on("pagination.total_optional"),
+        pages: source(reader, "pagination.pages", "pagination.pages_header"),
         max_pages: reader.number("pagination.max_pages", 1..=i64::MAX as u64),
         items: reader.has("response.select").then(|| reader.selector("pagination.items")).flatten(),
-        key: reader.selector("pagination.key"),
+        key: item_key(reader, is_counted),
+        encoded: reader.flag("pagination.encoded"),
         allow_drift: reader.is_on("pagination.allow_drift"),
         stateful: reader.is_on("pagination.stateful"),
     };
@@ -164,6 +198,14 @@ pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &
 
 fn source(reader: &Reader, selector: &str, header: &str) -> Option<Source> {
     reader.selector(selector).map(Source::Body).or_else(|| reader.header_name(header).map(Source::Header))
+}
+
+fn item_key(reader: &Reader, is_counted: bool) -> ItemKey {
+    let key = reader.read("pagination.key", |entry| match reader::text(entry)? {
+        text if text.trim().eq_ignore_ascii_case("false") => Ok(ItemKey::Off),
+        _ => reader::selector(entry).map(ItemKey::At),
+    });
+    key.unwrap_or(if is_counted { ItemKey::IdIfDistinct } else { ItemKey::Off })
 }
 
 fn step(reader: &Reader, size: Option<u64>) -> Option<Step> {

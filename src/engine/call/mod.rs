@@ -140,7 +140,10 @@ impl Call {
         };
         let response = match guessed {
             Some(answer) => answer?,
-            None => self.caller.fetch(request, self.page()).await?,
+            None => {
+                let is_promised = self.paging().is_some_and(|(pager, spec)| pager.trail.is_promised(spec));
+                self.caller.fetch_page(request, self.page(), is_promised).await?
+            }
         };
         Ok((response, is_repeatable))
     }

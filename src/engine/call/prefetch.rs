@@ -52,7 +52,8 @@ impl Prefetcher {
             self.wrong.extend(self.guesses.drain(..).inspect(|guess| guess.stop.request()));
         }
         self.wrong.retain(|guess| !guess.answer.is_finished());
-        let max_pages = caller.plan.job.pagination.as_ref().and_then(|spec| spec.max_pages).unwrap_or(u64::MAX);
+        let spec = caller.plan.job.pagination.as_ref()?;
+        let max_pages = spec.max_pages.unwrap_or(u64::MAX);
         let per_page = trail.received.div_ceil(trail.page.saturating_sub(1).max(1));
         for further in self.guesses.len() as u64..self.most.saturating_sub(self.wrong.len() as u64).max(1) {
             let (position, page) = (at.saturating_add(further.saturating_mul(stride)), trail.page + further);
@@ -62,8 +63,12 @@ impl Prefetcher {
             }
             let stop = caller.stop.child();
             let caller = Caller { stop: stop.clone(), ..caller.clone() };
-            let answer =
-                async move { Ok(caller.fetch(&caller.request(&Position::Number(position), page)?, page).await?) };
+            let is_promised =
+                if further == 0 { trail.is_promised(spec) } else { trail.total.is_some_and(|total| before < total) };
+            let answer = async move {
+                let request = caller.request(&Position::Number(position), page)?;
+                Ok(caller.fetch_page(&request, page, is_promised).await?)
+            };
             self.guesses.push_back(Prefetch { position, stop, answer: tokio::spawn(answer) });
         }
         let mut guess = self.guesses.pop_front()?;

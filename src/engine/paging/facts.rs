@@ -105,6 +105,9 @@ pub fn facts(
         None
     };
     let is_size = |key: &str| guess::is_page_size(key) || spec.size_param.as_deref() == Some(key);
+    // A preset's total counts the items inside a wrapper, which a job without a selector takes whole.
+    let is_taken_whole = plan.job.response.select.is_none() && root.is_some_and(|root| root.kind() == Kind::Object);
+    let total = spec.total.as_ref().filter(|_| !(spec.total_optional && is_taken_whole));
     let may_be_last = next.is_none() || page.items == 0;
     Ok(PageFacts {
         items: page.items,
@@ -114,7 +117,7 @@ pub fn facts(
         next,
         has_more,
         is_bare: matches!(body, Body::Empty),
-        total: page.count(spec.total.as_ref(), ["pagination.total", "pagination.total_header"], spec.total_optional)?,
+        total: page.count(total, ["pagination.total", "pagination.total_header"], spec.total_optional)?,
         pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
         step: step.and_then(|node| whole_number(&node.to_text())),
         step_is_size: step.and_then(Node::key).is_some_and(|key| is_size(&key)),
@@ -149,8 +152,12 @@ impl<'p> PageReader<'p> {
     fn has_more(&self, selector: &Selector, trail: &Trail) -> Option<bool> {
         let root = self.root?;
         let node = selector.first(root);
-        let is_turned_down = node.is_none() && selector.filters_or_slices() && selector.explain(root).turned_down;
-        self.note("pagination.has_more", node.is_some() || is_turned_down, || selector.explain(root).to_string());
+        let is_turned_down = node.is_none() && selector.turns_down(root);
+        let matched = node.is_some() || is_turned_down;
+        // Paging goes on without it, so a wrong name loses nothing.
+        if matched || self.items > 0 {
+            self.plan.misses.note_optional("pagination.has_more", matched, || Some(selector.explain(root).to_string()));
+        }
         // Protocol buffers leave a false field out.
         node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false))
     }

@@ -37,8 +37,10 @@ pub struct Total {
 pub fn measure(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>) -> Extent {
     let page = Page::of(envelope, records.map_or(0, |records| records.count));
     let total = page.total(records.map_or("", |records| &records.holder));
-    let pages =
-        page.pages().filter(|(_, count)| *count > 1).map(|(clue, count)| Total { place: clue.place.clone(), count });
+    let pages = page
+        .pages()
+        .filter(|(clue, count)| *count > 1 && !clue.is_in_record)
+        .map(|(clue, count)| Total { place: clue.place.clone(), count });
     let by_total = total.as_ref().map(|total| format!("a total of {} {}", grouped(total.count), total.place));
     let by_flag = page.flag(MORE, true).or(page.flag(LAST, false)).or(page.flag("truncated", true)).map(quoted);
     let by_pages = pages.as_ref().map(|pages| format!("{} {}", counted(pages.count, "page"), pages.place));

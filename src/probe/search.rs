@@ -189,12 +189,15 @@ impl Search<'_> {
 
     /// A URL with `page=1` may be the first page, or the second of an API that counts from 0.
     async fn first_number(&mut self, slot: &Parameter, one: &Items) -> Result<u64, ProbeError> {
-        if !self.at(slot, 0).await?.is_some_and(|(_, zero)| zero.is_new(one)) {
-            return Ok(1);
+        let Some((_, zero)) = self.at(slot, 0).await?.filter(|(_, zero)| zero.is_new(one)) else { return Ok(1) };
+        match self.get(self.requester.with(slot, None)).await? {
+            Some((_, unasked)) if unasked == zero => return Ok(0),
+            Some((_, unasked)) if unasked == *one => return Ok(1),
+            _ => {}
         }
-        let unasked = self.get(self.requester.with(slot, None)).await?;
-        // If 0 only wraps round to the last page, a run fails on meeting that page again.
-        Ok(if unasked.is_some_and(|(_, unasked)| unasked == *one) { 1 } else { 0 })
+        // A server that has other records at -1 too only works its sum on any number.
+        let below = self.get(self.requester.with(slot, Some(&Value::from(-1_i64)))).await?;
+        Ok(u64::from(below.is_some_and(|(_, below)| below.is_new(&zero) && below.is_new(one))))
     }
 
     /// The records at `start`, where the URL asked for a later place: a job pulls the whole list.

@@ -29,7 +29,8 @@ fn every_example_runs() {
         desk.tapwire(&["run", &format!("tour/{name}.toml"), "--summary", "summary.json"]).exits(code).records()
     };
 
-    assert_eq!(run("orders", 0)[0]["meta"], json!({"next": "c_100", "total": 2400}));
+    // It has only a URL until Ctrl+T adds the paging.
+    assert_eq!(run("orders", 1)[0]["meta"], json!({"next": "c_100", "total": 2400}));
     run("orders-csv", 0);
     assert_eq!(
         (desk.read("tour/orders.csv").lines().count(), &desk.json("summary.json")["retries"]),

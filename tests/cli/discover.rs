@@ -88,6 +88,10 @@ fn a_job_starts_from_the_beginning_wherever_the_url_points() {
     pulls_all("SERVER/x?offset=30", |seen| json!(page(seen.number("offset"))));
     pulls_all("SERVER/x?page=4", |seen| json!(page(seen.number("page").saturating_sub(1) * 10)));
     pulls_all("SERVER/x?page=1", |seen| json!(page(seen.number("page") * 10)));
+    pulls_all("SERVER/x?page=1", |seen| match seen.query("page").and_then(|number| number.parse::<u64>().ok()) {
+        Some(number) => Reply::json(json!(page(number * 10))),
+        None => Reply::of(400),
+    });
 }
 
 #[test]

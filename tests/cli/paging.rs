@@ -283,6 +283,8 @@ fn a_link_to_another_origin_needs_trust() {
 fn a_link_that_is_not_followed_fails_unless_that_is_meant() {
     let linked = || in_turn([Reply::json(json!(ids(0..1))).header("Link", "</y>; rel=next"), json!(ids(1..2)).into()]);
     pull(&["pagination.type = 'link_header'"], linked()).gets(2);
+    let last = |_: &Seen| Reply::json(json!(ids(0..1))).header("Link", r#"</y>; rel="next"; results="false""#);
+    pull(&["pagination.type = 'link_header'"], last).gets(1).asked(&[""]);
     pull(&[], linked()).fails(1, "pagination");
     pull(&["response.select = '$.data'"], |_| page(0..1, "/y?page=2")).fails(1, "pagination");
     pull(&["pagination.type = 'none'"], linked()).gets(1);
@@ -369,6 +371,14 @@ fn a_last_page_that_says_there_is_more_fails() {
     pull(&["pagination = { type = 'cursor', param = 'c', next_header = 'X-Nxt' }"], headed).fails(2, "next_header");
     pull(&[&CURSOR.replace("$.next", "$.meta.aftr")], beside(json!({"meta": {"after": "a"}}))).fails(2, "$.meta.after");
     pull(&["response.select = '$.data[?@.id > 5]'"], beside(json!({"next": "a"}))).fails(0, "no [pagination]");
+}
+
+#[test]
+fn a_list_is_judged_wherever_it_is() {
+    let search = |_: &Seen| json!({"messages": {"matches": ids(0..2), "paging": {"page": 1, "pages": 2}}});
+    pull(&["response.select = '$.messages.matches[*]'"], search).fails(2, "$.messages.paging.pages");
+    let xml = |_: &Seen| Reply::bytes("text/xml", "<r><IsTruncated>true</IsTruncated><item><a>1</a></item></r>");
+    pull(&["response.select = '/r/item'"], xml).ran.exits(1).says("IsTruncated");
 }
 
 #[test]

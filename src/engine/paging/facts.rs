@@ -108,7 +108,7 @@ pub fn facts(
     // A preset's total counts the items inside a wrapper, which a job without a selector takes whole.
     let is_taken_whole = plan.job.response.select.is_none() && root.is_some_and(|root| root.kind() == Kind::Object);
     let total = spec.total.as_ref().filter(|_| !(spec.total_optional && is_taken_whole));
-    let may_be_last = next.is_none() || page.items == 0;
+    let is_judged = !matches!(spec.style, Style::None) && (next.is_none() || page.items == 0);
     Ok(PageFacts {
         items: page.items,
         digest: digest.digest128(),
@@ -121,7 +121,7 @@ pub fn facts(
         pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
         step: step.and_then(|node| whole_number(&node.to_text())),
         step_is_size: step.and_then(Node::key).is_some_and(|key| is_size(&key)),
-        unnamed: if may_be_last { page.unnamed(spec, trail, items.first().copied()) } else { Unnamed::default() },
+        unnamed: if is_judged { page.unnamed(spec, trail, items.first().copied()) } else { Unnamed::default() },
     })
 }
 

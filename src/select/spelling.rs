@@ -137,7 +137,7 @@ impl<'d> Evaluator<'_, 'd> {
                         let tested = children.chain(searched.iter().filter(is_xml).copied());
                         self.look_in_test(test.paths(), tested.collect(), unseen);
                     }
-                    _ => look_for_name(pick, &searched, unseen),
+                    _ => look_for_name(step, pick, &searched, unseen),
                 }
             }
             for (before, narrowing) in step.narrowings.iter().enumerate() {
@@ -162,7 +162,7 @@ impl<'d> Evaluator<'_, 'd> {
     }
 }
 
-fn look_for_name(pick: &Pick, nodes: &[Node<'_>], unseen: &mut UnseenNames) {
+fn look_for_name(step: &Step, pick: &Pick, nodes: &[Node<'_>], unseen: &mut UnseenNames) {
     let Some(name) = pick.name().filter(|name| unseen.names.iter().any(|unseen| unseen == name)) else { return };
     let has_name = |node: &Node| match pick {
         Pick::Elements(_) => !node.elements(Some(name)).is_empty(),
@@ -177,8 +177,16 @@ fn look_for_name(pick: &Pick, nodes: &[Node<'_>], unseen: &mut UnseenNames) {
     let own = nodes.iter().map(|node| (*node, false));
     let objects = own.chain(items.map(|item| (item, !reaches_items))).filter(|(node, _)| node.kind() == Kind::Object);
     for (object, is_in_items) in objects {
-        for (key, _) in object.entries().filter(|(key, _)| is_near(name, key)) {
-            unseen.add_near(name, &key, is_in_items);
+        for (key, value) in object.entries() {
+            if is_near(name, &key) && !(step.descends && is_list_of(name, &key, value)) {
+                unseen.add_near(name, &key, is_in_items);
+            }
         }
     }
+}
+
+/// On a day without orders, `//order` meets only the `<orders>` that they would be in.
+fn is_list_of(name: &str, key: &str, value: Node<'_>) -> bool {
+    let is_plural = key.strip_prefix(name).is_some_and(|ending| matches!(ending, "s" | "es"));
+    is_plural && if value.kind() == Kind::Array { value.is_empty() } else { value.document().is_xml() }
 }

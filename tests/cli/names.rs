@@ -54,6 +54,7 @@ fn a_name_that_is_merely_absent_does_not() {
     ] {
         run(keys, [orders().into()]).exits(0);
     }
+    run("response.select = '//order'", [Reply::bytes("text/xml", "<orders count='0'/>")]).exits(0);
 }
 
 #[test]

@@ -151,6 +151,17 @@ fn box_steps_over_entries_that_it_hides() {
 }
 
 #[test]
+fn box_goes_on_past_a_page_that_it_hides_whole() {
+    let (desk, server) = Desk::serving(|seen: &Seen| {
+        let offset = seen.number("offset");
+        let entries = if offset == 50 { Vec::new() } else { ids(offset..offset + 1) };
+        json!({"entries": entries, "offset": offset, "limit": 50, "total_count": 101})
+    });
+    assert_eq!(desk.run(&job("box", ""), &[]).exits(0).records(), [ids(0..1), ids(100..101)].concat());
+    assert_eq!(server.count(), 3);
+}
+
+#[test]
 fn a_jobs_own_keys_override_the_presets() {
     let (desk, server) = Desk::serving(|_| json!({"data": [], "has_more": false}));
     desk.run(&job("Stripe", "pagination.size = 7"), &[]).exits(0);

@@ -186,14 +186,6 @@ impl PageRequest<'_> {
         Ok(response)
     }
 
-    fn unready(&self, response: &Response) -> Option<&'static str> {
-        if not_data::is_only_accepted(&self.caller.plan, response) {
-            Some("202 Accepted, without the data")
-        } else {
-            self.lacks_promised_body(response).then_some("an empty body for a page that was promised")
-        }
-    }
-
     fn lacks_promised_body(&self, response: &Response) -> bool {
         self.is_promised && !self.caller.plan.writes() && not_data::lacks_body(response)
     }
@@ -224,6 +216,14 @@ impl http::Call for PageRequest<'_> {
         let (Some(when), Some(body)) = (&plan.job.retry.when, response.body.bytes()) else { return false };
         let document = plan.reading.document(&response.headers, body.clone(), when.language());
         document.is_ok_and(|document| when.finding(document.root()).is_some())
+    }
+
+    fn unready(&self, response: &Response) -> Option<&'static str> {
+        if not_data::is_only_accepted(&self.caller.plan, response) {
+            Some("202 Accepted, without the data")
+        } else {
+            self.lacks_promised_body(response).then_some("an empty body for a page that was promised")
+        }
     }
 
     fn spool(&self, headers: &HeaderMap) -> Option<&Path> {

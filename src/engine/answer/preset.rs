@@ -88,6 +88,10 @@ fn cut_result(preset: Preset, root: Node<'_>) -> Option<Sign<'_>> {
             is_cut
                 .then_some((status, "Notion cut the result; split the query with a filter, such as on `created_time`"))
         }
+        Preset::Salesforce => {
+            let has_link = root.get("nextRecordsUrl").is_some_and(|link| link.kind() == Kind::String);
+            Some((flag(root, "done", false).filter(|_| !has_link)?, "there are more records, and no link to them"))
+        }
         Preset::Box
         | Preset::Django
         | Preset::Graph
@@ -96,7 +100,6 @@ fn cut_result(preset: Preset, root: Node<'_>) -> Option<Sign<'_>> {
         | Preset::JiraCloud
         | Preset::Jsonapi
         | Preset::Odata
-        | Preset::Salesforce
         | Preset::Slack
         | Preset::Stripe => None,
     }

@@ -42,7 +42,10 @@ fn a_202_stands_where_the_job_provides_for_it() {
 
 #[test]
 fn polling_goes_on_through_an_empty_202() {
-    let (ran, _) = read("poll = { while = 'busy', interval = '1ms' }", [Reply::of(202), json!(ids(0..2)).into()]);
+    let (ran, _) = read(
+        "poll = { while = 'busy', interval = '1ms' }",
+        [Reply::bytes("text/plain", "").status(202), json!(ids(0..2)).into()],
+    );
     assert_eq!(ran.exits(0).records(), ids(0..2));
 }
 

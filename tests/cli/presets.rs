@@ -71,7 +71,6 @@ fn a_failure_or_a_cut_under_200_fails_the_call_unless_fail_when_is_false() {
         ("elasticsearch", hits(json!(9), json!([{}])), "needs a `sort`"),
         ("elasticsearch", hits(json!(9), json!([{"sort": [1]}, {"sort": [1]}])), "tie"),
         ("github", json!({"incomplete_results": true, "items": []}), "timed out"),
-        ("github", json!({"truncated": true, "tree": []}), "left a part out"),
         ("hubspot", json!({"results": [{}], "errors": [{"message": "no such id"}]}), "no such id"),
         ("notion", json!({"results": [{}], "has_more": false, "request_status": {"type": "incomplete"}}), "cut"),
     ] {
@@ -107,6 +106,7 @@ fn a_last_page_that_falls_short_fails_the_call() {
     let paging = json!({"page": 1, "pages": 3});
     for (preset, select, answer) in [
         ("github", "$.items", json!({"total_count": 1500, "incomplete_results": false, "items": ids(0..2)})),
+        ("github", "$.tree", json!({"truncated": true, "tree": ids(0..2)})),
         ("slack", "$.files", json!({"ok": true, "files": ids(0..2), "paging": paging})),
         ("slack", "$.messages.matches", json!({"ok": true, "messages": {"matches": ids(0..2), "paging": paging}})),
         ("salesforce", "$.records", json!({"done": false, "records": ids(0..2)})),

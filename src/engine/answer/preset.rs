@@ -81,7 +81,6 @@ fn failure(preset: Preset, root: Node<'_>) -> Option<Sign<'_>> {
 fn cut_result(preset: Preset, root: Node<'_>) -> Option<Sign<'_>> {
     match preset {
         Preset::Elasticsearch => unreachable_hits(root),
-        Preset::Github => Some((flag(root, "truncated", true)?, "GitHub left a part out; ask for less at a time")),
         Preset::Notion => {
             let status = root.get("request_status")?;
             let is_cut = status.get("type")?.as_str()? == "incomplete";
@@ -94,6 +93,7 @@ fn cut_result(preset: Preset, root: Node<'_>) -> Option<Sign<'_>> {
         }
         Preset::Box
         | Preset::Django
+        | Preset::Github
         | Preset::Graph
         | Preset::Hubspot
         | Preset::Jira

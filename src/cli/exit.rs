@@ -13,6 +13,7 @@ pub enum Exit {
     /// The job or the command line is wrong. Nothing was sent.
     Wrong = 2,
     Rejected = 3,
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

@@ -29,7 +29,7 @@ const EXAMPLES: &str = "Examples:
   tapwire run orders.toml --output orders.csv   pull every page
 
 Exit codes:
-  0 complete   1 failed   2 a mistake; nothing was sent   3 finished, with rejected rows   130, 143 interrupted";
+  0 complete   1 failed   2 a mistake; nothing was sent   3 finished, with rejected rows   129, 130, 143 a signal";
 
 /// A terminal workbench that turns an HTTP API into a job you can trust
 #[derive(Parser)]

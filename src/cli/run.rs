@@ -16,7 +16,7 @@ use crate::engine::{self, Options, Resume, Shard};
 use crate::event::{Reporter, Status, Summary};
 use crate::job::{Job, OutputFormat, Severity};
 use crate::stop::Stop;
-use crate::text::{counted, span};
+use crate::text::{counted, grouped, span};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -49,7 +49,7 @@ pub struct Args {
     /// Go on from the checkpoint of a run that did not finish
     #[arg(long, conflicts_with = "restart")]
     resume: bool,
-    /// Drop that checkpoint, and start from the beginning
+    /// Start from the beginning, and send again the rows that were already sent
     #[arg(long)]
     restart: bool,
     /// Also send rows whose earlier outcome is unknown
@@ -149,7 +149,12 @@ async fn run(job: Arc<Job>, args: Args) -> Exit {
         say(secrets.mask(&closing_words(&job, &summary)));
     }
     if let Some(Err(error)) = args.summary.map(|path| write_summary(&path, &summary)) {
-        return exit::failed(format!("can't write the --summary file: {error}"));
+        let error = format!("can't write the --summary file: {error}");
+        // A failure would make someone run it again, and double what it has added or sent.
+        if !matches!(summary.status, Status::Ok | Status::Partial) {
+            return exit::failed(error);
+        }
+        say(format_args!("warning: {error}"));
     }
     match summary.status {
         Status::Ok => Exit::Complete,
@@ -215,11 +220,27 @@ fn closing_words(job: &Job, summary: &Summary) -> String {
     if summary.status == Status::Interrupted {
         return [format!("interrupted after {records}")].into_iter().chain(aftermath).collect::<Vec<_>>().join("; ");
     }
+    if let Some(at) = closing.already_sent {
+        let rejected = (summary.rejected > 0).then(|| format!(", and rejected {}", counted(summary.rejected, "row")));
+        let rejected = rejected.unwrap_or_default();
+        return format!(
+            "nothing was sent: a run that ended at {at:.0} has already sent these rows{rejected}; --restart sends them again"
+        );
+    }
     let mut counts = vec![counted(summary.requests, "request")];
     counts.extend((summary.retries > 0).then(|| counted(summary.retries, "retry")));
     let to = output.map(|path| format!(" to {path}")).unwrap_or_default();
     let mut parts =
         vec![format!("{records}{to} in {} ({})", span(Duration::from_millis(summary.elapsed_ms)), counts.join(", "))];
+    parts.extend(
+        closing.upserted.map(|keys| format!("{} added, {} updated", grouped(keys.added), grouped(keys.updated))),
+    );
+    parts.extend(
+        closing
+            .rejects_moved_to
+            .as_ref()
+            .map(|path| format!("the rejects of another input are now in {}", path.display())),
+    );
     parts.extend((summary.rejected > 0).then(|| format!("{} rejected{rejects}", counted(summary.rejected, "row"))));
     parts.extend(summary.stopped.as_ref().filter(|_| closing.cut_short).map(|why| format!("cut short, since {why}")));
     parts.extend(

@@ -10,10 +10,10 @@ use toml_edit::{DocumentMut, Item, Table};
 use super::listeners::{Console, Verbosity};
 use super::{Exit, block_on, exit, given, print, say};
 use crate::document::Document;
-use crate::engine::Trial;
+use crate::engine::{Shaper, Trial};
 use crate::event::Reporter;
-use crate::job::{Given, Job, Merge, Type};
-use crate::records::{Inconsistency, Survey};
+use crate::job::{Given, Job, Records, Type};
+use crate::records::{Inconsistency, Normaliser, Survey};
 use crate::stop::Stop;
 use crate::text::counted;
 
@@ -46,7 +46,7 @@ pub fn main(args: Args) -> Exit {
         Err(mistakes) => return exit::mistaken(&mistakes),
     };
     block_on(async {
-        match find(job, &args.given.into()).await {
+        match find(Arc::new(job), &args.given.into()).await {
             Ok(findings) if args.json => match serde_json::to_string_pretty(&findings) {
                 Ok(json) => print(format!("{json}\n").as_bytes()),
                 Err(error) => exit::failed(error),
@@ -57,38 +57,49 @@ pub fn main(args: Args) -> Exit {
     })
 }
 
-/// One answer is read twice, since the two findings are about different steps: a fix applies to a record as it came,
-/// and the schema to what `fields` and the merge have made of it. Fixes that the job already has apply to both.
-async fn find(mut job: Job, given: &Given) -> Result<Findings, Exit> {
+/// The records are shaped twice, since the two findings are about different steps: a fix applies to a record as it
+/// came, and the schema to what `fields` and the merge have made of it. Fixes that the job already has apply to both.
+async fn find(job: Arc<Job>, given: &Given) -> Result<Findings, Exit> {
+    if !job.request.read_only {
+        let cause = format!("`schema` would really send this {}, which is a write", job.request.called());
+        let fix = "if it only reads, set `request.read_only = true`";
+        return Err(exit::mistaken(&job.mistake("request.method", cause).fix(fix).into()));
+    }
     let reporter = Reporter::default().with(Arc::new(Console::new(Verbosity::Quiet, false)));
-    let trial =
-        |job: &Job| Trial::new(Arc::new(job.clone()), given, reporter.clone()).map_err(|wrong| exit::mistaken(&wrong));
-    job.records.schema = None;
-    let whole = trial(&job)?;
-    (job.records.fields, job.input.merge) = (None, Merge::Replace);
-    let bare = trial(&job)?;
+    let trial = Trial::new(job.clone(), given, reporter.clone()).map_err(|wrong| exit::mistaken(&wrong))?;
+    let shaper = Shaper::new(&job, given, reporter.secrets()).map_err(|wrong| exit::mistaken(&wrong))?;
+    let shaper = shaper.with(&Records { schema: None, ..job.records.clone() });
 
     let stop = Stop::default();
-    let rows = whole.calls(1, &stop).await.map_err(exit::failed)?.pop();
+    let rows = trial.calls(1, &stop).await.map_err(exit::failed)?.pop();
     if rows.is_none() && job.input.source.is_some() {
         return Err(exit::failed("the input has no rows, so there is no request to send"));
     }
-    if !job.request.read_only {
-        reporter.warn("this request is a write, and is really sent; a run will send it again");
+    let mut response = trial.send(rows.clone(), &stop).await.map_err(|failure| exit::failed(failure.message))?;
+    let lines = trial.records(rows, &mut response).await.map_err(exit::failed)?;
+    let lines = Document::json_lines(lines.into()).map_err(exit::failed)?;
+    let normaliser = Normaliser::new(&job.records);
+    let (mut columns, mut records) = (Survey::default(), Survey::default());
+    let mut count = 0;
+    for line in lines.root().items() {
+        let mut shaped = Vec::new();
+        shaper.shape_line(line, &mut shaped).map_err(exit::failed)?;
+        Document::json_lines(shaped.into())
+            .map_err(exit::failed)?
+            .root()
+            .items()
+            .for_each(|record| columns.add(record));
+        if let Some(mut record) = Shaper::selected(line).map(|record| record.to_value()) {
+            normaliser.normalise(&mut record).map_err(exit::failed)?;
+            records.add(record.to_document().root());
+            count += 1;
+        }
     }
-    let mut response = whole.send(rows.clone(), &stop).await.map_err(|failure| exit::failed(failure.message))?;
-    let mut survey = async |trial: &Trial| {
-        let lines = trial.records(rows.clone(), &mut response).await.map_err(exit::failed)?;
-        let (records, mut survey) = (Document::json_lines(lines.into()).map_err(exit::failed)?, Survey::default());
-        records.root().items().for_each(|record| survey.add(record));
-        Ok((survey, records.root().len()))
-    };
-    let ((columns, _), (records, count)) = (survey(&whole).await?, survey(&bare).await?);
     let inconsistencies = records.inconsistencies();
     say(match (count, inconsistencies.len()) {
         (0, _) => "the first page has no records to guess from".to_owned(),
-        (_, 0) => format!("{}, with no inconsistencies", counted(count as u64, "record")),
-        (_, places) => format!("{}, with {} to mend", counted(count as u64, "record"), counted(places as u64, "place")),
+        (_, 0) => format!("{}, with no inconsistencies", counted(count, "record")),
+        (_, places) => format!("{}, with {} to mend", counted(count, "record"), counted(places as u64, "place")),
     });
     let name = |(column, kind): (String, Type)| (column, kind.to_string());
     Ok(Findings { schema: columns.schema().into_iter().map(name).collect(), inconsistencies })

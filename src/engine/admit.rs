@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::Fault;
 use super::call::{Call, Piece};
-use super::feed::Order;
+use super::feed::{CallId, CallInput};
 use super::fetch::Caller;
-use super::journal::Journal;
+use super::journal::{Journal, WriteLog};
 use super::paging::Position;
 use super::plan::Plan;
+use super::push::Push;
 use super::shape::Reject;
 use super::store::checkpoint::{Checkpoint, Unfinished, Write};
 use crate::event::Outcome;
+use crate::input::cast_error;
 use crate::row::Row;
 use crate::stop::Stop;
 
@@ -20,32 +22,33 @@ pub enum Admitted {
     Settled(Box<Piece>),
 }
 
-pub struct Door {
+pub struct CallBuilder {
     pub plan: Arc<Plan>,
     pub checkpoint: Option<Arc<Checkpoint>>,
+    pub push: Option<Arc<Push>>,
     pub unfinished: Unfinished,
     pub resend_unknown: bool,
     pub stop: Stop,
 }
 
-impl Door {
-    pub fn admit(&mut self, number: u64, Order { rows, through }: Order) -> Admitted {
-        let mut call = self.call(number, rows.clone(), through);
+impl CallBuilder {
+    pub fn admit(&mut self, CallInput { id, rows }: CallInput) -> Admitted {
+        let all_rows = rows.as_deref().unwrap_or_default();
+        let sent_by_trial = self.push.as_ref().zip(all_rows.first()).and_then(|(push, row)| push.sent_call(row.index));
+        // The checkpoint knows what became of a write since the trial.
+        let (earlier, answer) = match (self.unfinished.writes.remove(&id.number), sent_by_trial) {
+            (Some(Write::Done(held)), _) => return Admitted::Settled(Box::new(held.into_piece(all_rows))),
+            (Some(Write::Begun(error)), _) => (Some((error, self.unfinished.had_keys)), None),
+            (None, Some(sent)) => (sent.answer.is_none().then(|| (sent.error.clone(), false)), sent.answer),
+            (None, None) => (None, None),
+        };
+        let mut call = self.call(id, rows.clone(), answer);
         if let Some(bookmark) = self.unfinished.bookmark.take() {
             call.resume(bookmark);
         }
-        let piece = match self.unfinished.writes.remove(&number) {
-            Some(Write::Done(held)) => held.into_piece(rows.as_deref().unwrap_or_default()),
-            Some(Write::Begun(error)) if !self.resend_unknown && !self.is_repeatable(&call) => {
-                let in_flight =
-                    || call.caller.tag(1).label("it was in flight when a run ended, so its outcome is unknown");
-                let mut fault = Fault { outcome: Outcome::Unknown, ..Fault::new(error.unwrap_or_else(in_flight)) };
-                if rows.is_some() {
-                    call.rejected(Piece::default(), Some(&fault))
-                } else {
-                    fault.message += "; if the server does not have it, send it again with --restart";
-                    fault.into()
-                }
+        let piece = match earlier {
+            Some((error, had_key)) if !self.resend_unknown && !self.is_repeatable(&call, had_key) => {
+                of_unknown_outcome(&mut call, error)
             }
             _ if rows.is_some() && call.caller.scope.rows().is_empty() => call.rejected(Piece::default(), None),
             _ => return Admitted::ToSend(call),
@@ -53,35 +56,69 @@ impl Door {
         Admitted::Settled(Box::new(piece))
     }
 
-    /// The call for those of the rows that may be sent.
-    fn call(&self, number: u64, rows: Option<Arc<[Row]>>, through: u128) -> Box<Call> {
+    /// The call for those of the rows that may be sent. `answer` is where the receipt has its answer.
+    fn call(&self, id: CallId, rows: Option<Arc<[Row]>>, answer: Option<u64>) -> Box<Call> {
         let pages_at_once = if rows.is_some() { 1 } else { self.plan.job.throttle.concurrency };
-        let (rows, refused) = match rows {
-            Some(rows) if !self.resend_unknown && rows.iter().any(|row| row.unknown) => {
-                let (refused, sent): (Vec<_>, Vec<_>) = rows.iter().cloned().partition(|row| row.unknown);
-                (Some(sent.into()), refused)
-            }
-            rows => (rows, Vec::new()),
-        };
-        let mut caller = Caller::new(&self.plan, number, self.plan.scope_for(rows), &self.stop);
-        caller.journal = self.plan.writes().then(|| Arc::new(Journal::new(self.checkpoint.clone(), number, through)));
+        let journal = self.plan.writes().then(|| {
+            let log = self.write_log(id, rows.as_deref().unwrap_or_default());
+            Arc::new(Journal::new(log, self.push.clone().zip(answer)))
+        });
+        // A trial that has an answer for rows of unknown outcome was told to send them.
+        let (rows, refused) = sendable(&self.plan, rows, self.resend_unknown || answer.is_some());
+        let caller = Caller { journal, ..Caller::new(&self.plan, id.number, self.plan.scope_for(rows), &self.stop) };
         let mut call = Box::new(Call::new(caller, pages_at_once, self.checkpoint.is_some()));
-        let refuse = |row: Row| {
-            let advice = "if the server does not have it, add --resend-unknown";
-            let error = format!("row {}: not sent, since its outcome is unknown; {advice}", row.index + 1);
-            Reject { row, error, outcome: Outcome::Unknown }
-        };
-        call.refused = refused.into_iter().map(refuse).collect();
+        call.refused = refused;
         call
     }
 
-    /// A key makes a write safe to repeat only if the first attempt had it too.
-    fn is_repeatable(&self, call: &Call) -> bool {
-        let retry = &self.plan.job.retry;
-        (self.unfinished.had_keys && retry.idempotency_header.is_some())
-            || call
-                .caller
-                .request(&Position::Start, 1)
-                .is_ok_and(|request| retry.is_harmless(&request.method, request.read_only))
+    fn write_log(&self, id: CallId, rows: &[Row]) -> WriteLog {
+        match (&self.checkpoint, &self.push) {
+            (Some(checkpoint), _) => WriteLog::Checkpoint(checkpoint.clone(), id),
+            (None, Some(push)) => WriteLog::of_receipt(push, rows, self.plan.reporter.secrets()),
+            (None, None) => WriteLog::Nowhere,
+        }
     }
+
+    /// A key makes a write safe to repeat only if the first attempt had the same one.
+    fn is_repeatable(&self, call: &Call, had_key: bool) -> bool {
+        let retry = &self.plan.job.retry;
+        let request = call.caller.request(&Position::Start, 1);
+        (had_key && retry.idempotency_header.is_some())
+            || request.is_ok_and(|request| retry.is_harmless(&request.method, request.read_only))
+    }
+}
+
+/// Parts the rows that may be sent from those that are rejected unsent.
+pub fn sendable(plan: &Plan, rows: Option<Arc<[Row]>>, resend_unknown: bool) -> (Option<Arc<[Row]>>, Vec<Reject>) {
+    let refusal = |row: &Row| {
+        let (outcome, why) = if row.unknown && !resend_unknown {
+            (
+                Outcome::Unknown,
+                "its outcome is unknown; if the server does not have it, add --resend-unknown".to_owned(),
+            )
+        } else {
+            // A row of unknown outcome stays so, whatever else is wrong with it.
+            (
+                if row.unknown { Outcome::Unknown } else { Outcome::Failed },
+                cast_error(&plan.job.input, row)?.to_string(),
+            )
+        };
+        let error = plan.masked(&format!("row {}: not sent, since {why}", row.index + 1));
+        Some(Reject { row: row.clone(), error, outcome })
+    };
+    let refused: Vec<Reject> = rows.iter().flat_map(|rows| rows.iter()).filter_map(refusal).collect();
+    if refused.is_empty() {
+        return (rows, refused);
+    }
+    (rows.map(|rows| rows.iter().filter(|row| refusal(row).is_none()).cloned().collect()), refused)
+}
+
+fn of_unknown_outcome(call: &mut Call, error: Option<String>) -> Piece {
+    let in_flight = || call.caller.tag(1).label("it was in flight when a run ended, so its outcome is unknown");
+    let mut fault = Fault { outcome: Outcome::Unknown, ..Fault::new(error.unwrap_or_else(in_flight)) };
+    if call.caller.scope.rows().is_empty() && call.refused.is_empty() {
+        fault.message += "; if the server does not have it, send it again with --restart";
+        return fault.into();
+    }
+    call.rejected(Piece::default(), Some(&fault))
 }

@@ -4,10 +4,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::plan::Plan;
+use super::admit::sendable;
+use super::feed::{Feed, Share};
+use super::plan::{Plan, RunStart};
+use super::report::Report;
 use super::store::state::RunValues;
 use super::trial::preview;
-use super::{Halt, Options, Report, conclude, setup, source};
+use super::{Halt, Options, source};
 use crate::event::{Reporter, Sent, Summary};
 use crate::job::{Job, Mistakes};
 use crate::stop::Stop;
@@ -23,7 +26,7 @@ pub async fn dry_run(
     let (started, run) = (Instant::now(), RunValues::fresh());
     let report = Report { run_id: run.id.clone(), ..Report::default() };
     let shown = stop.unless(show_all(job, options, run, &reporter, show)).await.unwrap_or(Err(Halt::Stopped));
-    conclude(shown, report, &reporter, started)
+    report.conclude(shown, &reporter, started)
 }
 
 async fn show_all(
@@ -34,22 +37,20 @@ async fn show_all(
     mut show: impl FnMut(&Sent) -> ControlFlow<()>,
 ) -> Result<(), Halt> {
     let plan = loop {
-        let scope = setup::scope(&job, &options, reporter)?;
-        let run = setup::with_state(&job, &options, &scope, run.clone())?;
-        let plan = Arc::new(Plan::new(job, &scope, run, &options, reporter.clone())?);
+        let plan = Arc::new(Plan::resolve(job, &options, RunStart::Now(run.clone()), reporter.clone())?);
         plan.check_names()?;
         let Some(inner) = source::input_job(&plan, &options)? else { break plan };
         reporter
             .warn("the rows would come from `input.job`, which a dry run does not send; these are that job's requests");
         (job, options) = inner;
     };
-    let source = source::open(&plan, &options, None, &Stop::default()).await?;
-    let (mut feed, _) = setup::feed(&plan, &options, source, false)?;
+    let rows = source::open(&plan, &options, None, &Stop::default()).await?.map(|input| input.rows);
+    let share = Share { shard: options.shard, most_rows: options.limit.filter(|_| plan.writes()), push: None };
+    let mut feed = Feed::new(rows, &plan.job.input.batch, share, false);
     for number in 0..options.limit.unwrap_or(u64::MAX) {
-        let Some(order) = feed.next().await.transpose().map_err(Halt::failed)? else { break };
-        let sent = order.rows.map(|rows| {
-            rows.iter().filter(|row| options.resend_unknown || !row.unknown).cloned().collect::<Arc<[_]>>()
-        });
+        let Some(call) = feed.next().await.transpose().map_err(Halt::failed)? else { break };
+        let (sent, refused) = sendable(&plan, call.rows, options.resend_unknown);
+        refused.iter().for_each(|reject| reporter.warn(format!("this would be rejected: {}", reject.error)));
         if sent.as_ref().is_some_and(|rows| rows.is_empty()) {
             continue;
         }

@@ -1,131 +1,236 @@
 //! After the last call: commits a complete run, or leaves what `--resume` needs of one that is not.
 
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::background::on_thread;
 use super::plan::Plan;
-use super::scribe::Desk;
-use super::setup::Ready;
+use super::push::Push;
+use super::rejects::RejectsPlan;
+use super::report::Report;
+use super::setup::{PreparedRun, SoFar};
 use super::store::checkpoint::{self, Checkpoint, Tally};
-use super::store::commit::Commit;
-use super::store::site;
-use super::{Halt, Options, Report, aside};
-use crate::output::{self, OutputError, Rejects};
+use super::store::commit::{Commit, NextContent};
+use super::store::receipt::CompletePush;
+use super::writer::OutputWriter;
+use super::{Fault, Halt};
+use crate::disk::{self, Access};
+use crate::output::{self, Output, OutputError, Prepared, Rejects};
 use crate::stop::Stop;
+use crate::text::counted;
 
 /// After a signal, how long a pipe's reader gets to take what is left.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Why the records did not reach the output.
-enum Miss {
+enum NotCommitted {
     ClosedPipe,
+    /// All came, and as a whole it can't be trusted.
+    Refused(Fault),
     Halt(Halt),
 }
 
-impl From<OutputError> for Miss {
-    fn from(error: OutputError) -> Miss {
+impl From<OutputError> for NotCommitted {
+    fn from(error: OutputError) -> NotCommitted {
         match error {
-            OutputError::ClosedPipe => Miss::ClosedPipe,
-            other => Miss::Halt(Halt::failed(other)),
+            OutputError::ClosedPipe => NotCommitted::ClosedPipe,
+            other => NotCommitted::Halt(Halt::failed(other)),
         }
     }
 }
 
-impl From<Halt> for Miss {
-    fn from(halt: Halt) -> Miss {
-        Miss::Halt(halt)
+impl From<Halt> for NotCommitted {
+    fn from(halt: Halt) -> NotCommitted {
+        NotCommitted::Halt(halt)
     }
 }
 
-pub async fn end(
-    ready: Ready,
-    ended: Result<(), Halt>,
-    options: &Options,
-    stop: &Stop,
-    report: &mut Report,
-) -> Result<(), Halt> {
-    let Ready { plan, scribe, checkpoint, target, rejects, site, .. } = ready;
-    report.tally.cut_short |= options.limit.is_some();
-    let is_file = target.file().is_some();
-    let finishing = async {
-        let (mut desk, written) =
-            scribe.finish().await.ok_or_else(|| Halt::failed("the output's thread ended early"))?;
-        // A run that ends early must neither empty the file nor replace one that it was sending: rows would be lost.
-        let is_whole = ended.is_ok() && written.is_ok() && options.limit.is_none();
-        let (has_rejects, is_input) = (report.tally.rejected > 0, rejects.as_ref().is_some_and(|file| file.is_input));
-        let rejects_file = desk.rejects.take().filter(|_| is_whole || (has_rejects && !is_input));
-        report.closing.rejects = rejects.filter(|_| rejects_file.is_some() && has_rejects).map(|file| file.path);
-        report.closing.rejects.take_if(|_| report.tally.rejected == report.rejected_before);
-        let (early, late) = if is_input { (None, rejects_file) } else { (rejects_file, None) };
-        let rejected = finish_rejects(&plan, early);
-        written?;
-        ended?;
-        rejected?;
-        plan.misses.report(&plan.reporter);
-        plan.reporter.flush().map_err(Halt::failed)?;
-        let saves_state = !options.scratch && !report.tally.cut_short && report.tally.rejected == 0;
-        let (plan_there, checkpoint, tally) = (plan.clone(), checkpoint.clone(), report.tally.clone());
-        let (commit, escaped) = aside(move || commit(&plan_there, desk, checkpoint, tally, saves_state)).await??;
-        (report.closing.escaped, report.closing.is_committed) = (escaped, true);
-        commit.place_state().map_err(Halt::failed)?;
-        // Last where it is the input too, so that until now a resumed run would find its input unchanged.
-        Ok(finish_rejects(&plan, late)?)
-    };
+/// `sent` is how the calls ended.
+pub async fn end(run: PreparedRun, sent: Result<(), Halt>, stop: &Stop, report: &mut Report) -> Result<(), Halt> {
+    let PreparedRun { plan, writer, files, checkpoint, push, target, rejects, so_far, .. } = run;
+    report.tally.cut_short |= plan.is_limited;
+    let mut ending =
+        Ending { plan: plan.clone(), checkpoint: checkpoint.clone(), push, rejects, report, has_steps_left: false };
     let impatient = async {
         stop.requested().await;
         tokio::time::sleep(PATIENCE).await;
     };
-    let finished: Result<(), Miss> = tokio::select! {
-        finished = finishing => finished,
-        () = impatient, if !is_file => Err(Halt::Stopped.into()),
+    let finished = tokio::select! {
+        finished = ending.finish(writer, sent, so_far) => finished,
+        () = impatient, if target.file().is_none() => Err(Halt::Stopped.into()),
     };
-    let ended = match finished {
-        Ok(()) => Ok(()),
-        Err(Miss::Halt(halt)) => Err(halt),
-        Err(Miss::ClosedPipe) if plan.writes() && !report.closing.all_sent => {
-            Err(Halt::failed("the reader of the output closed the pipe before every row was sent"))
-        }
-        Err(Miss::ClosedPipe) => {
-            (report.closing.pipe_closed, report.tally.cut_short) = (true, true);
-            report.stopped = Some("the reader closed the pipe".to_owned());
-            Ok(())
-        }
-    };
-    if ended.is_err() && checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_worth_keeping()) {
-        report.closing.resume_with = site.resume_flags();
+    let Ending { has_steps_left, push: _held_to_the_end, .. } = ending;
+
+    // Resuming a read that was refused whole would only refuse it again, night after night.
+    let may_resume = plan.writes() || !matches!(finished, Err(NotCommitted::Refused(_)));
+    let ended = outcome(finished, &plan, report);
+    if ended.is_err() && may_resume && checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_worth_keeping()) {
+        report.closing.resume_with = files.resume_flags();
         return ended;
     }
-    if ended.is_err() && !options.scratch {
+    if ended.is_err() && plan.mode.is_real() {
         output::discard(&target);
     }
-    if let Some(Err(error)) = site.checkpoint.as_deref().map(checkpoint::remove) {
+    if let Some(Err(error)) = files.checkpoint.as_deref().filter(|_| !has_steps_left).map(checkpoint::remove) {
         plan.reporter.warn(format!("the checkpoint could not be removed: {error}"));
     }
     ended
 }
 
-fn finish_rejects(plan: &Plan, rejects: Option<Rejects>) -> Result<(), Halt> {
-    let warnings = rejects.map(Rejects::finish).transpose().map_err(Halt::failed)?;
-    warnings.into_iter().flatten().for_each(|warning| plan.reporter.warn(warning));
-    Ok(())
+fn outcome(finished: Result<(), NotCommitted>, plan: &Plan, report: &mut Report) -> Result<(), Halt> {
+    match finished {
+        Ok(()) => Ok(()),
+        Err(NotCommitted::Halt(halt)) => Err(halt),
+        Err(NotCommitted::Refused(fault)) => Err(Halt::Failed(fault)),
+        Err(NotCommitted::ClosedPipe) if plan.writes() && !report.closing.all_sent => {
+            Err(Halt::failed("the reader of the output closed the pipe before every row was sent"))
+        }
+        Err(NotCommitted::ClosedPipe) => {
+            report.closing.pipe_closed = true;
+            report.tally.cut_short = true;
+            report.stopped = Some("the reader closed the pipe".to_owned());
+            Ok(())
+        }
+    }
 }
 
-/// Puts the output in place. Gives the commit, whose state is next, and the count of cells that were escaped.
-fn commit(
-    plan: &Plan,
-    desk: Desk,
+struct Ending<'e> {
+    plan: Arc<Plan>,
     checkpoint: Option<Arc<Checkpoint>>,
+    push: Option<Arc<Push>>,
+    rejects: Option<RejectsPlan>,
+    report: &'e mut Report,
+    /// The output is in place, and the checkpoint must stay for the next run to place the rest.
+    has_steps_left: bool,
+}
+
+impl Ending<'_> {
+    async fn finish(
+        &mut self,
+        writer: OutputWriter,
+        sent: Result<(), Halt>,
+        so_far: SoFar,
+    ) -> Result<(), NotCommitted> {
+        let written = writer.finish().await.ok_or_else(|| Halt::failed("the output's thread ended early"))?;
+        let is_whole = sent.is_ok() && written.result.is_ok() && !self.plan.is_limited;
+        let mut rejects = self.rejects_to_write(written.rejects, is_whole);
+        // A resumed run must find its input unchanged, so where the rejects replace it they go last.
+        let replaces_input = self.rejects.as_ref().is_some_and(|rejects| rejects.is_input);
+        let rejects_written = self.write_rejects(rejects.take_if(|_| !replaces_input));
+        if matches!(written.result, Err(OutputError::ClosedPipe)) && self.report.closing.all_sent {
+            self.keep_receipt_alone(&so_far)?;
+        }
+        written.result?;
+        sent?;
+        rejects_written?;
+        self.check_whole(&written.output).map_err(NotCommitted::Refused)?;
+        self.plan.reporter.flush().map_err(Halt::failed)?;
+
+        let commit = self.commit(written.output, so_far).await?;
+        // The records are in place. A failure from here on would make someone run it again, and double them.
+        self.report.closing.is_committed = true;
+        if let Err(error) = commit.place_state_and_receipt() {
+            self.has_steps_left = true;
+            self.plan.reporter.warn(format!("{error}; the next run does that first"));
+        }
+        if let Err(halt) = self.write_rejects(rejects) {
+            self.plan.reporter.warn(halt.to_string());
+        }
+        Ok(())
+    }
+
+    /// A run that ends early must neither empty the file nor replace one that it was sending: rows would be lost.
+    fn rejects_to_write(&mut self, file: Option<Rejects>, is_whole: bool) -> Option<Rejects> {
+        let plan = self.rejects.as_ref()?;
+        let has_rejects = self.report.tally.rejected > self.report.rejected_before;
+        let file = file.filter(|_| is_whole || (has_rejects && !plan.is_input))?;
+        self.report.closing.rejects = has_rejects.then(|| plan.path.clone());
+        Some(file)
+    }
+
+    fn write_rejects(&mut self, file: Option<Rejects>) -> Result<(), Halt> {
+        let (Some(file), Some(plan)) = (file, &self.rejects) else { return Ok(()) };
+        let unmoved = |error| Halt::failed(format!("can't move {} aside: {error}", plan.path.display()));
+        self.report.closing.rejects_moved_to = plan.move_old_aside().map_err(unmoved)?;
+        file.finish().map_err(Halt::failed)
+    }
+
+    fn check_whole(&self, output: &Output) -> Result<(), Fault> {
+        self.plan.misses.verdict(&self.plan)?;
+        if self.plan.is_limited || !self.plan.mode.is_real() {
+            return Ok(());
+        }
+        let job = &self.plan.job;
+        let records = self.report.tally.records;
+        let cause = match job.output.min_records {
+            Some(least) if records < least => {
+                format!("the run has {}, and `output.min_records` is {least}", counted(records, "record"))
+            }
+            None if records == 0 && job.state.is_none() && output.would_replace_records() => {
+                "the run has no records, and would replace some with none; if that can be right, set `output.min_records = 0`".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Fault::new(cause).about("output.min_records"))
+    }
+
+    /// Puts the output in place, and gives the commit, whose other steps are next.
+    async fn commit(&mut self, output: Output, so_far: SoFar) -> Result<Commit, NotCommitted> {
+        let tally = self.report.tally.clone();
+        let saves_state = self.plan.mode.is_real() && !tally.cut_short && tally.rejected == 0;
+        let receipt = self.receipt(&so_far).transpose().map_err(Halt::failed)?;
+        let plan = self.plan.clone();
+        let checkpoint = self.checkpoint.clone();
+        let committing = on_thread(move || {
+            let incremental = plan.incremental.as_ref().filter(|_| saves_state);
+            let state = incremental.map(|state| state.next_state(&plan.run.state, so_far.advances));
+            let state = state.transpose().map_err(NotCommitted::Refused)?;
+            let state = state.map(|(path, state)| state.to_json().map(|json| (path, json)));
+            let state = state.transpose().map_err(Halt::failed)?;
+            let prepared = output.prepare()?;
+            prepared.warnings.iter().for_each(|warning| plan.reporter.warn(warning));
+            let counts = (prepared.escaped, prepared.upserted);
+            let receipt = receipt.as_ref().map(|(path, content)| (path.as_path(), content.clone()));
+            let commit = place_output(prepared, state, receipt, tally, checkpoint.as_deref()).map_err(Halt::failed)?;
+            Ok::<_, NotCommitted>((commit, counts))
+        });
+        let (commit, (escaped, upserted)) = committing.await??;
+        self.report.closing.escaped = escaped;
+        self.report.closing.upserted = upserted;
+        Ok(commit)
+    }
+
+    /// The receipt's path and next content. A trial's receipt stays as it is, for a real run to go on from.
+    fn receipt(&self, so_far: &SoFar) -> Option<io::Result<(PathBuf, Vec<u8>)>> {
+        let push = self.push.as_ref().filter(|_| self.plan.mode.is_real() && !self.plan.is_limited)?;
+        let complete = CompletePush {
+            at: Timestamp::now(),
+            run_id: self.plan.run.id.clone(),
+            tally: self.report.tally.clone(),
+            rejected: so_far.rejected.clone(),
+        };
+        Some(complete.into_file().map(|content| (push.receipt.path().to_owned(), content)))
+    }
+
+    /// Every row was sent, though nobody read the results.
+    fn keep_receipt_alone(&self, so_far: &SoFar) -> Result<(), Halt> {
+        let Some((path, content)) = self.receipt(so_far).transpose().map_err(Halt::failed)? else { return Ok(()) };
+        disk::replace(&path, &content, Access::Private).map_err(Halt::failed)
+    }
+}
+
+fn place_output(
+    prepared: Prepared,
+    state: NextContent,
+    receipt: NextContent,
     tally: Tally,
-    saves_state: bool,
-) -> Result<(Commit, u64), Miss> {
-    let prepared = desk.output.prepare()?;
-    prepared.warnings.iter().for_each(|warning| plan.reporter.warn(warning));
-    let escaped = prepared.escaped;
-    let path = site::state_path(&plan.job, &plan.scope)?.filter(|_| saves_state);
-    let state = path.as_deref().map(|path| (path, plan.run.next_state(tally.watermark.clone())));
-    let committed = Commit::stage(prepared, state, tally).and_then(|commit| {
-        checkpoint.as_ref().map(|checkpoint| checkpoint.commit(Some(commit.clone()))).transpose()?;
-        commit.place_output(checkpoint.as_deref()).map(|()| commit)
-    });
-    Ok((committed.map_err(Halt::failed)?, escaped))
+    checkpoint: Option<&Checkpoint>,
+) -> io::Result<Commit> {
+    let commit = Commit::stage(prepared, state, receipt, tally)?;
+    checkpoint.map(|checkpoint| checkpoint.commit(Some(commit.clone()))).transpose()?;
+    commit.place_output(checkpoint).map(|()| commit)
 }

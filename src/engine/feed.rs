@@ -1,5 +1,6 @@
 //! Rows to calls: shards, batches and groups.
 
+use std::collections::VecDeque;
 use std::iter::Peekable;
 use std::sync::Arc;
 
@@ -7,38 +8,99 @@ use tokio::sync::mpsc;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Shard;
+use super::push::Push;
+use crate::event::Outcome;
 use crate::input::{InputError, Rows};
 use crate::job::Batch;
 use crate::row::Row;
 
-/// The rows of one call. A job without input has one call, with none.
-#[derive(Clone, Default)]
-pub struct Order {
-    pub rows: Option<Arc<[Row]>>,
-    /// For rows from a pipe, a fingerprint of all of them up to these. A file has one of its own, so then it is 0.
+/// What a checkpoint knows a call by. The feed gives the same one to the same call in every run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct CallId {
+    /// Its place among the run's calls, from 0.
+    pub number: u64,
+    /// A digest of the calls up to this one, where they can't be checked before the run, as with rows from a pipe.
+    /// Otherwise 0.
     pub through: u128,
 }
 
-pub struct Orders {
-    rows: Peekable<Rows>,
+/// What one call is made from. A job without input has one call, with no rows.
+#[derive(Clone, Default)]
+pub struct CallInput {
+    pub id: CallId,
+    pub rows: Option<Arc<[Row]>>,
+}
+
+/// Which of the input's rows a run takes.
+#[derive(Clone, Default)]
+pub struct Share {
+    pub shard: Shard,
+    /// How many may be sent. Those that a trial has sent do not count.
+    pub most_rows: Option<u64>,
+    pub push: Option<Arc<Push>>,
+}
+
+type RowResult = Result<Row, InputError>;
+
+pub struct Batches {
+    rows: Peekable<Box<dyn Iterator<Item = RowResult> + Send>>,
     batch: Batch,
-    shard: Shard,
-    /// How many more rows may be sent.
-    left: u64,
+    push: Option<Arc<Push>>,
+    /// Applies to groups. Other rows are shared out before they are batched.
+    group_shard: Shard,
+    rows_left: u64,
     groups: u64,
+    calls: u64,
     fingerprint: Option<Box<Xxh3>>,
 }
 
-impl Orders {
-    pub fn new(rows: Rows, batch: Batch, shard: Shard, most_rows: Option<u64>, is_checkpointed: bool) -> Orders {
+impl Batches {
+    fn new(rows: Rows, batch: Batch, share: Share, is_checkpointed: bool) -> Batches {
+        let Share { shard, most_rows, push } = share;
         let fingerprint = (is_checkpointed && rows.streams()).then(Box::default);
-        Orders { rows: rows.peekable(), batch, shard, left: most_rows.unwrap_or(u64::MAX), groups: 0, fingerprint }
+        let rejected_only = push.as_ref().and_then(|push| push.rejected_only.clone());
+        let shards_groups = matches!(batch, Batch::GroupBy(_)) && rejected_only.is_none();
+        let own = move |row: RowResult| {
+            let Ok(mut row) = row else { return Some(row) };
+            match &rejected_only {
+                Some(rejected) => row.unknown |= *rejected.get(&row.index)? == Outcome::Unknown,
+                None if shards_groups || row.index % shard.count == shard.index => {}
+                None => return None,
+            }
+            Some(Ok(row))
+        };
+        let rows: Box<dyn Iterator<Item = RowResult> + Send> = Box::new(rows.filter_map(own));
+        Batches {
+            rows: rows.peekable(),
+            batch,
+            push,
+            group_shard: if shards_groups { shard } else { Shard::default() },
+            rows_left: most_rows.unwrap_or(u64::MAX),
+            groups: 0,
+            calls: 0,
+            fingerprint,
+        }
     }
 
+    /// The last row of the call in which a trial sent this one.
+    fn sent_until(push: Option<&Push>, row: &Row) -> Option<u64> {
+        push?.sent_call(row.index).map(|call| call.last_row)
+    }
+
+    /// A batch that a trial sent comes again as it was then.
     fn batch(&mut self, size: u64) -> Result<Vec<Row>, InputError> {
-        let Shard { index, count } = self.shard;
-        let own = self.rows.by_ref().filter(|row| row.as_ref().map_or(true, |row| row.index % count == index));
-        own.take(usize::try_from(size.min(self.left)).unwrap_or(usize::MAX)).collect()
+        let Some(first) = self.rows.next().transpose()? else { return Ok(Vec::new()) };
+        let push = self.push.as_deref();
+        let sent_until = Self::sent_until(push, &first);
+        let size = if sent_until.is_some() { u64::MAX } else { size.min(self.rows_left) };
+        let belongs = |row: &RowResult| row.as_ref().map_or(true, |row| Self::sent_until(push, row) == sent_until);
+        let mut rows = vec![first];
+        while (rows.len() as u64) < size
+            && let Some(row) = self.rows.next_if(belongs)
+        {
+            rows.push(row?);
+        }
+        Ok(rows)
     }
 
     /// Shards and `--limit` take groups whole: half of an order's lines would be a wrong order.
@@ -52,75 +114,79 @@ impl Orders {
                 group.push(row?);
             }
             self.groups += 1;
-            if (self.groups - 1) % self.shard.count == self.shard.index {
-                return Ok(if group.len() as u64 <= self.left { group } else { Vec::new() });
+            if (self.groups - 1) % self.group_shard.count == self.group_shard.index {
+                return Ok(group);
             }
         }
         Ok(Vec::new())
     }
-}
 
-impl Iterator for Orders {
-    type Item = Result<Order, InputError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    fn next_call(&mut self) -> Result<Option<CallInput>, InputError> {
         let rows = match &self.batch {
-            _ if self.left == 0 => return None,
             Batch::One => self.batch(1),
             Batch::Rows(size) => self.batch(*size as u64),
             Batch::All => self.batch(u64::MAX),
             Batch::GroupBy(columns) => self.group(&columns.clone()),
-        };
-        let rows = match rows {
-            Ok(rows) if !rows.is_empty() => rows,
-            other => {
-                self.left = 0;
-                return other.err().map(Err);
-            }
-        };
-        self.left -= rows.len() as u64;
+        }?;
+        let Some(first) = rows.first() else { return Ok(None) };
+        if Self::sent_until(self.push.as_deref(), first).is_none() {
+            let Some(left) = self.rows_left.checked_sub(rows.len() as u64) else { return Ok(None) };
+            self.rows_left = left;
+        }
         let through = self.fingerprint.as_mut().map_or(0, |fingerprint| {
             for object in rows.iter().filter_map(|row| row.to_object().ok()) {
                 fingerprint.update(crate::document::Value::Object(object).to_string().as_bytes());
             }
             fingerprint.digest128()
         });
-        Some(Ok(Order { rows: Some(rows.into()), through }))
+        self.calls += 1;
+        Ok(Some(CallInput { id: CallId { number: self.calls - 1, through }, rows: Some(rows.into()) }))
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<CallInput, InputError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let call = if self.rows_left == 0 { None } else { self.next_call().transpose() };
+        if !matches!(call, Some(Ok(_))) {
+            self.rows_left = 0;
+        }
+        call
     }
 }
 
 /// The calls of a run, in order.
 pub enum Feed {
     /// What is in hand, before the rest.
-    Ready(std::collections::VecDeque<Order>, Option<Box<Feed>>),
-    File(Box<Orders>),
+    Ready(VecDeque<CallInput>, Option<Box<Feed>>),
+    File(Box<Batches>),
     /// A pipe may be silent for long, so a thread reads it while the calls go on.
-    Pipe(mpsc::Receiver<Result<Order, InputError>>),
+    Pipe(mpsc::Receiver<Result<CallInput, InputError>>),
 }
 
 impl Feed {
-    pub fn single() -> Feed {
-        Feed::Ready([Order::default()].into(), None)
-    }
-
-    pub fn of(orders: Orders, streams: bool) -> Feed {
+    pub fn new(rows: Option<Rows>, batch: &Batch, share: Share, is_checkpointed: bool) -> Feed {
+        let Some(rows) = rows else { return Feed::Ready([CallInput::default()].into(), None) };
+        let streams = rows.streams();
+        let mut batches = Batches::new(rows, batch.clone(), share, is_checkpointed);
         if !streams {
-            return Feed::File(Box::new(orders));
+            return Feed::File(Box::new(batches));
         }
         let (sender, receiver) = mpsc::channel(64);
-        std::thread::spawn(move || orders.into_iter().try_for_each(|order| sender.blocking_send(order).map_err(drop)));
+        std::thread::spawn(move || batches.try_for_each(|call| sender.blocking_send(call).map_err(drop)));
         Feed::Pipe(receiver)
     }
 
     /// Dropping the future loses no call.
-    pub async fn next(&mut self) -> Option<Result<Order, InputError>> {
+    pub async fn next(&mut self) -> Option<Result<CallInput, InputError>> {
         loop {
             match self {
                 Feed::Ready(ready, rest) => match ready.pop_front() {
-                    Some(order) => return Some(Ok(order)),
+                    Some(call) => return Some(Ok(call)),
                     None => *self = *rest.take()?,
                 },
-                Feed::File(orders) => return orders.next(),
+                Feed::File(batches) => return batches.next(),
                 Feed::Pipe(receiver) => return receiver.recv().await,
             }
         }

@@ -1,72 +1,111 @@
-//! What all the calls of a run share.
+//! A job, its variables and a run's options, resolved once into what all the calls share.
 
 use std::sync::Arc;
 
 use url::{Origin, Url};
 
+use super::destination::DestinationPlan;
+use super::fingerprint::{Fingerprint, Parts};
+use super::incremental::{Incremental, LABEL};
 use super::misses::Misses;
-use super::store::state::RunValues;
-use super::{Halt, Options};
+use super::source::RowSource;
+use super::store::state::{RunValues, State};
+use super::{Halt, Options, RunMode, Shaper, Shard};
 use crate::content::Reading;
 use crate::event::Reporter;
 use crate::http::Client;
-use crate::job::{Job, Merge, Mistakes};
-use crate::records::Normaliser;
+use crate::job::{Given, Job, Merge, Mistake, Mistakes};
 use crate::request;
 use crate::row::Row;
-use crate::template::{PathTemplate, Scope, TemplateError};
+use crate::secret::Secrets;
+use crate::template::{Scope, TemplateError};
 
 pub struct Plan {
     pub job: Arc<Job>,
+    pub mode: RunMode,
+    shard: Shard,
+    pub is_limited: bool,
     /// With `run`, and without a row.
     pub scope: Scope,
     pub run: RunValues,
     pub reporter: Reporter,
     pub client: Client,
-    pub reading: Reading,
-    pub normaliser: Normaliser,
     pub root: Option<Url>,
     pub trusted: Vec<Origin>,
+    /// `None` for a job without input.
+    pub source: Option<RowSource>,
+    pub incremental: Option<Incremental>,
+    pub reading: Reading,
+    pub shaper: Shaper,
+    pub destination: DestinationPlan,
+    pub fingerprint: Fingerprint,
     pub misses: Misses,
     /// The key that gave the selector of the records.
     pub select_key: &'static str,
     /// Whether a template reads `http`, which is costly to build.
     pub needs_http: bool,
+    pub fields_need_rows: bool,
     /// Whether a rejected row comes out, with `_error`. As another job's input it would be sent on.
     pub shows_errors: bool,
 }
 
+/// Where a plan's `run.*` values come from.
+pub enum RunStart {
+    /// A new run, with the state that the last one left.
+    Now(RunValues),
+    /// The run that a checkpoint describes.
+    Resumed(RunValues),
+}
+
 impl Plan {
-    pub fn new(
-        job: Arc<Job>,
-        scope: &Scope,
-        run: RunValues,
-        options: &Options,
-        reporter: Reporter,
-    ) -> Result<Plan, Mistakes> {
-        let scope = run.scope(scope, options.shard);
+    /// Sends nothing, and writes nothing.
+    pub fn resolve(job: Arc<Job>, options: &Options, start: RunStart, reporter: Reporter) -> Result<Plan, Halt> {
+        let variables = variables(&job, options, reporter.secrets())?;
+        let (RunStart::Now(run) | RunStart::Resumed(run)) = &start;
+        let stateless = |variables: &Scope| run.scope(variables, options.shard, Default::default());
+        let fingerprint =
+            Fingerprint::new(job.clone(), stateless(&self::variables(&job, options, &Secrets::default())?));
+        let incremental = incremental(&job, options, &stateless(&variables), &fingerprint, run)?;
+        let run = match (start, &incremental) {
+            (RunStart::Now(run), Some(incremental)) => {
+                RunValues { state: State::load(&incremental.path).map_err(Halt::failed)?, ..run }
+            }
+            (RunStart::Now(run) | RunStart::Resumed(run), _) => run,
+        };
+        if let Some(incremental) = &incremental {
+            incremental.check_owner(&run.state)?;
+        }
+        let scope = run.scope(&variables, options.shard, run.state.of_job());
+        let destination = DestinationPlan::resolve(&job, options, &scope, &run.id)?;
+        destination.check_distinct(&job, incremental.as_ref().map(|state| state.path.as_path()))?;
         let trusted =
             request::trusted(&job.network, &scope).map_err(|error| job.mistake(&error.key, error.to_string()))?;
         let client = Client::new(&job, &scope, options.shard.count, reporter.clone())
             .map_err(|error| job.mistake(error.key, error.to_string()))?;
-        let (reading, normaliser, needs_http) =
-            (Reading::of(&job), Normaliser::new(&job.records), job.needs("records.").http);
-        let shows_errors = options.feeds.is_empty() && !matches!(job.input.merge, Merge::Replace);
-        let select_key = if job.tree.has("response.select") { "response.select" } else { "pagination.items" };
+        let fields = job.needs("records.");
+        let is_input_job = matches!(options.mode, RunMode::InputJob { .. });
         Ok(Plan {
+            mode: options.mode.clone(),
+            shard: options.shard,
+            is_limited: options.limit.is_some(),
             root: request::root(&job.request, &scope),
+            source: RowSource::resolve(&job, options, &scope)?,
+            reading: Reading::of(&job),
+            shaper: Shaper::of(&job.records, &scope),
+            misses: Misses::default(),
+            select_key: if job.tree.has("response.select") { "response.select" } else { "pagination.items" },
+            needs_http: fields.http,
+            fields_need_rows: fields.row && fields.columns.is_empty(),
+            shows_errors: !is_input_job && !matches!(job.input.merge, Merge::Replace),
             job,
             scope,
             run,
             reporter,
             client,
-            reading,
-            normaliser,
             trusted,
-            misses: Misses::default(),
-            select_key,
-            needs_http,
-            shows_errors,
+            incremental,
+            destination,
+            fingerprint,
         })
     }
 
@@ -98,12 +137,24 @@ impl Plan {
         }
     }
 
+    /// What the templates of the call for these rows can use.
     pub fn scope_for(&self, rows: Option<Arc<[Row]>>) -> Scope {
-        rows.map_or_else(|| self.scope.clone(), |rows| self.scope.with_rows(rows))
+        match (rows, &self.incremental) {
+            (None, _) => self.scope.clone(),
+            (Some(rows), None) => self.scope.with_rows(rows),
+            (Some(rows), Some(incremental)) => {
+                self.run.scope(&self.scope, self.shard, incremental.start_of(&self.run.state, &rows)).with_rows(rows)
+            }
+        }
     }
 
     pub fn writes(&self) -> bool {
         !self.job.request.read_only
+    }
+
+    /// Whether records come out as lines for [`Shaper::shape_line`].
+    pub fn keeps_unshaped(&self) -> bool {
+        matches!(self.mode, RunMode::Workbench)
     }
 
     pub fn masked(&self, text: &str) -> String {
@@ -111,7 +162,45 @@ impl Plan {
     }
 }
 
-/// The path at one of the job's keys.
-pub fn path_at(job: &Job, key: &str, path: &PathTemplate, scope: &Scope) -> Result<std::path::PathBuf, Halt> {
-    Ok(path.render(scope).map_err(|error| job.mistake(key, format!("`{key}`: {error}")))?)
+/// The job's `vars` and `env`, once it is sure that this run has all that the job needs.
+fn variables(job: &Job, options: &Options, secrets: &Secrets) -> Result<Scope, Mistakes> {
+    let passed_over = [
+        ("errors.", !options.mode.keeps_rejects_and_audit()),
+        ("audit.", !options.mode.keeps_rejects_and_audit()),
+        ("output.", !options.mode.is_real() || options.output.is_some() || options.limit.is_some()),
+        ("input.", options.input.is_some()),
+        ("state.", matches!(options.mode, RunMode::InputJob { .. })),
+    ];
+    let unused = passed_over.into_iter().filter_map(|(table, is_unused)| is_unused.then_some(table)).collect();
+    let scope = job.scope(&Given { unused, ..options.given.clone() }, secrets)?;
+    if job.input.source.is_none() && options.input.is_none() {
+        Mistakes::check(job.without_rows())?;
+        if options.shard.count > 1 {
+            let mistake = Mistake::new("--shard splits the input rows, and this job has none");
+            return Err(mistake.fix("add [input], or give --input").into());
+        }
+    }
+    Ok(scope)
+}
+
+/// An input job gives all its records, whatever its own `[state]` says.
+fn incremental(
+    job: &Job,
+    options: &Options,
+    scope: &Scope,
+    fingerprint: &Fingerprint,
+    run: &RunValues,
+) -> Result<Option<Incremental>, Mistake> {
+    let Some(spec) = job.state.as_ref().filter(|_| !matches!(options.mode, RunMode::InputJob { .. })) else {
+        return Ok(None);
+    };
+    let owner = match &spec.owner {
+        Some(label) => {
+            let label =
+                label.render(scope).map_err(|error| job.mistake("state.owner", format!("`state.owner`: {error}")))?;
+            Parts::from([(LABEL.to_owned(), scope.secrets().mask(&label).into_owned())])
+        }
+        None => fingerprint.owner(),
+    };
+    Ok(Some(Incremental::new(job, spec, job.path_at("state.path", &spec.path, scope)?, owner, run.started)))
 }

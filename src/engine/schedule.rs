@@ -7,18 +7,22 @@ use std::time::{Duration, Instant};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::admit::{Admitted, Door};
+use super::admit::{Admitted, CallBuilder};
 use super::call::{Call, Piece, Sequel};
-use super::feed::Order;
+use super::feed::{CallId, CallInput};
 use super::flight::Flight;
+use super::incremental::Advance;
 use super::plan::Plan;
-use super::scribe::{Delivery, Room, Scribe};
-use super::setup::Ready;
+use super::rejects::RejectsPlan;
+use super::report::Report;
+use super::setup::{PreparedRun, SoFar};
 use super::shape::Reject;
 use super::store::checkpoint::Mark;
-use super::store::state::Watermark;
-use super::{Fault, Halt, Options, Report};
+use super::upsert_check::UpsertCheck;
+use super::writer::{Delivery, OutputWriter, Room};
+use super::{Fault, Halt, Options};
 use crate::event::{Detail, Kind, Outcome, Progress};
+use crate::row::Row;
 use crate::stop::Stop;
 
 /// Calls that may be under way or waiting for their turn, for each that may be in flight. With only one, a slow
@@ -30,19 +34,24 @@ const PAGES_AHEAD: usize = 2;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(25);
 
-/// A call's place in the line. That of a call that failed is never left, so nothing behind it comes out.
+/// A call's place in the queue. That of a call that failed is never left, so nothing behind it comes out.
 struct Slot {
     pieces: VecDeque<Piece>,
     /// The call, while it has more pages and none is in flight.
     resting: Option<Box<Call>>,
-    rows: u64,
-    through: u128,
+    id: CallId,
+    rows: Option<Arc<[Row]>>,
+    /// A trial sent it, so its records are none of those that `--limit` counts.
+    is_replayed: bool,
 }
 
-struct Line<'r> {
+struct Scheduler<'r> {
     plan: Arc<Plan>,
-    door: Door,
-    scribe: &'r Scribe,
+    calls: CallBuilder,
+    writer: &'r OutputWriter,
+    so_far: &'r mut SoFar,
+    rejects: Option<&'r mut RejectsPlan>,
+    upsert_check: Option<UpsertCheck>,
     report: &'r mut Report,
     limit: Option<u64>,
     slots: VecDeque<Slot>,
@@ -52,89 +61,102 @@ struct Line<'r> {
     faults: BTreeMap<u64, Fault>,
     /// A read has as many records as `--limit` asks for.
     has_enough: bool,
-    watermark: Watermark,
-    progress: Progress,
+    /// What the pages since the last mark add to the state.
+    unmarked: Vec<Advance>,
     progress_told: Option<Instant>,
 }
 
 /// `Ok` once every call has come out, or as many records as `--limit` asks for.
-pub async fn drive(ready: &mut Ready, options: &Options, stop: &Stop, report: &mut Report) -> Result<(), Halt> {
-    let Ready { plan, feed, scribe, checkpoint, unfinished, progress, .. } = ready;
-    let (scribe, concurrency) = (&*scribe, plan.job.throttle.concurrency);
-    let mut line = Line {
+pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report: &mut Report) -> Result<(), Halt> {
+    let PreparedRun { plan, feed, writer, checkpoint, push, target, rejects, so_far, .. } = run;
+    let writer = &*writer;
+    let concurrency = plan.job.throttle.concurrency;
+    let mut scheduler = Scheduler {
         plan: plan.clone(),
-        first: unfinished.calls,
-        door: Door {
+        first: so_far.unfinished.calls,
+        calls: CallBuilder {
             plan: plan.clone(),
             checkpoint: checkpoint.clone(),
-            unfinished: std::mem::take(unfinished),
+            push: push.clone(),
+            unfinished: std::mem::take(&mut so_far.unfinished),
             resend_unknown: options.resend_unknown,
             stop: stop.child(),
         },
-        scribe,
-        watermark: Watermark::new(plan.run.started, report.tally.watermark.clone()),
+        writer,
+        so_far,
+        rejects: rejects.as_mut(),
+        upsert_check: UpsertCheck::new(plan, target),
         report,
         limit: options.limit,
         slots: VecDeque::new(),
         faults: BTreeMap::new(),
         has_enough: false,
-        progress: *progress,
+        unmarked: Vec::new(),
         progress_told: None,
     };
     let mut flying = Flight::default();
     // In a set, the two are polled only once woken, and not at every turn of the loop.
-    let mut cut = FuturesUnordered::from_iter([stop.requested().boxed(), scribe.gone().boxed()]);
+    let mut cut = FuturesUnordered::from_iter([stop.requested().boxed(), writer.gone().boxed()]);
     let (mut is_fed, mut is_cut) = (false, false);
-    while !line.has_enough {
+    while !scheduler.has_enough {
         while !is_cut
             && flying.len() < concurrency
-            && let Some(call) = line.wake()
+            && let Some(call) = scheduler.wake()
         {
             flying.push(call);
         }
-        let takes_more = !is_fed && !is_cut && line.faults.is_empty();
-        let next_size = line.slots.front().and_then(|slot| slot.pieces.front()).map(|piece| piece.lines.bytes.len());
+        let takes_more = !is_fed && !is_cut && scheduler.faults.is_empty();
+        let next_size =
+            scheduler.slots.front().and_then(|slot| slot.pieces.front()).map(|piece| piece.lines.bytes.len());
         let next_size = next_size.filter(|_| !is_cut);
         // Only a write in flight is worth waiting for after a signal: its outcome must be known.
         if (flying.is_empty() && !takes_more && next_size.is_none()) || (is_cut && !plan.writes()) {
             break;
         }
-        let has_room = takes_more && flying.len() < concurrency && line.slots.len() < concurrency * WINDOW;
+        let has_room = takes_more && flying.len() < concurrency && scheduler.slots.len() < concurrency * WINDOW;
         tokio::select! {
             biased;
             _ = cut.next(), if !is_cut => {
                 is_cut = true;
-                line.door.stop.request();
+                scheduler.calls.stop.request();
             }
-            Some(room) = scribe.room(next_size.unwrap_or_default()), if next_size.is_some() => line.deliver(room),
-            order = feed.next(), if has_room => match order {
-                Some(Ok(order)) => line.admit(order).into_iter().for_each(|call| flying.push(call)),
-                Some(Err(error)) => line.fail(line.next_number(), Fault::new(error)),
+            Some(room) = writer.room(next_size.unwrap_or_default()), if next_size.is_some() => scheduler.deliver(room),
+            input = feed.next(), if has_room => match input {
+                Some(Ok(input)) => scheduler.admit(input).into_iter().for_each(|call| flying.push(call)),
+                Some(Err(error)) => scheduler.fail(scheduler.next_number(), Fault::new(error)),
                 None => is_fed = true,
             },
-            landed = flying.landed() => landed.into_iter().for_each(|(piece, call)| line.land(piece, call)),
+            landed = flying.landed() => landed.into_iter().for_each(|(piece, call)| scheduler.land(piece, call)),
             () = options.abandon.requested(), if is_cut => break,
         }
     }
     let is_fed = is_fed || matches!(feed.next().now_or_never(), Some(None));
-    line.report.closing.all_sent = is_fed && flying.is_empty() && line.faults.is_empty();
-    line.close(is_fed)
+    scheduler.report.closing.all_sent = is_fed && flying.is_empty() && scheduler.faults.is_empty();
+    scheduler.close(is_fed, options.limit)
 }
 
-impl Line<'_> {
+impl Scheduler<'_> {
     fn next_number(&self) -> u64 {
         self.first + self.slots.len() as u64
     }
 
     /// Gives the rows a slot, and gives back their call if it is to be sent.
-    fn admit(&mut self, order: Order) -> Option<Box<Call>> {
-        let (number, rows) = (self.next_number(), order.rows.as_ref().map_or(0, |rows| rows.len() as u64));
-        self.slots.push_back(Slot { pieces: VecDeque::with_capacity(1), resting: None, rows, through: order.through });
-        match self.door.admit(number, order) {
-            Admitted::ToSend(call) => return Some(call),
-            Admitted::Settled(piece) => self.queue(number, *piece, None),
+    fn admit(&mut self, input: CallInput) -> Option<Box<Call>> {
+        let CallInput { id, rows } = input.clone();
+        self.rejects.iter_mut().for_each(|rejects| rejects.supersede(rows.as_deref().unwrap_or_default()));
+        let mut slot = Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false };
+        match self.calls.admit(input) {
+            Admitted::ToSend(call) => {
+                slot.is_replayed = call.caller.journal.as_ref().is_some_and(|journal| journal.is_replayed());
+                self.slots.push_back(slot);
+                Some(call)
+            }
+            Admitted::Settled(piece) => {
+                self.slots.push_back(slot);
+                self.queue(id.number, *piece, None);
+                None
+            }
         }
-        None
     }
 
     /// A resting call that may fetch its next page.
@@ -149,6 +171,9 @@ impl Line<'_> {
     fn land(&mut self, mut piece: Piece, mut call: Box<Call>) {
         let (number, errors) = (call.caller.number, &self.plan.job.errors);
         let (go_on, keeps_rejects) = (errors.go_on && !call.caller.scope.rows().is_empty(), errors.rejects.is_some());
+        if let (Some(journal), Sequel::Failed(fault)) = (&call.caller.journal, &piece.sequel) {
+            journal.failed(fault);
+        }
         match std::mem::take(&mut piece.sequel) {
             Sequel::Failed(fault) if go_on && !fault.stopped => piece = call.rejected(piece, Some(&fault)),
             Sequel::Failed(fault) => {
@@ -156,7 +181,6 @@ impl Line<'_> {
                 if keeps_rejects && !fault.stopped {
                     piece.rejects = call.rejected(Piece::default(), Some(&fault)).rejects;
                 }
-                call.caller.journal.iter().for_each(|journal| journal.failed(&fault));
                 piece.sequel = Sequel::Failed(fault);
             }
             sequel => {
@@ -189,29 +213,49 @@ impl Line<'_> {
         self.faults.insert(number, fault);
         // Writes that only wait for their turn must not leave now.
         if self.plan.writes() {
-            self.door.stop.request();
+            self.calls.stop.request();
         }
+    }
+
+    /// What can be judged only in the order of the output: the keys of an upsert, and the state.
+    fn take_in(&mut self, piece: &mut Piece) -> Result<(), Fault> {
+        let rows = self.slots.front().and_then(|slot| slot.rows.as_deref()).unwrap_or_default();
+        if let Some(check) = &mut self.upsert_check {
+            check.page(&piece.lines.bytes, rows, !matches!(piece.sequel, Sequel::More(_)))?;
+        }
+        if let Some(incremental) = &self.plan.incremental {
+            let advance = Advance { rows: incremental.keys(rows), seen: piece.watermark.take().unwrap_or_default() };
+            incremental.add(&mut self.so_far.advances, &advance)?;
+            self.unmarked.extend((self.calls.checkpoint.is_some() && !advance.seen.is_empty()).then_some(advance));
+        }
+        Ok(())
     }
 
     /// Hands on the piece whose turn it is.
     fn deliver(&mut self, room: Room) {
-        let Some(slot) = self.slots.front_mut() else { return };
-        let Some(Piece { mut lines, rejects, pages, watermark, items, sequel }) = slot.pieces.pop_front() else {
-            return;
-        };
-        let (through, rows, tally) = (slot.through, slot.rows, &mut self.report.tally);
+        let Some(mut piece) = self.slots.front_mut().and_then(|slot| slot.pieces.pop_front()) else { return };
+        if let Err(fault) = self.take_in(&mut piece) {
+            self.slots.front_mut().into_iter().for_each(|slot| (slot.pieces, slot.resting) = Default::default());
+            self.fail(self.first, fault.clone());
+            piece = fault.into();
+        }
+        let Some(slot) = self.slots.front() else { return };
+        let Piece { mut lines, rejects, pages, items, sequel, .. } = piece;
+        let through = slot.id.through;
+        let rows = slot.rows.as_ref().map_or(0, |rows| rows.len() as u64);
+        if slot.is_replayed {
+            self.limit = self.limit.map(|limit| limit + lines.count);
+        }
+        let tally = &mut self.report.tally;
         let wanted = self.limit.map(|limit| limit.saturating_sub(tally.records));
         // A write's rows are limited as they are read, and each that was sent must be heard out.
         self.has_enough = wanted.is_some_and(|wanted| lines.count >= wanted) && !self.plan.writes();
         lines.truncate(wanted.unwrap_or(u64::MAX));
         tally.records += lines.count;
         tally.pages += pages;
-        if let Some(value) = watermark {
-            self.watermark.offer(value);
-            tally.watermark.clone_from(&self.watermark.value);
-        }
-        if let (false, Some((done, total))) = (self.progress.by_rows, items) {
-            (self.progress.done, self.progress.total) = (done, total);
+        let progress = &mut self.so_far.progress;
+        if let (false, Some((done, total))) = (progress.by_rows, items) {
+            (progress.done, progress.total) = (done, total);
         }
         let (is_done, bookmark) = match sequel {
             Sequel::More(bookmark) => (false, bookmark),
@@ -223,31 +267,40 @@ impl Line<'_> {
             }
             Sequel::Failed(_) => {
                 // All before it are out, so nothing that still waits is of use.
-                self.door.stop.request();
+                self.calls.stop.request();
                 (false, None)
             }
         };
         if is_done {
             self.slots.pop_front();
             self.first += 1;
-            self.progress.done += rows;
+            self.so_far.progress.done += rows;
         }
         self.tell_rejects(&rejects);
-        let mark = (self.door.checkpoint.is_some() && (is_done || bookmark.is_some())).then(|| {
-            Box::new(Mark { calls: self.first, through, bookmark, tally: self.report.tally.clone(), ..Mark::default() })
+        let mark = (self.calls.checkpoint.is_some() && (is_done || bookmark.is_some())).then(|| {
+            let advances = std::mem::take(&mut self.unmarked);
+            Box::new(Mark {
+                calls: self.first,
+                through,
+                bookmark,
+                advances,
+                tally: self.report.tally.clone(),
+                ..Mark::default()
+            })
         });
-        self.scribe.send(Delivery { lines: lines.bytes, rejects, mark, room: Some(room) });
+        self.writer.send(Delivery { lines: lines.bytes, rejects, mark, room: Some(room) });
         if self.progress_told.is_none_or(|told| told.elapsed() >= PROGRESS_EVERY) {
             self.tell_progress();
         }
     }
 
-    fn close(mut self, is_fed: bool) -> Result<(), Halt> {
+    fn close(mut self, is_fed: bool, limit: Option<u64>) -> Result<(), Halt> {
         self.tell_progress();
         if self.has_enough || (self.limit.is_some() && self.plan.writes()) {
-            self.report.stopped = self.limit.map(|limit| format!("--limit is {limit}"));
+            self.report.stopped = limit.map(|limit| format!("--limit is {limit}"));
         }
-        if self.limit.is_some() && self.plan.writes() && self.next_number() == 0 && self.progress.total > Some(0) {
+        if self.limit.is_some() && self.plan.writes() && self.next_number() == 0 && self.so_far.progress.total > Some(0)
+        {
             self.plan.reporter.warn("nothing was sent, since the first group has more rows than --limit");
         }
         if self.has_enough {
@@ -258,7 +311,7 @@ impl Line<'_> {
         let failed = failed.filter(|piece| matches!(piece.sequel, Sequel::Failed(_)));
         let rejects: Vec<_> = failed.flat_map(|piece| std::mem::take(&mut piece.rejects)).collect();
         self.tell_rejects(&rejects);
-        self.scribe.send(Delivery { lines: Vec::new(), rejects, mark: None, room: None });
+        self.writer.send(Delivery { lines: Vec::new(), rejects, mark: None, room: None });
         let mut faults = self.faults.into_values().filter(|fault| !fault.stopped);
         let first = faults.next();
         faults.filter(|_| self.plan.writes()).for_each(|fault| self.plan.reporter.warn(fault.message));
@@ -272,6 +325,7 @@ impl Line<'_> {
     fn tell_rejects(&mut self, rejects: &[Reject]) {
         self.report.tally.rejected += rejects.len() as u64;
         for Reject { row, error, outcome } in rejects {
+            self.so_far.rejected.extend(self.calls.push.is_some().then_some((row.index, *outcome)));
             self.plan.reporter.emit(Kind::Reject { row: row.index + 1, outcome: *outcome, error: error.clone() });
             if *outcome == Outcome::Unknown && self.plan.job.errors.rejects.is_none() {
                 self.plan
@@ -285,7 +339,7 @@ impl Line<'_> {
         let (reporter, tally) = (&self.plan.reporter, &self.report.tally);
         if reporter.wants(Detail::Progress) {
             let (records, pages, rejected, retries) = (tally.records, tally.pages, tally.rejected, reporter.retries());
-            reporter.emit(Kind::Progress(Progress { records, pages, rejected, retries, ..self.progress }));
+            reporter.emit(Kind::Progress(Progress { records, pages, rejected, retries, ..self.so_far.progress }));
             self.progress_told = Some(Instant::now());
         }
     }

@@ -1,236 +1,343 @@
 //! Everything that happens before the first call, so that whatever can be found wrong is found unsent.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::feed::{Feed, Orders};
-use super::plan::{Plan, path_at};
-use super::scribe::{Desk, Scribe};
-use super::source::{self, Keep, Source};
+use super::background::on_thread;
+use super::feed::{Feed, Share};
+use super::incremental::{Advance, Advances};
+use super::plan::{Plan, RunStart};
+use super::push::{self, Push};
+use super::rejects::RejectsPlan;
+use super::report::Report;
+use super::source::{self, KeptRows, OpenInput};
 use super::store::checkpoint::{self, Checkpoint, Header, Mark, ROWS, Unfinished};
-use super::store::resume::{self, Found};
+use super::store::files::RunFiles;
+use super::store::resume::{self, EarlierRun, ThisRun};
 use super::store::saved::Saved;
-use super::store::site::{self, Site};
-use super::store::state::{RunValues, State};
-use super::{Halt, Options, Report, Resume, aside};
-use crate::event::{Progress, Reporter};
-use crate::job::{Given, Job, Mistake, Mistakes};
+use super::store::state::RunValues;
+use super::watermark::Watermark;
+use super::writer::OutputWriter;
+use super::{Halt, Options, destination};
+use crate::event::{Outcome, Progress, Reporter};
+use crate::job::{Job, Mistake, Mode};
 use crate::output::{self, Audit, Output, Rejects, Target};
 use crate::stop::Stop;
-use crate::template::Scope;
 use crate::{content, disk};
 
-pub struct Ready {
+/// A run that is ready for its first call.
+pub struct PreparedRun {
     pub plan: Arc<Plan>,
     pub feed: Feed,
-    pub scribe: Scribe,
+    pub writer: OutputWriter,
+    pub files: RunFiles,
     pub checkpoint: Option<Arc<Checkpoint>>,
+    pub push: Option<Arc<Push>>,
+    pub target: Target,
+    pub rejects: Option<RejectsPlan>,
+    pub so_far: SoFar,
+}
+
+/// What the calls have come to, those before a resume included.
+#[derive(Default)]
+pub struct SoFar {
     pub unfinished: Unfinished,
     pub progress: Progress,
-    pub target: Target,
-    pub rejects: Option<RejectsPath>,
-    pub site: Site,
+    pub advances: Advances,
+    /// For the receipt, by the row's index.
+    pub rejected: BTreeMap<u64, Outcome>,
+    /// The bytes in the spool at the start.
+    spooled: u64,
 }
 
-pub struct RejectsPath {
-    pub path: PathBuf,
-    /// The run is sending this very file again.
-    pub is_input: bool,
-}
-
-/// The job's `vars` and `env`, once it is sure that this run has all that the job needs.
-pub fn scope(job: &Job, options: &Options, reporter: &Reporter) -> Result<Scope, Mistakes> {
-    let mut unused = Vec::new();
-    if !options.keeps_records_of_calls() {
-        unused.extend(["errors.", "audit."]);
-    }
-    unused.extend((options.scratch || options.output.is_some() || options.limit.is_some()).then_some("output."));
-    unused.extend(options.input.is_some().then_some("input."));
-    unused.extend(job.state.is_none().then_some("state."));
-    let scope = job.scope(&Given { unused, ..options.given.clone() }, reporter.secrets())?;
-    if job.input.source.is_none() && options.input.is_none() {
-        Mistakes::check(job.without_rows())?;
-        if options.shard.count > 1 {
-            return Err(Mistake::new("--shard splits the input rows, and this job has none")
-                .fix("add [input], or give --input")
-                .into());
-        }
-    }
-    Ok(scope)
-}
-
-/// The values of a run that starts now, with the state that the last one left.
-pub fn with_state(job: &Job, options: &Options, scope: &Scope, mut run: RunValues) -> Result<RunValues, Halt> {
-    if let Some(path) = site::state_path(job, &run.scope(scope, options.shard))? {
-        run.state = State::load(&path).map_err(Halt::failed)?;
-    }
-    Ok(run)
-}
-
-/// The calls of the run, and how far it has to go.
-pub fn feed(
-    plan: &Arc<Plan>,
-    options: &Options,
-    source: Option<Source>,
-    is_checkpointed: bool,
-) -> Result<(Feed, Progress), Halt> {
-    let Some(Source { rows, .. }) = source else { return Ok((Feed::single(), Progress::default())) };
-    let (most_rows, shard) = (options.limit.filter(|_| plan.writes()), options.shard);
-    let own = rows
-        .total()
-        .map(|total| total.saturating_sub(shard.index).div_ceil(shard.count).min(most_rows.unwrap_or(u64::MAX)));
-    let streams = rows.streams();
-    let orders = Orders::new(rows, plan.job.input.batch.clone(), shard, most_rows, is_checkpointed);
-    Ok((Feed::of(orders, streams), Progress { by_rows: true, total: own, ..Progress::default() }))
-}
-
-/// `None` if a resumed run turned out to have nothing left to do.
+/// `None` if an earlier run has left nothing to do.
 pub async fn prepare(
     job: Arc<Job>,
     options: &Options,
     reporter: &mut Reporter,
     stop: &Stop,
     report: &mut Report,
-) -> Result<Option<Ready>, Halt> {
+) -> Result<Option<PreparedRun>, Halt> {
     let fresh = RunValues::fresh();
     report.run_id.clone_from(&fresh.id);
-    let scope = scope(&job, options, reporter)?;
-    let site = match options.scratch {
-        true => Site::default(),
-        false => Site::claim(
-            &job,
-            options,
-            &with_state(&job, options, &scope, fresh.clone())?.scope(&scope, options.shard),
-            &fresh,
-        )?,
-    };
-    let found = match &site.checkpoint {
-        Some(path) => resume::find(path, &job, options.resume, stop).await?,
-        None => Found::Nothing,
-    };
-    let saved = match found {
-        Found::Finished(run_id, tally) => {
+    let plan = Plan::resolve(job, options, RunStart::Now(fresh), reporter.clone())?;
+    let files = RunFiles::claim(&plan, options)?;
+    let (saved, restarts) = match resume::find(files.checkpoint.as_deref(), plan.writes(), options.resume, stop).await?
+    {
+        EarlierRun::Finished { run_id, tally } => {
             (report.run_id, report.tally) = (run_id, tally);
             return Ok(None);
         }
-        Found::Unfinished(saved) => Some(*saved),
-        Found::Nothing => None,
+        EarlierRun::Unfinished(saved) => (Some(*saved), false),
+        EarlierRun::None { restarts } => (None, restarts),
     };
-    // Read again, under the lock and after any commit that was left half done.
-    let run = saved
-        .as_ref()
-        .map_or_else(|| with_state(&job, options, &scope, fresh), |saved| Ok(saved.header.run.clone()))?;
-    report.run_id.clone_from(&run.id);
-    if let Some(audit) = job.audit.as_ref().filter(|_| options.keeps_records_of_calls()) {
-        let path = path_at(&job, "audit.path", &audit.path, &run.scope(&scope, options.shard))?;
-        *reporter = reporter.clone().with(Arc::new(Audit::open(path, audit, &run.id).map_err(Halt::failed)?));
-    }
-    let plan = Arc::new(Plan::new(job, &scope, run, options, reporter.clone())?);
+    let plan = Arc::new(settle(plan, saved.as_ref(), options, reporter)?);
+    report.run_id.clone_from(&plan.run.id);
     plan.check_names()?;
-    let leftovers = site.checkpoint.clone().filter(|_| saved.is_none());
-    let ready = open(plan, options, site, saved, stop, report).await;
-    if let (Err(_), Some(path)) = (&ready, leftovers) {
+
+    let leftovers = files.checkpoint.clone().filter(|_| saved.is_none());
+    let run = Setup { plan, options, files, saved, restarts, stop }.open(report).await;
+    if let (Err(_) | Ok(None), Some(path)) = (&run, leftovers) {
         let _ = checkpoint::remove(&path);
     }
-    ready.map(Some)
+    run
 }
 
-async fn open(
+/// The plan with what is known only under the locks: a resumed run's own values, or the state as it is now.
+fn settle(plan: Plan, saved: Option<&Saved>, options: &Options, reporter: &mut Reporter) -> Result<Plan, Halt> {
+    let job = plan.job.clone();
+    let start = || saved.map_or(RunStart::Now(plan.run.clone()), |saved| RunStart::Resumed(saved.header.run.clone()));
+    let is_settled = saved.is_none() && plan.incremental.is_none();
+    let settled = (!is_settled).then(|| Plan::resolve(job.clone(), options, start(), reporter.clone())).transpose()?;
+    let plan = settled.unwrap_or(plan);
+    let (Some(path), Some(spec)) = (&plan.destination.audit, &job.audit) else { return Ok(plan) };
+    *reporter = reporter.clone().with(Arc::new(Audit::open(path.clone(), spec, &plan.run.id).map_err(Halt::failed)?));
+    Plan::resolve(job, options, RunStart::Resumed(plan.run), reporter.clone())
+}
+
+struct Setup<'s> {
     plan: Arc<Plan>,
-    options: &Options,
-    site: Site,
+    options: &'s Options,
+    files: RunFiles,
+    /// The checkpoint to go on from.
     saved: Option<Saved>,
-    stop: &Stop,
-    report: &mut Report,
-) -> Result<Ready, Halt> {
-    let job = &plan.job;
-    let has_rows = job.input.source.is_some() || options.input.is_some();
-    let has_errors = has_rows && (job.errors.go_on || (saved.is_some() && plan.writes()));
-    let mut target = match options.scratch {
-        true => Target::plain(options.output.clone()),
-        false => Target { spool: site.spool(), ..site::target(job, options, &plan.scope, &plan.run, has_errors)? },
-    };
-    if let Some(saved) = saved.as_ref().filter(|_| site::name_moves(job, options)) {
-        target.path.clone_from(&saved.header.output);
-    }
-    report.closing.output = target.path.clone().filter(|_| target.file().is_some());
+    restarts: bool,
+    stop: &'s Stop,
+}
 
-    let rows_file = site.checkpoint.as_deref().map(|path| disk::beside(path, ROWS));
-    let keep = rows_file.as_deref().map(|path| Keep { path, is_there: saved.is_some() && path.exists() });
-    let source = source::open(&plan, options, keep, stop).await?;
-    let header = header(&plan, options, &target, source.as_ref());
-    match (&saved, &site.checkpoint) {
-        (Some(saved), _) => resume::check_unchanged(&saved.header, &header)?,
-        // Rows from a pipe can't be told from another pipe's.
-        (None, Some(own))
-            if plan.writes()
-                && !matches!(options.resume, Resume::Restart)
-                && source.as_ref().is_some_and(|source| !source.rows.streams()) =>
-        {
-            let own_output = job.output.path.as_ref().and_then(|path| path.render(&plan.scope).ok());
-            let files = [Some(own.as_path()), job.file.as_deref(), own_output.as_deref()];
-            let folders: Vec<_> = files.into_iter().flatten().map(disk::folder_of).collect();
-            resume::check_strays(&folders, own, &header)?;
+impl Setup<'_> {
+    async fn open(mut self, report: &mut Report) -> Result<Option<PreparedRun>, Halt> {
+        let mut target = self.target();
+        report.closing.output = target.path.clone().filter(|_| target.file().is_some());
+        let input = self.open_input().await?;
+        self.check_confirmed(input.as_ref())?;
+        let push = input.as_ref().map(|input| Push::open(&self.plan, self.options, input, self.restarts));
+        let push = push.transpose()?.flatten();
+        if let Some(complete) = push.as_ref().and_then(|push| push.complete()).filter(|_| self.saved.is_none()) {
+            push::refuse_repeat(complete, self.options.resume)?;
+            (report.run_id, report.tally) = (complete.run_id.clone(), complete.tally.clone());
+            report.closing.already_sent = Some(complete.at);
+            return Ok(None);
         }
-        _ => {}
-    }
-    // Found now, it costs no write an unknown outcome. A folder named by the row can't be tried yet.
-    if let Some(Ok(folder)) =
-        job.response.download.as_ref().filter(|_| plan.writes()).map(|folder| folder.render(&plan.scope))
-    {
-        content::spool(&folder).map_err(|error| Halt::failed(content::ContentError::Download(error)))?;
-    }
-    let (mut rejects, rejects_path) = rejects(&plan, options, source.as_ref())?.unzip();
-    let (mut feed, mut progress) = feed(&plan, options, source, site.checkpoint.is_some())?;
+        keep_earlier_results(&mut target, &self.plan, input.as_ref(), push.as_deref());
+        let this_run = describe(&self.plan, self.options, &target, input.as_ref(), push.as_deref());
+        match &self.saved {
+            Some(saved) => this_run.check_unchanged(&saved.header)?,
+            None if self.restarts => {}
+            None => check_no_other_has_begun(&this_run, &self.plan, &self.files, push.as_deref())?,
+        }
+        if push.is_some() && self.options.limit.is_some() {
+            // A trial's writes go in the receipt, where the next run finds them under any name.
+            self.files.checkpoint = None;
+        }
+        target.spool = self.files.spool();
+        self.check_download_folder()?;
 
-    let (mut unfinished, mut length, mut checkpoint) = (Unfinished::default(), 0, None);
-    report.tally = header.tally.clone();
-    report.rejected_before = saved.as_ref().map_or(&header, |saved| &saved.header).tally.rejected;
-    if let (Some(saved), Some(path)) = (saved, &site.checkpoint) {
-        checkpoint = Some(Checkpoint::reopen(path, &saved).map_err(Halt::failed)?);
-        let mark = saved.mark.unwrap_or_else(|| Mark { tally: saved.header.tally, ..Mark::default() });
-        if mark.tail.zip(output::spool_path(&target)).is_some_and(|(tail, spool)| tail.differs(&spool, mark.output)) {
+        let mut rejects = self.rejects_plan(input.is_some());
+        let rejects_file = rejects.as_ref().map(|rejects| Rejects::open(&rejects.path, &self.plan.job.input));
+        let mut rejects_file = rejects_file.transpose().map_err(Halt::failed)?;
+        let mut so_far = SoFar { progress: self.progress(input.as_ref(), push.as_deref()), ..SoFar::default() };
+        let mut feed = self.feed(input, push.clone());
+        let header = this_run.header;
+        report.tally = header.tally.clone();
+        report.rejected_before = self.saved.as_ref().map_or(&header, |saved| &saved.header).tally.rejected;
+        let mut checkpoint = None;
+        if let (Some(saved), Some(path)) = (self.saved.take(), &self.files.checkpoint) {
+            checkpoint = Some(Checkpoint::reopen(path, &saved).map_err(Halt::failed)?);
+            let rejects = rejects.as_mut().zip(rejects_file.as_mut());
+            feed = self.catch_up(saved, feed, &target, rejects, &mut so_far, report).await?;
+        }
+
+        let output = self.open_output(&target, so_far.spooled).await?;
+        let checkpoint = match checkpoint {
+            Some(reopened) => Some(reopened),
+            None => self.create_checkpoint(&header, push.as_deref()).inspect_err(|_| output::discard(&target))?,
+        };
+        let checkpoint = checkpoint.map(Arc::new);
+        let Setup { plan, files, .. } = self;
+        let writer = OutputWriter::start(plan.clone(), output, rejects_file, checkpoint.clone());
+        Ok(Some(PreparedRun { plan, feed, writer, files, checkpoint, push, target, rejects, so_far }))
+    }
+
+    fn target(&self) -> Target {
+        let Plan { job, destination, source, .. } = &*self.plan;
+        let mut target = destination.target.clone();
+        if let Some(saved) = self.saved.as_ref().filter(|_| destination.name_varies) {
+            target.path.clone_from(&saved.header.output);
+        }
+        // A write of unknown outcome is rejected even without `errors.continue`.
+        if source.is_some() && (job.errors.go_on || (self.saved.is_some() && self.plan.writes())) {
+            destination::add_error_column(&mut target, job);
+        }
+        target
+    }
+
+    async fn open_input(&self) -> Result<Option<OpenInput>, Halt> {
+        let Plan { job, destination, source, .. } = &*self.plan;
+        let rows_file = self.files.checkpoint.as_deref().map(|path| disk::beside(path, ROWS));
+        let kept = rows_file.as_deref().map(|path| KeptRows { path, is_there: self.saved.is_some() && path.exists() });
+        let input = source::open(&self.plan, self.options, kept, self.stop).await?;
+        if let (Some(input), Some(source)) = (&input, source) {
+            destination.check_input_survives(job, self.options, source, input)?;
+            destination.check_rejects_keep_types(job, input)?;
+        }
+        Ok(input)
+    }
+
+    fn check_confirmed(&self, input: Option<&OpenInput>) -> Result<(), Mistake> {
+        match self.options.confirmed {
+            Some(confirmed) if confirmed != push::fingerprint(&self.plan, input) => {
+                Err(Mistake::new("the job or its input changed after the question, so nothing was sent"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Found now, it costs no write an unknown outcome. A folder named by the row can't be tried yet.
+    fn check_download_folder(&self) -> Result<(), Halt> {
+        let folder = self.plan.job.response.download.as_ref().filter(|_| self.plan.writes());
+        if let Some(Ok(folder)) = folder.map(|folder| folder.render(&self.plan.scope)) {
+            content::spool(&folder).map_err(|error| Halt::failed(content::ContentError::Download(error)))?;
+        }
+        Ok(())
+    }
+
+    fn rejects_plan(&self, has_rows: bool) -> Option<RejectsPlan> {
+        let path = self.plan.destination.rejects.as_deref().filter(|_| has_rows)?;
+        Some(RejectsPlan::new(&self.plan, path, self.options.shard.count > 1))
+    }
+
+    fn most_rows(&self) -> Option<u64> {
+        self.options.limit.filter(|_| self.plan.writes())
+    }
+
+    fn progress(&self, input: Option<&OpenInput>, push: Option<&Push>) -> Progress {
+        let Some(input) = input else { return Progress::default() };
+        let shard = self.options.shard;
+        let own = match push.and_then(|push| push.rejected_only.as_ref()) {
+            Some(rejected) => Some(rejected.len() as u64),
+            None => input.rows.total().map(|total| total.saturating_sub(shard.index).div_ceil(shard.count)),
+        };
+        let total = own.map(|own| own.min(self.most_rows().unwrap_or(u64::MAX)));
+        Progress { by_rows: true, total, ..Progress::default() }
+    }
+
+    fn feed(&self, input: Option<OpenInput>, push: Option<Arc<Push>>) -> Feed {
+        let share = Share { shard: self.options.shard, most_rows: self.most_rows(), push };
+        Feed::new(input.map(|input| input.rows), &self.plan.job.input.batch, share, self.files.checkpoint.is_some())
+    }
+
+    /// Takes over what the checkpoint knows, and reads past the calls that are done.
+    async fn catch_up(
+        &self,
+        saved: Saved,
+        feed: Feed,
+        target: &Target,
+        mut rejects: Option<(&mut RejectsPlan, &mut Rejects)>,
+        so_far: &mut SoFar,
+        report: &mut Report,
+    ) -> Result<Feed, Halt> {
+        let mut mark = saved.mark.unwrap_or_else(|| Mark { tally: saved.header.tally, ..Mark::default() });
+        if mark.tail.zip(output::spool_path(target)).is_some_and(|(tail, spool)| tail.differs(&spool, mark.output)) {
             return Err(resume::changed("output"));
         }
-        (feed, progress.done) =
-            stop.unless(resume::skip(feed, mark.calls, saved.furthest, mark.rejected, rejects.as_mut())).await??;
-        let (bookmark, had_keys) = (mark.bookmark.map(|bookmark| *bookmark), saved.header.has_keys);
-        unfinished = Unfinished { calls: mark.calls, bookmark, writes: saved.writes, had_keys };
-        (length, report.tally) = (mark.output, mark.tally);
+        let incremental = self.plan.incremental.as_ref();
+        let mut advance = |advance: &Advance| {
+            incremental.map_or(Ok(()), |state| state.add(&mut so_far.advances, advance)).map_err(Halt::Failed)
+        };
+        mark.advances.iter().try_for_each(&mut advance)?;
+        let watermark_v1 = Watermark::of(mark.tally.watermark.take());
+        advance(&Advance { rows: Vec::new(), seen: watermark_v1.clone() })?;
+        so_far.rejected = mark.rejected.iter().map(|row| (row.index, row.outcome)).collect();
+        let mut rejected = mark.rejected.into_iter().peekable();
+        let skipping = resume::skip(feed, mark.calls, saved.furthest, |rows| {
+            so_far.progress.done += rows.len() as u64;
+            let keys = incremental.map(|state| state.keys(rows)).unwrap_or_default();
+            advance(&Advance { rows: keys, seen: watermark_v1.clone() })?;
+            let Some((plan, file)) = &mut rejects else { return Ok(()) };
+            plan.supersede(rows);
+            for row in rows {
+                if let Some(rejected) = rejected.next_if(|next| next.index == row.index) {
+                    file.add(row, &rejected.error, rejected.outcome).map_err(Halt::failed)?;
+                }
+            }
+            Ok(())
+        });
+        let feed = self.stop.unless(skipping).await??;
+        self.plan.misses.restore(mark.misses);
+        let bookmark = mark.bookmark.map(|bookmark| *bookmark);
+        so_far.unfinished =
+            Unfinished { calls: mark.calls, bookmark, writes: saved.writes, had_keys: saved.header.has_keys };
+        so_far.spooled = mark.output;
+        report.tally = mark.tally;
+        Ok(feed)
     }
-    // Opening a named pipe waits for its reader.
-    let (there, is_direct) = (target.clone(), options.scratch);
-    let opening = aside(move || if is_direct { Output::direct(there) } else { Output::open(there, Some(length)) });
-    let output = stop.unless(opening).await??.map_err(Halt::failed)?;
-    if let (None, Some(path)) = (&checkpoint, &site.checkpoint) {
-        checkpoint =
-            Some(Checkpoint::create(path, &header).inspect_err(|_| output::discard(&target)).map_err(Halt::failed)?);
+
+    async fn open_output(&self, target: &Target, spooled: u64) -> Result<Output, Halt> {
+        let target = target.clone();
+        let is_real = self.plan.mode.is_real();
+        // Opening a named pipe waits for its reader.
+        let opening =
+            on_thread(move || if is_real { Output::open(target, Some(spooled)) } else { Output::direct(target) });
+        self.stop.unless(opening).await??.map_err(Halt::failed)
     }
-    let checkpoint = checkpoint.map(Arc::new);
-    let scribe = Scribe::start(Desk::new(output, length, target.file().is_some(), rejects, checkpoint.clone()));
-    Ok(Ready { plan, feed, scribe, checkpoint, unfinished, progress, target, rejects: rejects_path, site })
+
+    fn create_checkpoint(&self, header: &Header, push: Option<&Push>) -> Result<Option<Checkpoint>, Halt> {
+        let Some(path) = &self.files.checkpoint else { return Ok(None) };
+        self.files.check_still_held()?;
+        push.map(|push| push.receipt.note_checkpoint(path)).transpose().map_err(Halt::failed)?;
+        Checkpoint::create(path, header).map(Some).map_err(Halt::failed)
+    }
 }
 
-fn header(plan: &Plan, options: &Options, target: &Target, source: Option<&Source>) -> Header {
-    Header {
+/// A run for rejected rows has only their results, which must not replace those of the rows that went through.
+fn keep_earlier_results(target: &mut Target, plan: &Plan, input: Option<&OpenInput>, push: Option<&Push>) {
+    let rejects_path = plan.destination.rejects.as_deref().zip(plan.source.as_ref());
+    let is_for_rejected_rows = input.is_some_and(|input| input.rows.is_rejects())
+        || rejects_path.is_some_and(|(path, source)| source.reads(path))
+        || push.is_some_and(|push| push.rejected_only.is_some());
+    if is_for_rejected_rows && target.mode == Mode::Replace {
+        target.mode = Mode::Append;
+    }
+}
+
+pub fn describe(
+    plan: &Plan,
+    options: &Options,
+    target: &Target,
+    input: Option<&OpenInput>,
+    push: Option<&Push>,
+) -> ThisRun {
+    let rows = input.map(|input| input.rows.fingerprint().unwrap_or_default());
+    let mut fixed = plan.fingerprint.resumable_run(rows, options.shard);
+    // The calls that a trial sent decide how the other rows are batched.
+    let trial_calls = push.map_or(0, |push| push.receipt.history.calls.len());
+    fixed.extend((trial_calls > 0).then(|| ("receipt".to_owned(), trial_calls.to_string())));
+    // Rows from a pipe can't be told from another pipe's.
+    let is_push = plan.writes() && input.is_some_and(|input| !input.rows.streams());
+    let header = Header {
         version: checkpoint::VERSION,
         run: plan.run.clone(),
         writes: plan.writes(),
         has_keys: plan.job.retry.idempotency_header.is_some(),
         shards: options.shard.count,
         output: target.path.as_ref().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())),
-        fixed: resume::fixed(plan, options, source.map(|source| source.rows.fingerprint().unwrap_or_default())),
-        tally: source.map(|source| source.tally.clone()).unwrap_or_default(),
-    }
+        fixed,
+        push: is_push.then(|| format!("{:x}", push::fingerprint(plan, input))),
+        tally: input.map(|input| input.tally.clone()).unwrap_or_default(),
+    };
+    ThisRun { header, fixed_v1: plan.fingerprint.resumable_run_v1(rows, options.shard) }
 }
 
-fn rejects(plan: &Plan, options: &Options, source: Option<&Source>) -> Result<Option<(Rejects, RejectsPath)>, Halt> {
-    let job = &plan.job;
-    let (Some(path), Some(source), true) = (&job.errors.rejects, source, options.keeps_records_of_calls()) else {
-        return Ok(None);
-    };
-    let path = path_at(job, "errors.rejects", path, &plan.scope)?;
-    let real = |path: &PathBuf| path.canonicalize().ok();
-    let is_input = real(&path).is_some_and(|path| Some(path) == source.path.as_ref().and_then(real));
-    Ok(Some((Rejects::open(&path, &job.input).map_err(Halt::failed)?, RejectsPath { path, is_input })))
+pub fn check_no_other_has_begun(
+    this_run: &ThisRun,
+    plan: &Plan,
+    files: &RunFiles,
+    push: Option<&Push>,
+) -> Result<(), Halt> {
+    if this_run.header.push.is_none() {
+        return Ok(());
+    }
+    let noted = push.and_then(|push| push.receipt.history.checkpoint.clone());
+    this_run.check_no_other_has_begun(files.other_checkpoints(plan).chain(noted))
 }

@@ -1,17 +1,18 @@
-//! From what a response holds to the lines of the output: normalise, `fields`, merge with the row, `schema`.
+//! From what a response holds to the lines of the output, each record beside its row.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Fault;
 use super::answer::{self, Body, Found};
 use super::plan::Plan;
+use super::shaper::{RECORD, Unshaped};
 use crate::document::{Kind, Node, Object, Value, write_string};
 use crate::event::Outcome;
 use crate::http::Response;
-use crate::input::ERROR;
 use crate::job::Merge;
 use crate::records::as_record;
-use crate::row::{Cell, Row, find_column};
+use crate::row::{Cell, Row};
 use crate::template::Scope;
 use crate::text::counted;
 
@@ -43,6 +44,16 @@ impl Lines {
         self.end_line();
     }
 
+    /// An unshaped line for a record without a row.
+    fn push_unshaped(&mut self, record: Node) {
+        self.bytes.push(b'{');
+        write_string(RECORD, &mut self.bytes);
+        self.bytes.push(b':');
+        record.write_json(&mut self.bytes);
+        self.bytes.push(b'}');
+        self.end_line();
+    }
+
     fn end_line(&mut self) {
         self.bytes.push(b'\n');
         self.count += 1;
@@ -70,6 +81,7 @@ pub struct Reject {
 pub struct Waiting {
     record: Object,
     scope: Scope,
+    http: Option<Arc<Value>>,
     /// What `reject_when` found in it.
     objection: Option<String>,
 }
@@ -83,18 +95,18 @@ pub fn page(
     found: Vec<Found>,
     waiting: &mut Vec<Waiting>,
 ) -> Result<Lines, Fault> {
-    let (job, mut lines) = (&plan.job, Lines::default());
+    let job = &plan.job;
+    let mut lines = Lines::default();
     let merge = if scope.rows().is_empty() { &Merge::Replace } else { &job.input.merge };
-    let is_untouched = plan.normaliser.is_idle()
-        && !plan.normaliser.has_schema()
-        && job.records.fields.is_none()
-        && !job.response.full;
+    let is_untouched = plan.shaper.is_idle() && !job.response.full && !plan.keeps_unshaped();
+    let is_bare_line = plan.keeps_unshaped() && scope.rows().is_empty() && !plan.needs_http && !job.response.full;
     let row = scope.rows().first().filter(|_| matches!(merge, Merge::Join));
     let row_json = row.filter(|_| is_untouched).map(json).transpose()?;
+    let columns = row.map(|row| ColumnNames::of(&row.columns));
     let fits_beside_row =
-        |node: Node| row.is_some_and(|row| node.entries().all(|(name, _)| row.columns.iter().all(|own| *own != name)));
-    let with_http =
-        plan.needs_http.then(|| scope.with_http(Value::Object(answer::envelope(response, body.to_value()))));
+        |node: Node| columns.iter().all(|columns| node.entries().all(|(name, _)| !columns.has(&name)));
+    let http = plan.needs_http.then(|| Arc::new(Value::Object(answer::envelope(response, body.to_value()))));
+    let with_http = http.as_ref().map(|http| scope.with_http(Value::clone(http)));
     let scope = with_http.as_ref().unwrap_or(scope);
     lines.bytes.reserve(if row.is_some() { 256 } else { body.root().map_or(0, |root| root.raw().len()) });
     for found in found {
@@ -119,13 +131,17 @@ pub fn page(
                 lines.push_joined(row, node);
                 continue;
             }
+            Found::Node(node) if is_bare_line && node.kind() == Kind::Object => {
+                lines.push_unshaped(node);
+                continue;
+            }
             Found::Node(node) => node.to_value(),
             Found::Whole(value) => value,
         };
         let record = record(plan, response, value);
         match merge {
-            Merge::Zip { .. } => waiting.push(Waiting { record, scope: scope.clone(), objection }),
-            _ => lines.push(finished(plan, row.map(object).transpose()?, Some(reshaped(plan, record, scope)?))?),
+            Merge::Zip { .. } => waiting.push(Waiting { record, scope: scope.clone(), http: http.clone(), objection }),
+            _ => lines.push(line(plan, Unshaped { row, record: Some((record, scope)), error: None }, http.as_deref())?),
         }
     }
     Ok(lines)
@@ -136,20 +152,34 @@ pub fn record(plan: &Plan, response: &Response, value: Value) -> Object {
     if plan.job.response.full { answer::envelope(response, value) } else { as_record(value) }
 }
 
-fn reshaped(plan: &Plan, record: Object, scope: &Scope) -> Result<Object, Fault> {
-    const KEY: &str = "records.fields";
-    let mut record = Value::Object(record);
-    plan.normaliser.normalise(&mut record).map_err(Fault::new)?;
-    if let Some(fields) = &plan.job.records.fields {
-        record = fields
-            .render(&scope.with_record(record))
-            .map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))?;
+fn line(plan: &Plan, parts: Unshaped, http: Option<&Value>) -> Result<Object, Fault> {
+    if plan.keeps_unshaped() {
+        return parts.into_line(http, plan.fields_need_rows);
     }
-    Ok(as_record(record))
+    plan.shaper.shape(parts, |record| plan.misses.note_columns(&plan.job, record))
 }
 
-fn object(row: &Row) -> Result<Object, Fault> {
-    row.to_object().map_err(Fault::new)
+fn alone(plan: &Plan, row: &Row) -> Result<(Option<u64>, Object), Fault> {
+    Ok((Some(row.index), line(plan, Unshaped { row: Some(row), ..Unshaped::default() }, None)?))
+}
+
+/// A few names are quicker to compare than to hash, but a wide table would cost the square of its width.
+enum ColumnNames<'r> {
+    Few(&'r [String]),
+    Many(HashSet<&'r str>),
+}
+
+impl<'r> ColumnNames<'r> {
+    fn of(names: &'r [String]) -> Self {
+        if names.len() <= 16 { Self::Few(names) } else { Self::Many(names.iter().map(String::as_str).collect()) }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        match self {
+            Self::Few(names) => names.iter().any(|own| own == name),
+            Self::Many(names) => names.contains(name),
+        }
+    }
 }
 
 fn json(row: &Row) -> Result<Vec<u8>, Fault> {
@@ -168,43 +198,6 @@ fn json(row: &Row) -> Result<Vec<u8>, Fault> {
     Ok(json)
 }
 
-/// A column's letter case makes no difference, so `ID` is the schema's `id`, unless the record has that.
-fn spelt_as_schema(plan: &Plan, mut row: Object, record: Option<&Object>) -> Object {
-    let Some(schema) = &plan.job.records.schema else { return row };
-    let columns: Vec<String> = row.keys().cloned().collect();
-    for name in schema.keys().filter(|name| !record.is_some_and(|record| record.contains_key(*name))) {
-        if let Some(at) = find_column(&columns, name).filter(|&at| columns[at] != *name) {
-            row.insert(name.clone(), row[at].clone());
-        }
-    }
-    row
-}
-
-/// The row's columns, then the record's.
-fn finished(plan: &Plan, row: Option<Object>, record: Option<Object>) -> Result<Object, Fault> {
-    let row = row.map(|row| spelt_as_schema(plan, row, record.as_ref()));
-    let merged = match (row, record) {
-        (Some(mut merged), Some(record)) => {
-            let own = merged.len();
-            let is_the_rows = |merged: &Object, name: &str| merged.get_index_of(name).is_some_and(|at| at < own);
-            let renames = record.keys().any(|name| is_the_rows(&merged, name));
-            let names: Vec<String> = if renames { record.keys().cloned().collect() } else { Vec::new() };
-            for (mut name, value) in record {
-                if is_the_rows(&merged, &name) {
-                    // The record may have a `response_id` of its own.
-                    while merged.contains_key(&name) || names.contains(&name) {
-                        name.insert_str(0, "response_");
-                    }
-                }
-                merged.insert(name, value);
-            }
-            merged
-        }
-        (row, record) => row.or(record).unwrap_or_default(),
-    };
-    plan.normaliser.apply_schema(merged).map_err(Fault::new)
-}
-
 /// What comes out once a call has all its pages. `rejects` has the rows that were not sent, and gets those that
 /// `reject_when` finds.
 pub fn ending(
@@ -214,11 +207,10 @@ pub fn ending(
     waiting: Vec<Waiting>,
     rejects: &mut Vec<Reject>,
 ) -> Result<Lines, Fault> {
-    let alone = |row: &Row| Ok((Some(row.index), finished(plan, Some(object(row)?), None)?));
     let beside: Result<Vec<_>, Fault> = match &plan.job.input.merge {
         Merge::Join if had_records => Ok(Vec::new()),
         Merge::Replace => Ok(Vec::new()),
-        Merge::Join | Merge::Passthrough => sent.iter().map(alone).collect(),
+        Merge::Join | Merge::Passthrough => sent.iter().map(|row| alone(plan, row)).collect(),
         Merge::Zip { shift, .. } => zipped(plan, sent, *shift, waiting, rejects),
     };
     Ok(in_order(plan, beside?, rejects))
@@ -241,11 +233,9 @@ fn zipped(
         return Err(Fault::new(message).about("input.merge"));
     }
     let before = rows.iter().take(usize::try_from(shift).unwrap_or(0));
-    let mut out = before
-        .map(|row| Ok((Some(row.index), finished(plan, Some(object(row)?), None)?)))
-        .collect::<Result<Vec<_>, Fault>>()?;
+    let mut out = before.map(|row| alone(plan, row)).collect::<Result<Vec<_>, Fault>>()?;
     let mut objections = Vec::new();
-    for (at, Waiting { record, scope, objection }) in (shift..).zip(waiting) {
+    for (at, Waiting { record, scope, http, objection }) in (shift..).zip(waiting) {
         let row = usize::try_from(at).ok().and_then(|at| rows.get(at));
         if let (Some(row), Some(objection)) = (row, objection) {
             let error = format!("row {}: `input.reject_when` matched: {objection}", row.index + 1);
@@ -255,8 +245,8 @@ fn zipped(
         let scope = row
             .filter(|_| plan.job.records.fields.is_some())
             .map_or(scope.clone(), |row| scope.with_rows(Arc::from([row.clone()])));
-        let record = reshaped(plan, record, &scope)?;
-        out.push((row.map(|row| row.index), finished(plan, row.map(object).transpose()?, Some(record))?));
+        let parts = Unshaped { row, record: Some((record, &scope)), error: None };
+        out.push((row.map(|row| row.index), line(plan, parts, http.as_deref())?));
     }
     rejects.append(&mut objections);
     Ok(out)
@@ -267,12 +257,8 @@ pub fn in_order(plan: &Plan, mut records: Vec<(Option<u64>, Object)>, rejects: &
     rejects.sort_by_key(|reject| reject.row.index);
     if plan.shows_errors && !rejects.is_empty() {
         for Reject { row, error, .. } in rejects.iter() {
-            // The row may be what the schema can't cast. It is whole in the rejects file.
-            let shaped =
-                object(row).and_then(|row| finished(plan, Some(row), None)).or_else(|_| finished(plan, None, None));
-            let mut record = shaped.unwrap_or_default();
-            record.insert(ERROR.to_owned(), error.as_str().into());
-            records.push((Some(row.index), record));
+            let parts = Unshaped { row: Some(row), record: None, error: Some(error) };
+            records.push((Some(row.index), line(plan, parts, None).unwrap_or_default()));
         }
         records.sort_by_key(|(index, _)| *index);
     }

@@ -1,30 +1,83 @@
-//! Opens a run's input, which may mean running another job first.
+//! Where a run's rows come from, and opening them, which may mean running another job first.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use xxhash_rust::xxh3::Xxh3;
 
-use super::plan::{Plan, path_at};
+use super::background::on_thread;
+use super::incremental::Incremental;
+use super::plan::Plan;
+use super::report::Report;
 use super::store::checkpoint::Tally;
-use super::{Halt, Options, Report, aside};
-use crate::disk::Access;
+use super::{Halt, Options, RunMode};
+use crate::disk::{self, Access};
 use crate::input::{Origin, Rows};
 use crate::job::{self, Batch, InputFormat, InputSource, Job, Merge, Mistake, Mistakes};
+use crate::row::Cell;
 use crate::stop::Stop;
+use crate::template::Scope;
 
-pub struct Source {
+/// `[input]`, with its templates filled in.
+pub enum RowSource {
+    Given(Origin),
+    /// The job whose records are the rows.
+    Job(PathBuf),
+}
+
+impl RowSource {
+    pub fn resolve(job: &Job, options: &Options, scope: &Scope) -> Result<Option<RowSource>, Mistake> {
+        let origin = match (&options.input, &job.input.source) {
+            (Some(path), _) => Origin::Path(path.clone()),
+            (None, None) => return Ok(None),
+            (None, Some(InputSource::Path(path))) => Origin::Path(job.path_at("input.path", path, scope)?),
+            (None, Some(InputSource::Rows(rows))) => Origin::Rows(rows.clone()),
+            (None, Some(InputSource::Files(glob))) => {
+                let unfit = |error| job.mistake("input.files", format!("`input.files`: {error}"));
+                Origin::Files(glob.pattern(scope).map_err(unfit)?)
+            }
+            (None, Some(InputSource::Job(path))) => {
+                return Ok(Some(RowSource::Job(job.path_at("input.job", path, scope)?)));
+            }
+        };
+        Ok(Some(RowSource::Given(origin)))
+    }
+
+    /// The one file that has the rows; `-` is stdin.
+    pub fn path(&self) -> Option<&Path> {
+        if let RowSource::Given(Origin::Path(path)) = self { Some(path) } else { None }
+    }
+
+    pub fn is_files(&self) -> bool {
+        matches!(self, RowSource::Given(Origin::Path(_) | Origin::Files(_)))
+    }
+
+    pub fn reads(&self, file: &Path) -> bool {
+        match self {
+            RowSource::Given(Origin::Path(path)) if path == Path::new("-") => {
+                disk::is_same_file("/dev/stdin".as_ref(), file)
+            }
+            RowSource::Given(Origin::Path(path)) | RowSource::Job(path) => disk::is_same_file(path, file),
+            RowSource::Given(Origin::Files(pattern)) => glob::glob(&pattern.to_string_lossy())
+                .is_ok_and(|paths| paths.flatten().any(|path| disk::is_same_file(&path, file))),
+            RowSource::Given(Origin::Rows(_)) => false,
+        }
+    }
+}
+
+pub struct OpenInput {
     pub rows: Rows,
-    /// The file that they are read from.
-    pub path: Option<PathBuf>,
-    /// What became of the job that made them.
+    /// Of what a write would send, where that comes from files.
+    pub file_fingerprint: Option<u128>,
+    /// What became of the job that made the rows.
     pub tally: Tally,
-    _records: Option<tempfile::TempPath>,
 }
 
 /// Where another job's records are kept, so that a resumed run has the same rows.
-pub struct Keep<'p> {
+pub struct KeptRows<'p> {
     pub path: &'p Path,
     pub is_there: bool,
 }
@@ -32,18 +85,17 @@ pub struct Keep<'p> {
 /// The job whose records are the rows, with the options for running it.
 pub fn input_job(plan: &Plan, options: &Options) -> Result<Option<(Arc<Job>, Options)>, Halt> {
     let job = &plan.job;
-    let (None, Some(InputSource::Job(path))) = (&options.input, &job.input.source) else { return Ok(None) };
-    let path = path_at(job, "input.job", path, &plan.scope)?;
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let feeds: Vec<_> = options.feeds.iter().cloned().chain(job.file.as_deref().map(real)).collect();
-    if feeds.contains(&real(&path)) {
+    let Some(RowSource::Job(path)) = &plan.source else { return Ok(None) };
+    let mut dependents =
+        if let RunMode::InputJob { dependents, .. } = &plan.mode { dependents.clone() } else { Vec::new() };
+    dependents.extend(job.file.clone());
+    if dependents.iter().any(|dependent| disk::is_same_file(dependent, path)) {
         let cycle = job.mistake("input.job", format!("`input.job` goes round in a cycle, back to {}", path.display()));
         return Err(cycle.into());
     }
     let placed =
         |mistake: Mistake| if mistake.place.is_some() { mistake } else { job.mistake("input.job", mistake.message()) };
-    let mut inner = Job::load(&path).map_err(|mistakes| Mistakes(mistakes.0.into_iter().map(placed).collect()))?;
-    inner.state = None;
+    let inner = Job::load(path).map_err(|mistakes| Mistakes(mistakes.0.into_iter().map(placed).collect()))?;
     if !inner.request.read_only && inner.input.source.is_some() {
         let cause = format!(
             "{} writes rows, and as `input.job` it would have no checkpoint to keep it from writing twice",
@@ -55,55 +107,87 @@ pub fn input_job(plan: &Plan, options: &Options) -> Result<Option<(Arc<Job>, Opt
     // N rows give at least N records only where each row comes out.
     let each_row_counts =
         job.input.batch == Batch::One && (plan.writes() || !matches!(job.input.merge, Merge::Replace));
-    let limit = options.limit.filter(|_| each_row_counts).map(|limit| limit.saturating_mul(options.shard.count));
-    let (given, abandon) = (options.given.clone(), options.abandon.clone());
-    Ok(Some((
-        Arc::new(inner),
-        Options {
-            given,
-            limit,
-            scratch: true,
-            is_for_real: options.keeps_records_of_calls(),
-            abandon,
-            feeds,
-            ..Options::default()
-        },
-    )))
+    let options = Options {
+        mode: RunMode::InputJob { dependents, is_real: plan.mode.keeps_rejects_and_audit() },
+        given: options.given.clone(),
+        limit: options.limit.filter(|_| each_row_counts).map(|limit| limit.saturating_mul(options.shard.count)),
+        abandon: options.abandon.clone(),
+        ..Options::default()
+    };
+    Ok(Some((Arc::new(inner), options)))
 }
 
 /// `None` for a job without input.
-pub async fn open(plan: &Plan, options: &Options, keep: Option<Keep<'_>>, stop: &Stop) -> Result<Option<Source>, Halt> {
+pub async fn open(
+    plan: &Plan,
+    options: &Options,
+    kept: Option<KeptRows<'_>>,
+    stop: &Stop,
+) -> Result<Option<OpenInput>, Halt> {
     let job = &plan.job;
-    let (mut input, mut tally, mut temporary) = (job.input.clone(), Tally::default(), None);
-    let origin = match (&options.input, &job.input.source) {
-        (Some(path), _) => Origin::Path(path.clone()),
-        (None, None) => return Ok(None),
-        (None, Some(InputSource::Path(path))) => Origin::Path(path_at(job, "input.path", path, &plan.scope)?),
-        (None, Some(InputSource::Rows(rows))) => Origin::Rows(rows.clone()),
-        (None, Some(InputSource::Files(glob))) => Origin::Files(
-            glob.pattern(&plan.scope).map_err(|error| job.mistake("input.files", format!("`input.files`: {error}")))?,
-        ),
-        (None, Some(InputSource::Job(_))) => {
-            let path = match &keep {
-                Some(keep) => keep.path.to_owned(),
-                None => temporary
-                    .insert(tempfile::NamedTempFile::new().map_err(Halt::failed)?.into_temp_path())
-                    .to_path_buf(),
+    let mut spec = job.input.clone();
+    let mut tally = Tally::default();
+    // Once open, the rows outlive its name.
+    let temporary;
+    let origin = match &plan.source {
+        None => return Ok(None),
+        Some(RowSource::Given(origin)) => origin.clone(),
+        Some(RowSource::Job(_)) => {
+            let path = match &kept {
+                Some(kept) => kept.path,
+                None => {
+                    temporary = tempfile::NamedTempFile::new().map_err(Halt::failed)?;
+                    temporary.path()
+                }
             };
-            if !keep.is_some_and(|keep| keep.is_there) {
-                tally = pull(plan, options, &path, stop).await?;
+            if !kept.as_ref().is_some_and(|kept| kept.is_there) {
+                tally = pull(plan, options, path, stop).await?;
             }
-            input = job::Input { format: Some(InputFormat::Jsonl), select: None, encoding: None, ..input };
-            Origin::Path(path)
+            spec = job::Input { format: Some(InputFormat::Jsonl), select: None, encoding: None, ..spec };
+            Origin::Path(path.to_owned())
         }
     };
-    let path = if let Origin::Path(path) = &origin { Some(path.clone()) } else { None };
-    let needed = job.needed_columns();
-    let id = job.request.update.as_ref().map(|update| update.if_set.clone());
-    let rows = aside(move || Rows::open(&input, origin, &needed, id.as_deref()));
-    let rows = stop.unless(rows).await??.map_err(Halt::failed)?;
-    rows.warnings().iter().for_each(|warning| plan.reporter.warn(warning));
-    Ok(Some(Source { rows, path, tally, _records: temporary }))
+    let is_from_files = plan.writes() && plan.source.as_ref().is_some_and(RowSource::is_files);
+    let for_thread = job.clone();
+    let opening = on_thread(move || {
+        let rows = open_rows(&for_thread, &spec, origin.clone())?;
+        let file_fingerprint = match origin {
+            _ if !is_from_files => None,
+            Origin::Files(_) => {
+                Some(content_fingerprint(open_rows(&for_thread, &spec, origin)?).map_err(Halt::failed)?)
+            }
+            Origin::Path(_) | Origin::Rows(_) => rows.fingerprint(),
+        };
+        Ok::<_, Halt>(OpenInput { rows, file_fingerprint, tally })
+    });
+    let input = stop.unless(opening).await???;
+    job.check_columns(input.rows.columns())?;
+    input.rows.warnings().iter().for_each(|warning| plan.reporter.warn(warning));
+    Ok(Some(input))
+}
+
+pub fn open_rows(job: &Job, spec: &job::Input, origin: Origin) -> Result<Rows, Halt> {
+    let needed = [&job.needed_columns(), Incremental::named_columns(job)].concat();
+    let id = job.request.update.as_ref().map(|update| update.if_set.as_str());
+    Rows::open(spec, origin, &needed, id).map_err(Halt::failed)
+}
+
+/// The names and bytes of files, wherever they lie.
+fn content_fingerprint(rows: Rows) -> io::Result<u128> {
+    let mut hash = Xxh3::new();
+    for row in rows {
+        for cell in row.map_err(io::Error::other)?.cells {
+            let Cell::File(path) = cell else { continue };
+            hash.update(path.file_name().unwrap_or_default().as_encoded_bytes());
+            let mut file = io::BufReader::with_capacity(1 << 16, std::fs::File::open(path)?);
+            while let chunk @ [_, ..] = io::BufRead::fill_buf(&mut file)? {
+                hash.update(chunk);
+                let length = chunk.len();
+                io::BufRead::consume(&mut file, length);
+            }
+        }
+    }
+    Ok(hash.digest128())
 }
 
 /// Runs the input job to its end before the first call. A failure there then sends nothing here, and calls that
@@ -118,9 +202,10 @@ fn pull<'a>(
         let Some((job, options)) = input_job(plan, options)? else { return Ok(Tally::default()) };
         let unwritable = |error| Halt::failed(format!("can't write {}: {error}", path.display()));
         let file = Access::Private.options().truncate(true).open(path).map_err(unwritable)?;
-        let (options, mut report) = (Options { output: Some(path.to_owned()), ..options }, Report::default());
+        let options = Options { output: Some(path.to_owned()), ..options };
+        let mut report = Report::default();
         let name = job.file.clone().unwrap_or_default();
-        match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
+        match super::run::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
             Err(Halt::Failed(fault)) => {
                 Err(Halt::failed(format!("`input.job` {} failed: {}", name.display(), fault.message)))
             }

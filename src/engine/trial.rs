@@ -2,21 +2,31 @@
 
 use std::sync::Arc;
 
-use super::answer;
+use reqwest::{Method, StatusCode};
+
+use super::admit::sendable;
+use super::answer::{Body, Found};
 use super::call::Call;
+use super::feed::{Feed, Share};
 use super::fetch::Caller;
-use super::plan::Plan;
+use super::journal::{Journal, WriteLog};
+use super::plan::{Plan, RunStart};
+use super::push::{self, Push};
+use super::source::OpenInput;
+use super::store::files::RunFiles;
 use super::store::state::RunValues;
-use super::{Fault, Halt, Options, setup, shape, source};
+use super::{Fault, Halt, Options, RunMode, answer, setup, shape, source};
+use crate::content::Payload;
+use crate::document::Document;
 use crate::event::{Reporter, Sent};
 use crate::http::{Failure, Response};
-use crate::job::{Given, Job, Mistakes};
+use crate::job::{Given, Job, Merge, Mistakes};
 use crate::row::Row;
 use crate::stop::Stop;
 use crate::template::Scope;
 
 /// The rows of one call, or `None` for a job without input.
-type Rows = Option<Arc<[Row]>>;
+type CallRows = Option<Arc<[Row]>>;
 
 #[derive(Clone)]
 pub struct Trial {
@@ -24,80 +34,195 @@ pub struct Trial {
     options: Options,
 }
 
+/// What a run of a job that writes would send now.
+#[derive(Debug, Clone, Default)]
+pub struct PendingWrites {
+    /// How many rows go with each method. A job without input counts as one row.
+    pub by_method: Vec<(Method, u64)>,
+    /// Rows that an earlier run has sent, and this one would not.
+    pub already_sent: u64,
+    /// The same, if the run were told to restart.
+    pub all_by_method: Vec<(Method, u64)>,
+    /// Of the requests, their variables and the rows. See [`Options::confirmed`].
+    pub fingerprint: u128,
+}
+
 impl Trial {
     /// Sends nothing.
     pub fn new(job: Arc<Job>, given: &Given, reporter: Reporter) -> Result<Trial, Mistakes> {
-        let options = Options { given: given.clone(), scratch: true, ..Options::default() };
-        let scope = setup::scope(&job, &options, &reporter)?;
-        let run = setup::with_state(&job, &options, &scope, RunValues::fresh()).map_err(|halt| match halt {
-            Halt::Wrong(mistakes) => mistakes,
-            other => job.mistake("state.path", other.to_string()).into(),
-        })?;
+        let options = Options { given: given.clone(), mode: RunMode::Workbench, ..Options::default() };
         // A download would leave a file behind.
         let mut job = Arc::unwrap_or_clone(job);
         job.response.download = None;
-        Ok(Trial { plan: Arc::new(Plan::new(Arc::new(job), &scope, run, &options, reporter)?), options })
+        let job = Arc::new(job);
+        match Plan::resolve(job.clone(), &options, RunStart::Now(RunValues::fresh()), reporter) {
+            Ok(plan) => Ok(Trial { plan: Arc::new(plan), options }),
+            Err(Halt::Wrong(mistakes)) => Err(mistakes),
+            Err(other) => Err(job.mistake("state.path", other.to_string()).into()),
+        }
     }
 
     /// The rows of the first calls; none without `[input]`. With `input.job`, this runs that job.
     pub async fn calls(&self, most: usize, stop: &Stop) -> Result<Vec<Arc<[Row]>>, String> {
         let calls = async {
             let options = Options { limit: Some(most as u64), ..self.options.clone() };
-            let Some(source) = source::open(&self.plan, &options, None, stop).await? else { return Ok(Vec::new()) };
-            let (mut feed, mut calls) = (setup::feed(&self.plan, &self.options, Some(source), false)?.0, Vec::new());
+            let mut feed = self.feed(source::open(&self.plan, &options, None, stop).await?);
+            let mut calls = Vec::new();
             while calls.len() < most
-                && let Some(order) = stop.unless(feed.next()).await?
+                && let Some(call) = stop.unless(feed.next()).await?
             {
-                calls.extend(order.map_err(Halt::failed)?.rows);
+                calls.extend(call.map_err(Halt::failed)?.rows);
             }
             Ok(calls)
         };
         calls.await.map_err(|halt: Halt| self.plan.masked(&halt.to_string()))
     }
 
+    /// Reads the whole input. With `input.job`, this runs that job.
+    pub async fn pending_writes(&self, stop: &Stop) -> Result<PendingWrites, String> {
+        let pending = async {
+            let input = source::open(&self.plan, &self.options, None, stop).await?;
+            let push = self.open_push(input.as_ref())?;
+            let mut pending =
+                PendingWrites { fingerprint: push::fingerprint(&self.plan, input.as_ref()), ..Default::default() };
+            let mut feed = self.feed(input);
+            while let Some(call) = stop.unless(feed.next()).await? {
+                let (rows, _) = sendable(&self.plan, call.map_err(Halt::failed)?.rows, false);
+                // A row whose request can't be made is not sent.
+                let Ok(request) = first_call(&self.plan, 0, rows.clone(), stop).request() else { continue };
+                let method = request.method;
+                let all = rows.as_ref().map_or(1, |rows| rows.len() as u64);
+                let is_sent = |row: &&Row| push.as_ref().is_some_and(|push| push.has_sent(row.index));
+                let sent = rows.iter().flat_map(|rows| rows.iter()).filter(is_sent).count() as u64;
+                pending.already_sent += sent;
+                count(&mut pending.by_method, &method, all - sent);
+                count(&mut pending.all_by_method, &method, all);
+            }
+            Ok(pending)
+        };
+        pending.await.map_err(|halt: Halt| self.plan.masked(&halt.to_string()))
+    }
+
+    fn feed(&self, input: Option<OpenInput>) -> Feed {
+        Feed::new(input.map(|input| input.rows), &self.plan.job.input.batch, Share::default(), false)
+    }
+
+    /// Refuses rows that an unfinished run has begun to send.
+    fn open_push(&self, input: Option<&OpenInput>) -> Result<Option<Arc<Push>>, Halt> {
+        let Some(open) = input else { return Ok(None) };
+        let push = Push::open(&self.plan, &self.options, open, false)?;
+        let this_run =
+            setup::describe(&self.plan, &self.options, &self.plan.destination.target, input, push.as_deref());
+        setup::check_no_other_has_begun(&this_run, &self.plan, &RunFiles::default(), push.as_deref())?;
+        Ok(push)
+    }
+
     /// What the templates of the call's first page can use.
-    pub fn scope(&self, rows: Rows) -> Scope {
-        let mut call = first_call(&self.plan, 0, rows, &Stop::default());
-        call.scope()
+    pub fn scope(&self, rows: CallRows) -> Scope {
+        first_call(&self.plan, 0, rows, &Stop::default()).scope()
     }
 
     /// The first page's request, masked.
-    pub fn preview(&self, rows: Rows) -> Result<Sent, String> {
+    pub fn preview(&self, rows: CallRows) -> Result<Sent, String> {
         preview(&self.plan, 0, rows).map_err(|fault| fault.message)
     }
 
-    /// The first page's answer, of any status.
-    pub async fn send(&self, rows: Rows, stop: &Stop) -> Result<Response, Failure> {
-        let mut call =
-            first_call(&self.plan, rows.as_ref().and_then(|rows| rows.first()).map_or(0, |row| row.index), rows, stop);
-        let request = call.request().map_err(|fault| fault.into_failure(&self.plan))?;
-        call.caller.fetch(&request, 1).await
+    /// The first page's answer, of any status. A write goes in the receipt, so that no run sends it again.
+    pub async fn send(&self, rows: CallRows, stop: &Stop) -> Result<Response, Failure> {
+        let failure = |fault: Fault| fault.into_failure(&self.plan);
+        if let Some(reject) = sendable(&self.plan, rows.clone(), true).1.first() {
+            return Err(failure(Fault::new(&reject.error)));
+        }
+        let journal = self.journal(rows.as_deref().unwrap_or_default(), stop).await;
+        let journal = journal.map_err(|halt| failure(Fault::new(halt)))?;
+        let number = rows.as_ref().and_then(|rows| rows.first()).map_or(0, |row| row.index);
+        let mut call = first_call(&self.plan, number, rows, stop);
+        call.caller.journal.clone_from(&journal);
+        let request = call.request().map_err(failure)?;
+        let mut answer = call.caller.fetch(&request, 1).await;
+        let Some(journal) = journal else { return answer };
+        let fault = match &mut answer {
+            Ok(response) => {
+                answer::judge(&call.caller, response).await.err().map(|refusal| refusal.into_fault(&call.caller, false))
+            }
+            Err(failure) => Some(Fault { outcome: failure.outcome, ..Fault::new(&failure.message) }),
+        };
+        fault.iter().for_each(|fault| journal.failed(fault));
+        answer
     }
 
-    /// The JSON Lines that the job would write for this answer.
-    pub async fn records(&self, rows: Rows, response: &mut Response) -> Result<Vec<u8>, String> {
+    /// `None` unless these rows are part of a push, and are sent for the first time.
+    async fn journal(&self, rows: &[Row], stop: &Stop) -> Result<Option<Arc<Journal>>, Halt> {
+        if !push::needs_receipt(&self.plan) {
+            return Ok(None);
+        }
+        let push = self.open_push(source::open(&self.plan, &self.options, None, stop).await?.as_ref())?;
+        let Some(push) = push else { return Ok(None) };
+        let unsent: Vec<Row> = rows.iter().filter(|row| !push.has_sent(row.index)).cloned().collect();
+        let log = WriteLog::of_receipt(&push, &unsent, self.plan.reporter.secrets());
+        Ok(Some(Arc::new(Journal::new(log, None))))
+    }
+
+    /// The unshaped lines that a run would make of this answer. See [`super::Shaper::shape_line`].
+    pub async fn records(&self, rows: CallRows, response: &mut Response) -> Result<Vec<u8>, String> {
         let lines = async {
-            let scope = self.plan.scope_for(rows);
-            let caller = Caller::new(&self.plan, 0, scope.clone(), &Stop::default());
+            let caller = Caller::new(&self.plan, 0, self.plan.scope_for(rows), &Stop::default());
             let body = answer::judge(&caller, response).await.map_err(|refusal| refusal.into_fault(&caller, true))?;
-            let (mut waiting, mut rejects) = (Vec::new(), Vec::new());
-            let is_passthrough =
-                matches!(self.plan.job.input.merge, crate::job::Merge::Passthrough) && !scope.rows().is_empty();
-            let found = if is_passthrough { Vec::new() } else { answer::select(&self.plan, response, &body)? };
-            let page = shape::page(&self.plan, &scope, response, &body, found, &mut waiting)?;
-            let last = shape::ending(&self.plan, scope.rows(), page.count > 0, waiting, &mut rejects)?;
-            Ok([page.bytes, last.bytes].concat())
+            self.lines(&caller.scope, response, &body, || answer::select(&self.plan, response, &body))
         };
         lines.await.map_err(|fault: Fault| self.plan.masked(&fault.message))
     }
+
+    /// The same for a document that came in no answer, such as an opened file.
+    pub fn records_in(&self, rows: CallRows, document: &Document) -> Result<Vec<u8>, String> {
+        let response = Response {
+            method: Method::GET,
+            url: "file:///".parse().map_err(|error: url::ParseError| error.to_string())?,
+            status: StatusCode::OK,
+            headers: Default::default(),
+            body: Payload::Bytes(Default::default()),
+            elapsed: Default::default(),
+            redirects: Vec::new(),
+            advice: None,
+        };
+        let plan = &self.plan;
+        let select = || {
+            let nodes =
+                answer::nodes(plan, &response, plan.select_key, plan.job.response.select.as_ref(), document.root())?;
+            Ok(nodes.into_iter().map(Found::Node).collect())
+        };
+        self.lines(&plan.scope_for(rows), &response, &Body::Empty, select).map_err(|fault| plan.masked(&fault.message))
+    }
+
+    fn lines<'b>(
+        &self,
+        scope: &Scope,
+        response: &Response,
+        body: &Body,
+        select: impl FnOnce() -> Result<Vec<Found<'b>>, Fault>,
+    ) -> Result<Vec<u8>, Fault> {
+        let is_passthrough = matches!(self.plan.job.input.merge, Merge::Passthrough) && !scope.rows().is_empty();
+        let found = if is_passthrough { Vec::new() } else { select()? };
+        let mut waiting = Vec::new();
+        let mut page = shape::page(&self.plan, scope, response, body, found, &mut waiting)?;
+        page.bytes.extend(shape::ending(&self.plan, scope.rows(), page.count > 0, waiting, &mut Vec::new())?.bytes);
+        Ok(page.bytes)
+    }
 }
 
-fn first_call(plan: &Arc<Plan>, number: u64, rows: Rows, stop: &Stop) -> Call {
+fn count(counts: &mut Vec<(Method, u64)>, method: &Method, rows: u64) {
+    match counts.iter_mut().find(|(known, _)| known == method) {
+        Some((_, count)) => *count += rows,
+        None => counts.extend((rows > 0).then(|| (method.clone(), rows))),
+    }
+}
+
+fn first_call(plan: &Arc<Plan>, number: u64, rows: CallRows, stop: &Stop) -> Call {
     Call::new(Caller::new(plan, number, plan.scope_for(rows), stop), 1, false)
 }
 
 /// The first request of a call, as it would leave, and masked.
-pub(super) fn preview(plan: &Arc<Plan>, number: u64, rows: Rows) -> Result<Sent, Fault> {
+pub(super) fn preview(plan: &Arc<Plan>, number: u64, rows: CallRows) -> Result<Sent, Fault> {
     let mut call = first_call(plan, number, rows, &Stop::default());
     let tag = call.caller.tag(1);
     let sent = call.request().and_then(|request| plan.client.preview(&request, &call.caller.scope).map_err(Fault::new));

@@ -171,6 +171,10 @@ pub struct Summary {
     pub retries: u64,
     /// Rejected rows.
     pub rejected: u64,
+    /// Under `upsert`, the records whose key was new.
+    pub added: Option<u64>,
+    /// Under `upsert`, the records that took an old one's place.
+    pub updated: Option<u64>,
     /// Each distinct warning.
     pub warnings: Vec<String>,
     /// Why it failed.
@@ -184,6 +188,13 @@ pub struct Summary {
     pub(crate) closing: Closing,
 }
 
+/// How many keys were new to the output, and how many it had.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Upserted {
+    pub added: u64,
+    pub updated: u64,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Closing {
     /// The output file, where there is one.
@@ -192,6 +203,11 @@ pub struct Closing {
     pub is_committed: bool,
     /// The rejects file, where rows were written to one.
     pub rejects: Option<std::path::PathBuf>,
+    /// Where the rejects of another input were moved.
+    pub rejects_moved_to: Option<std::path::PathBuf>,
+    /// Nothing was sent, since a run that ended at this time had sent it all.
+    pub already_sent: Option<Timestamp>,
+    pub upserted: Option<Upserted>,
     /// Cells that got a leading `'`.
     pub escaped: u64,
     /// The flags that go on from the checkpoint, if one was left.

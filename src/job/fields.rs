@@ -39,6 +39,8 @@ enum When {
     /// A sibling key, or one further up, has one of these words.
     Is(&'static str, &'static [&'static str]),
     IsNot(&'static str, &'static [&'static str]),
+    /// That key is set.
+    Has(&'static str),
 }
 
 /// The workbench's form that holds a key.
@@ -86,6 +88,8 @@ pub struct Field {
     pub is_sent: bool,
     /// It has a say in the records that are made of an answer.
     pub shapes_records: bool,
+    /// That say comes after the records are selected, so a change needs no new answer.
+    pub reshapes: bool,
     /// A selector that looks at a whole answer, not at an item or a file.
     pub selects_in_answer: bool,
     /// A path that a run writes. Any other is one that it reads.
@@ -119,6 +123,12 @@ impl Field {
         self
     }
 
+    /// It applies only where `key` is set.
+    pub(super) fn beside(mut self, key: &'static str) -> Field {
+        self.when.push(When::Has(key));
+        self
+    }
+
     pub(super) fn on(self, form: Form) -> Field {
         Field { form, ..self }
     }
@@ -141,6 +151,10 @@ impl Field {
 
     pub(super) fn shaping(self) -> Field {
         Field { shapes_records: true, ..self }
+    }
+
+    pub(super) fn reshaping(self) -> Field {
+        Field { reshapes: true, ..self.shaping() }
     }
 
     pub(super) fn of_answer(self) -> Field {
@@ -201,18 +215,21 @@ impl Field {
     }
 
     /// The words of `key` with which it has one.
-    pub(super) fn fitting(&self, key: &str) -> String {
-        let words = self.when.iter().find_map(|when| match when {
+    pub(super) fn fitting(&self, key: &str) -> Option<String> {
+        self.when.iter().find_map(|when| match when {
             When::Is(own, words) if key.ends_with(own) => Some(words.join(" or ")),
+            When::IsNot(own, _) if key.ends_with(own) => Some("another word".to_owned()),
             _ => None,
-        });
-        words.unwrap_or_else(|| "another word".to_owned())
+        })
     }
 
     /// Why it has none: the key that decides, and its word.
     pub(super) fn obstacle(&self, tree: &Tree) -> Option<(String, String)> {
         self.when.iter().find_map(|when| {
-            let (When::Is(key, words) | When::IsNot(key, words)) = when;
+            let (key, words) = match when {
+                When::Is(key, words) | When::IsNot(key, words) => (key, words),
+                When::Has(key) => return (!tree.has(key)).then(|| ((*key).to_owned(), String::new())),
+            };
             let of_login = self.key.starts_with("auth.request.") && key.starts_with("request.");
             let key = if of_login { format!("auth.{key}") } else { (*key).to_owned() };
             let word = word_at(tree, &key);
@@ -269,6 +286,7 @@ pub(super) fn field(key: &str, label: &'static str, kind: Kind, help: &'static s
         is_resumable: false,
         is_sent: false,
         shapes_records: false,
+        reshapes: false,
         selects_in_answer: false,
         is_written: false,
         is_data: false,

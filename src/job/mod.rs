@@ -8,6 +8,7 @@ mod check;
 mod draft;
 pub mod env_file;
 pub mod fields;
+mod fixed;
 mod given;
 mod load;
 mod mistake;
@@ -20,7 +21,7 @@ mod tests;
 mod tree;
 mod write;
 
-pub use charset::{Charset, names_ascii};
+pub use charset::Charset;
 pub use draft::Draft;
 pub use given::{Given, Use};
 pub use load::PRESETS;

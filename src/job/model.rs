@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 
 use super::{
-    Audit, Auth, Errors, Input, Network, Output, Pagination, Poll, Records, Request, Response, Retry, State, Throttle,
-    Tree, Use,
+    Audit, Auth, Errors, Input, Mistake, Network, Output, Pagination, Poll, Records, Request, Response, Retry, State,
+    Throttle, Tree, Use,
 };
 use crate::document::Object;
+use crate::template::{PathTemplate, Scope};
 
 #[derive(Debug, Clone)]
 pub struct Job {
@@ -38,4 +39,11 @@ pub struct Job {
     pub output: Output,
     pub state: Option<State>,
     pub audit: Option<Audit>,
+}
+
+impl Job {
+    /// The path at one of the job's keys.
+    pub fn path_at(&self, key: &str, path: &PathTemplate, scope: &Scope) -> Result<PathBuf, Mistake> {
+        path.render(scope).map_err(|error| self.mistake(key, format!("`{key}`: {error}")))
+    }
 }

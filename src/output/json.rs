@@ -5,11 +5,12 @@ use std::io::{self, BufRead, Write};
 
 use bytes::Bytes;
 
+use super::destination::{Create, FileFormat, Notes, RecordWriter};
 use super::encode::{Encoded, decoded};
-use super::spool::Spool;
-use super::upsert::{self, Key, Newest};
-use super::{Notes, Target, each_line};
-use crate::document::{Document, Kind, Node, write_string};
+use super::spool::{Spool, each_line};
+use super::target::Target;
+use super::upsert::{self, Newest, key_of_values};
+use crate::document::{Document, Node, write_string};
 use crate::input::{each_item, json_lines};
 use crate::job::{Mode, OutputFormat};
 use crate::records::Columns;
@@ -28,7 +29,7 @@ impl Writer {
         Writer { out, is_array, flatten: target.flattens(), is_empty: true, notes: Notes::default() }
     }
 
-    pub fn lines(&mut self, lines: &[u8]) -> io::Result<()> {
+    fn write_lines(&mut self, lines: &[u8]) -> io::Result<()> {
         if self.flatten {
             each_line(lines, |record| self.record(record))
         } else if self.is_array {
@@ -69,43 +70,80 @@ impl Writer {
         };
         [before.as_bytes(), json, after.as_bytes()].into_iter().try_for_each(|part| self.out.write_all(part))
     }
+}
 
-    pub fn flush(&mut self) -> io::Result<()> {
+impl RecordWriter for Writer {
+    fn lines(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.write_lines(lines)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Notes> {
+    fn finish(&mut self) -> io::Result<Notes> {
         if self.is_array {
             self.out.write_all(if self.is_empty { b"[]\n" } else { b"\n]\n" })?;
         }
-        self.flush().map(|()| self.notes)
+        self.flush().map(|()| std::mem::take(&mut self.notes))
     }
 }
 
-/// Reads the old file as [`write`] will.
-pub fn check(target: &Target, old: File) -> io::Result<()> {
-    match (target.format, &target.mode) {
-        (OutputFormat::Jsonl, Mode::Append) => io::copy(&mut decoded(old, target), &mut io::sink()).map(drop),
-        _ => each_old(target, old, |_| Ok(())),
+pub struct Json;
+
+impl FileFormat for Json {
+    fn check(&self, target: &Target, old: File) -> io::Result<()> {
+        match (target.format, &target.mode) {
+            (OutputFormat::Jsonl, Mode::Append) => io::copy(&mut decoded(old, target), &mut io::sink()).map(drop),
+            _ => each_old(target, old, |_| Ok(())),
+        }
+    }
+
+    fn has_records(&self, target: &Target, old: File) -> io::Result<bool> {
+        let is_content = |byte: &io::Result<u8>| !matches!(byte, Ok(b'[' | b']' | b' ' | b'\t' | b'\r' | b'\n'));
+        Ok(io::Read::bytes(decoded(old, target)).find(is_content).is_some())
+    }
+
+    fn write(
+        &self,
+        target: &Target,
+        spool: &mut Spool,
+        old: Option<File>,
+        create: &Create,
+    ) -> io::Result<(File, Notes)> {
+        let out = create()?;
+        write(target, spool, old, out.try_clone()?).map(|notes| (out, notes))
+    }
+
+    fn streaming(&self, target: &Target, out: File, is_first: bool) -> io::Result<Option<Box<dyn RecordWriter>>> {
+        if target.format == OutputFormat::Json {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(Writer::new(target, Encoded::new(out, target.encoding.clone(), is_first)?))))
+    }
+
+    fn is_as_spooled(&self, target: &Target) -> bool {
+        let is_utf8 = target.encoding.as_ref().is_none_or(|charset| charset.encoding == encoding_rs::UTF_8);
+        target.format == OutputFormat::Jsonl && !target.flattens() && is_utf8
     }
 }
 
-pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io::Result<Notes> {
+fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io::Result<Notes> {
     let mut writer = Writer::new(target, Encoded::after(old.as_ref(), out, target)?);
     let records = spool.records()?;
-    let mut newest = Newest::new(records, &target.mode, key)?;
+    let mut newest = Newest::new(records, &target.mode, key_of_values)?;
     let names = newest.names;
     match old {
         Some(old) if names.is_empty() && !writer.is_array => copy_lines(decoded(old, target), &mut writer.out)?,
         Some(old) => each_old(target, old, |old| match upsert::parts(old, names, 0) {
-            Ok(parts) if newest.replace(key(&parts), |record| writer.record(record))? => Ok(()),
+            Ok(parts) if newest.replace(key_of_values(&parts), |record| writer.record(record))? => Ok(()),
             _ => writer.item(old.raw().as_bytes()),
         })?,
         None => {}
     }
     match names {
         [] => records.each_chunk(|_, lines| writer.lines(&lines))?,
-        _ => newest.rest(|record| writer.record(record))?,
+        _ => writer.notes.upserted = newest.rest(|record| writer.record(record))?,
     }
     writer.finish()
 }
@@ -133,14 +171,4 @@ fn copy_lines(mut text: impl BufRead, out: &mut impl Write) -> io::Result<()> {
         text.consume(length);
     }
     if last == b'\n' { Ok(()) } else { out.write_all(b"\n") }
-}
-
-/// Values are equal as JSON has it: `1` is `1.0` and is not `"1"`, and escapes make no difference.
-fn key(parts: &[Node]) -> Key {
-    upsert::key(parts.iter().map(|part| match (part.kind(), part.raw()) {
-        (Kind::Number, digits) if digits.contains('.') && !digits.contains(['e', 'E']) => {
-            digits.trim_end_matches('0').trim_end_matches('.').to_owned()
-        }
-        _ => part.to_value().to_string(),
-    }))
 }

@@ -11,22 +11,27 @@ use std::time::SystemTime;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::spool::Spool;
+use super::destination::Notes;
+use super::error::OutputError;
+use super::spool::{Spool, spool_of};
 use super::sqlite::Load;
-use super::{Notes, OutputError, spool_of, target};
+use super::target;
 use crate::disk;
+use crate::event::Upserted;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prepared {
     /// Cells that got a leading `'`.
     pub escaped: u64,
+    #[serde(default)]
+    pub upserted: Option<Upserted>,
     pub warnings: Vec<String>,
     step: Step,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Step {
+pub enum Step {
     /// A stream has all its records already.
     Nothing,
     /// And this spool is no longer needed.
@@ -49,7 +54,7 @@ pub(super) enum Step {
 /// What the staged file assumes to be at the path. Had that changed, renaming would lose the change.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Base {
+pub enum Base {
     Anything,
     /// This file, or none.
     Exactly(Option<Stamp>),
@@ -57,7 +62,7 @@ pub(super) enum Base {
 
 /// Enough to tell that a file is the one it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub struct Stamp {
     length: u64,
     modified: SystemTime,
 }
@@ -90,8 +95,8 @@ impl Step {
 }
 
 impl Prepared {
-    pub(super) fn new(step: Step, Notes { escaped, warnings }: Notes) -> Prepared {
-        Prepared { escaped, warnings, step }
+    pub(super) fn new(step: Step, Notes { escaped, upserted, warnings }: Notes) -> Prepared {
+        Prepared { escaped, upserted, warnings, step }
     }
 
     /// Puts the records in place, once however often and in whichever process it is called. On an error nothing changed.

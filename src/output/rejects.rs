@@ -2,13 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::destination::FileFormat;
+use super::error::OutputError;
+use super::file::write_whole;
 use super::spool::Spool;
-use super::target::{self, Destination};
-use super::{OutputError, Target, convert_to_stream};
+use super::target::{self, PathKind, Target};
+use super::{json, table};
 use crate::disk::{self, Access};
 use crate::document::{Object, Value};
 use crate::event::Outcome;
@@ -23,8 +26,6 @@ pub struct Rejects {
     needs_bom: bool,
     /// Made with the first row.
     spool: Option<Spool>,
-    /// Whether a row had a value that a table would turn into text.
-    has_types: bool,
 }
 
 impl Rejects {
@@ -39,20 +40,20 @@ impl Rejects {
         };
         let target =
             Target { format, delimiter, flatten: Some(false), escape_formulas: false, ..Target::plain(Some(path)) };
-        let check = || match target.destination()? {
-            Destination::File(file) => {
+        let check = || match target.path_kind()? {
+            PathKind::File(file) => {
                 target::check_writable(&file).and_then(|()| disk::stage(&file, Access::Private).map(drop))
             }
-            Destination::Stream(_) => Ok(()),
+            PathKind::Stream(_) => Ok(()),
         };
         check().map_err(|cause| target.error(cause))?;
         let needs_bom = input.encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8);
-        Ok(Rejects { target, needs_bom, spool: None, has_types: false })
+        Ok(Rejects { target, needs_bom, spool: None })
     }
 
     pub fn add(&mut self, row: &Row, error: &str, outcome: Outcome) -> Result<(), OutputError> {
         let mut record: Object =
-            row.entries().filter_map(|(name, cell)| Some((name.to_owned(), self.original(cell)?))).collect();
+            row.entries().filter_map(|(name, cell)| Some((name.to_owned(), original(cell)?))).collect();
         for (name, value) in [(ERROR, error), (OUTCOME, outcome.into())] {
             record.shift_remove(name);
             record.insert(name.into(), value.into());
@@ -64,47 +65,46 @@ impl Rejects {
         spool.and_then(|spool| self.spool.insert(spool).write_all(&line)).map_err(|cause| self.target.error(cause))
     }
 
-    /// A file's bytes are left out: reading the row back finds them by its path.
-    fn original(&mut self, cell: &Cell) -> Option<Value> {
-        match cell {
-            Cell::Text(text) => Some(text.as_str().into()),
-            Cell::Value(value) => {
-                self.has_types |= value.as_str().is_none();
-                Some(value.clone())
-            }
-            Cell::Cast { original, .. } => self.original(original),
-            Cell::File(_) => None,
-        }
+    pub fn is_table(path: &Path) -> bool {
+        matches!(format_of(path), Some(InputFormat::Csv | InputFormat::Tsv))
     }
 
-    /// Puts the file in place, and gives its warnings. With no rows an old file is emptied, so that nobody sends its
-    /// rows again, and no new one is made.
-    pub fn finish(mut self) -> Result<Vec<String>, OutputError> {
-        self.write().map_err(|cause| self.target.error(cause))?;
-        let is_table = matches!(self.target.format, OutputFormat::Csv | OutputFormat::Tsv);
-        let warning = "the rejected rows have numbers, nulls or nested values, which a table keeps only as text; \
-                       a .jsonl file in `errors.rejects` keeps their types";
-        Ok(Vec::from_iter((is_table && self.has_types).then(|| warning.to_owned())))
+    /// Puts the file in place. With no rows an old file is emptied, so that nobody sends its rows again, and no new
+    /// one is made.
+    pub fn finish(mut self) -> Result<(), OutputError> {
+        self.write().map_err(|cause| self.target.error(cause))
     }
 
     fn write(&mut self) -> io::Result<()> {
         let is_empty = self.spool.is_none();
         let mut spool = self.spool.take().map_or_else(Spool::nameless, Ok)?;
-        if matches!(self.target.format, OutputFormat::Csv | OutputFormat::Tsv) {
+        let mut format: &dyn FileFormat = &json::Json;
+        if self.target.path.as_deref().is_some_and(Rejects::is_table) {
             self.target.columns = columns(&mut spool)?;
+            format = &table::Table;
         }
         let mut write = |out: &mut File| {
             if self.needs_bom && !is_empty {
                 out.write_all("\u{feff}".as_bytes())?;
             }
-            convert_to_stream(&self.target, &mut spool, out).map(drop)
+            write_whole(format, &self.target, &mut spool, out).map(drop)
         };
-        match self.target.destination()? {
-            Destination::Stream(_) if is_empty => Ok(()),
-            Destination::Stream(path) => write(&mut target::open_stream(path.as_deref())?),
-            Destination::File(file) if is_empty && !file.try_exists()? => Ok(()),
-            Destination::File(file) => disk::replace_with(&file, Access::Private, write),
+        match self.target.path_kind()? {
+            PathKind::Stream(_) if is_empty => Ok(()),
+            PathKind::Stream(path) => write(&mut target::open_stream(path.as_deref())?),
+            PathKind::File(file) if is_empty && !file.try_exists()? => Ok(()),
+            PathKind::File(file) => disk::replace_with(&file, Access::Private, write),
         }
+    }
+}
+
+/// A file's bytes are left out: reading the row back finds them by its path.
+fn original(cell: &Cell) -> Option<Value> {
+    match cell {
+        Cell::Text(text) => Some(text.as_str().into()),
+        Cell::Value(value) => Some(value.clone()),
+        Cell::Cast { original: cell, .. } => original(cell),
+        Cell::File(_) => None,
     }
 }
 

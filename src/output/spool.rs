@@ -1,9 +1,9 @@
 //! The records of a run so far, as JSON Lines on disk.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
@@ -15,14 +15,24 @@ const BUFFER: usize = 128 * 1024;
 
 pub struct Spool {
     file: BufWriter<File>,
-    is_named: bool,
+    /// With the length that it should have.
+    named: Option<(PathBuf, u64)>,
+}
+
+pub fn spool_of(file: &Path) -> PathBuf {
+    disk::beside(file, ".partial")
+}
+
+/// Where the next output is made from a spool.
+pub fn staged_of(spool: &Path) -> PathBuf {
+    disk::beside(spool, ".new")
 }
 
 impl Spool {
     /// Keeps the first `length` bytes of an earlier spool. A new one is as readable as `output`, or private.
     pub fn open(path: &Path, output: Option<&Path>, length: u64) -> io::Result<Spool> {
         let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
-        let mut file = match output {
+        let file = match output {
             _ if length > 0 => OpenOptions::new().read(true).write(true).open(path),
             Some(output) => target::create_like(path, Some(output)),
             None => target::create(path, 0o600),
@@ -33,9 +43,10 @@ impl Spool {
         }
         // What lies past the checkpoint will be fetched again.
         file.set_len(length)?;
-        file.seek(SeekFrom::End(0))?;
+        // Writes go to its real end, so that a cut by someone else leaves it short, and not with a hole of zeros.
+        rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::APPEND)?;
         disk::sync_folder_of(path)?;
-        Ok(Spool { file: BufWriter::with_capacity(BUFFER, file), is_named: true })
+        Ok(Spool { file: BufWriter::with_capacity(BUFFER, file), named: Some((path.to_owned(), length)) })
     }
 
     /// One that goes with the process.
@@ -44,16 +55,22 @@ impl Spool {
     }
 
     pub fn of(file: File) -> Spool {
-        Spool { file: BufWriter::with_capacity(BUFFER, file), is_named: false }
+        Spool { file: BufWriter::with_capacity(BUFFER, file), named: None }
     }
 
     pub fn write_all(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.named.iter_mut().for_each(|(_, length)| *length += lines.len() as u64);
         self.file.write_all(lines)
     }
 
     pub fn sync(&mut self) -> io::Result<()> {
         self.file.flush()?;
-        if self.is_named { self.file.get_ref().sync_data() } else { Ok(()) }
+        let (file, Some((path, length))) = (self.file.get_ref(), &self.named) else { return Ok(()) };
+        if file.metadata()?.len() != *length || !disk::is_named(file, path)? {
+            let cause = format!("{} was changed or removed by something else during the run", path.display());
+            return Err(io::Error::other(format!("{cause}; start over with --restart")));
+        }
+        file.sync_data()
     }
 
     /// The records, for reading as often as needed.
@@ -63,10 +80,33 @@ impl Spool {
     }
 }
 
+/// A file of JSON Lines that something else wrote, such as the workbench's run.
+#[derive(Debug)]
+pub struct SpoolReader(File);
+
+impl SpoolReader {
+    pub fn open(path: &Path) -> io::Result<SpoolReader> {
+        File::open(path).map(SpoolReader)
+    }
+
+    /// Each record from the one that starts at `offset`, with where it starts.
+    pub fn lines_from(&self, offset: u64) -> impl Iterator<Item = io::Result<(u64, Document)>> {
+        Records(&self.0).lines_from(offset)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Records<'s>(&'s File);
 
-impl Records<'_> {
+impl<'s> Records<'s> {
+    fn lines_from(self, mut offset: u64) -> impl Iterator<Item = io::Result<(u64, Document)>> + 's {
+        BufReader::new(At(self.0, offset)).split(b'\n').map(move |line| {
+            let (line, start) = (line?, offset);
+            offset += line.len() as u64 + 1;
+            Ok((start, parse(line.into())?))
+        })
+    }
+
     /// Gives each record, and where it starts, to `each`.
     pub fn each(self, mut each: impl FnMut(u64, Node) -> io::Result<()>) -> io::Result<()> {
         self.each_chunk(|offset, chunk| {
@@ -81,7 +121,7 @@ impl Records<'_> {
 
     /// Gives the first thousand records to `each`.
     pub fn first(self, mut each: impl FnMut(Node) -> io::Result<()>) -> io::Result<()> {
-        BufReader::new(At(self.0, 0)).split(b'\n').take(1000).try_for_each(|line| each(parse(line?.into())?.root()))
+        self.lines_from(0).take(1000).try_for_each(|line| each(line?.1.root()))
     }
 
     /// Gives the spool to `each` in pieces that are whole lines.
@@ -105,6 +145,11 @@ impl Records<'_> {
         BufReader::with_capacity(1024, At(self.0, offset)).read_until(b'\n', &mut line)?;
         parse(line.into())
     }
+}
+
+/// Gives each of these whole lines to `each`.
+pub fn each_line(lines: &[u8], mut each: impl FnMut(Node) -> io::Result<()>) -> io::Result<()> {
+    crate::input::json_lines(lines).try_for_each(|line| each(line?.1.root()))
 }
 
 fn parse(line: Bytes) -> io::Result<Document> {

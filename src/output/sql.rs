@@ -91,7 +91,15 @@ pub fn stored(value: Node, affinity: Affinity) -> Option<Value> {
         Affinity::None if value.kind() == Kind::Number => {
             number(&text, affinity).or_else(|| Some(Value::Text(text.into_owned())))
         }
-        Affinity::Numeric | Affinity::Real if looks_like_number(&text) => number(&text, affinity),
+        Affinity::Numeric | Affinity::Real if looks_like_number(&text) => {
+            // Text must read back letter for letter: "1.10" is a version, and 1.1 another.
+            let is_same = |number: &Value| match number {
+                Value::Real(double) => double.to_string() == text || format!("{double:?}") == text,
+                Value::Integer(whole) => whole.to_string() == text,
+                _ => false,
+            };
+            number(&text, affinity).filter(|number| value.kind() == Kind::Number || is_same(number))
+        }
         _ => Some(Value::Text(text.into_owned())),
     }
 }

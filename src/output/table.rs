@@ -5,16 +5,17 @@ use std::io;
 
 use csv::{ByteRecord, Terminator, WriterBuilder};
 
+use super::destination::{Create, FileFormat, Notes, RecordWriter};
 use super::encode::{Encoded, decoded};
-use super::spool::Spool;
+use super::spool::{Spool, each_line};
+use super::target::Target;
 use super::upsert::{self, Newest};
-use super::{Notes, Target};
-use crate::document::delimited::{Dialect, Lines, SEPARATORS, unguarded};
+use crate::document::delimited::{Dialect, Line, Lines, SEPARATORS, unguarded};
 use crate::document::{Decoded, Node, guarded};
 use crate::job::{Mode, OutputFormat};
 use crate::records::{Columns, Layout, cell_text};
 
-pub struct Writer {
+struct Writer {
     out: csv::Writer<Encoded>,
     layout: Layout,
     escape: bool,
@@ -44,17 +45,8 @@ impl Writer {
         let mut builder = WriterBuilder::new();
         let out =
             builder.delimiter(style.delimiter).terminator(style.line_end).buffer_capacity(64 * 1024).from_writer(out);
-        let notes = Notes { escaped: 0, warnings: layout.warnings().collect() };
+        let notes = Notes { warnings: layout.warnings().collect(), ..Notes::default() };
         Writer { out, layout, escape: target.escape_formulas, row: ByteRecord::new(), notes }
-    }
-
-    /// For a stream whose columns are known from the start.
-    pub fn fixed(target: &Target, out: Encoded, with_header: bool) -> io::Result<Writer> {
-        let mut writer = Writer::new(target, out, declared(target).layout(), Style::of(target));
-        if with_header {
-            writer.header(&[])?;
-        }
-        Ok(writer)
     }
 
     /// The old header's cells stay as they are.
@@ -66,7 +58,7 @@ impl Writer {
         self.end_row()
     }
 
-    pub fn record(&mut self, record: Node) -> io::Result<()> {
+    fn record(&mut self, record: Node) -> io::Result<()> {
         let mut cells = Vec::with_capacity(self.layout.columns().len());
         if !self.layout.cells(record, &mut cells) {
             return Err(io::Error::other(StrayColumn));
@@ -93,13 +85,19 @@ impl Writer {
         self.row.clear();
         Ok(())
     }
+}
 
-    pub fn flush(&mut self) -> io::Result<()> {
+impl RecordWriter for Writer {
+    fn lines(&mut self, lines: &[u8]) -> io::Result<()> {
+        each_line(lines, |record| self.record(record))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Notes> {
-        self.flush().map(|()| self.notes)
+    fn finish(&mut self) -> io::Result<Notes> {
+        self.flush().map(|()| std::mem::take(&mut self.notes))
     }
 }
 
@@ -185,14 +183,52 @@ fn key_columns(target: &Target, names: &[&str]) -> io::Result<Vec<usize>> {
         .collect()
 }
 
-/// Reads the old file as [`write`] will.
-pub fn check(target: &Target, old: File) -> io::Result<()> {
-    Old::open(target, old)?.map_or(Ok(()), |old| old.each(|_, _| Ok(())))
+pub struct Table;
+
+impl FileFormat for Table {
+    fn check(&self, target: &Target, old: File) -> io::Result<()> {
+        Old::open(target, old)?.map_or(Ok(()), |old| old.each(|_, _| Ok(())))
+    }
+
+    fn has_records(&self, target: &Target, old: File) -> io::Result<bool> {
+        let is_row = |line: io::Result<Line>| !line.is_ok_and(|line| line.cells.is_empty());
+        Ok(Old::open(target, old)?.is_some_and(|mut old| old.lines.any(is_row)))
+    }
+
+    fn write(
+        &self,
+        target: &Target,
+        spool: &mut Spool,
+        old: Option<File>,
+        create: &Create,
+    ) -> io::Result<(File, Notes)> {
+        if old.is_none() && !matches!(target.mode, Mode::Upsert(_)) {
+            let out = create()?;
+            if let Some(notes) = write_by_first(target, spool, out.try_clone()?)? {
+                return Ok((out, notes));
+            }
+        }
+        let out = create()?;
+        write(target, spool, old, out.try_clone()?).map(|notes| (out, notes))
+    }
+
+    /// Only where the schema fixes the columns from the start.
+    fn streaming(&self, target: &Target, out: File, is_first: bool) -> io::Result<Option<Box<dyn RecordWriter>>> {
+        if target.columns.is_empty() {
+            return Ok(None);
+        }
+        let out = Encoded::new(out, target.encoding.clone(), is_first)?;
+        let mut writer = Writer::new(target, out, declared(target).layout(), Style::of(target));
+        if is_first {
+            writer.header(&[])?;
+        }
+        Ok(Some(Box::new(writer)))
+    }
 }
 
 /// Writes a new table with the columns of the first records, which spares reading the spool twice. `None`, with `out`
 /// spoilt, if a later record has another column.
-pub(super) fn write_by_first(target: &Target, spool: &mut Spool, out: File) -> io::Result<Option<Notes>> {
+fn write_by_first(target: &Target, spool: &mut Spool, out: File) -> io::Result<Option<Notes>> {
     let (records, mut columns) = (spool.records()?, declared(target));
     records.first(|record| columns.add(record).map_err(io::Error::other))?;
     let layout = columns.layout();
@@ -207,7 +243,7 @@ pub(super) fn write_by_first(target: &Target, spool: &mut Spool, out: File) -> i
     }
 }
 
-pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io::Result<Notes> {
+fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io::Result<Notes> {
     let (records, mut columns, mut count) = (spool.records()?, declared(target), 0);
     records.each(|_, record| {
         count += 1;
@@ -220,7 +256,7 @@ pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: 
 
     let out = Encoded::after(old.as_ref(), out, target)?;
     let old = old.map(|old| Old::open(target, old)).transpose()?.flatten();
-    let layout = columns.layout_after(old.as_ref().map_or(&[], |old| &old.names), false);
+    let layout = columns.layout_after(old.as_ref().map_or(&[], |old| &old.names), false, &[]);
     if count > 0 {
         key_columns(target, &layout.columns().iter().map(|column| column.name.as_str()).collect::<Vec<_>>())?;
     }
@@ -235,6 +271,6 @@ pub(super) fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: 
             if newest.replace(key, |record| writer.record(record))? { Ok(()) } else { writer.old_row(cells) }
         })?;
     }
-    newest.rest(|record| writer.record(record))?;
+    writer.notes.upserted = newest.rest(|record| writer.record(record))?;
     writer.finish()
 }

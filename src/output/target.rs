@@ -6,10 +6,9 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::UTF_8;
 use indexmap::IndexMap;
 
-use super::OutputError;
+use super::error::OutputError;
 use crate::disk;
 use crate::job::{self, Charset, Mode, OutputFormat, Type};
 
@@ -37,7 +36,7 @@ pub struct Target {
     pub spool: Option<PathBuf>,
 }
 
-pub(super) enum Destination {
+pub(super) enum PathKind {
     /// A regular file, or nothing yet, with links followed.
     File(PathBuf),
     /// A pipe, a device, or stdout.
@@ -79,8 +78,8 @@ impl Target {
 
     /// The regular file that the run will replace, with links followed. Stdout, pipes and devices have none.
     pub fn file(&self) -> Option<PathBuf> {
-        match self.destination() {
-            Ok(Destination::File(file)) => Some(file),
+        match self.path_kind() {
+            Ok(PathKind::File(file)) => Some(file),
             _ => None,
         }
     }
@@ -89,19 +88,12 @@ impl Target {
         self.flatten.unwrap_or(!matches!(self.format, OutputFormat::Json | OutputFormat::Jsonl))
     }
 
-    /// Whether the spool's bytes are the output's.
-    pub(super) fn is_as_spooled(&self) -> bool {
-        self.format == OutputFormat::Jsonl
-            && !self.flattens()
-            && self.encoding.as_ref().is_none_or(|charset| charset.encoding == UTF_8)
-    }
-
     pub(super) fn error(&self, cause: io::Error) -> OutputError {
         OutputError::at(self.path.as_deref(), cause)
     }
 
-    pub(super) fn destination(&self) -> io::Result<Destination> {
-        let Some(mut path) = self.path.clone() else { return Ok(Destination::Stream(None)) };
+    pub(super) fn path_kind(&self) -> io::Result<PathKind> {
+        let Some(mut path) = self.path.clone() else { return Ok(PathKind::Stream(None)) };
         for _ in 0..MOST_LINKS {
             let folder = fs::canonicalize(disk::folder_of(&path)).map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound => {
@@ -118,13 +110,13 @@ impl Target {
             let is_descriptor =
                 folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"));
             match fs::symlink_metadata(&path) {
-                _ if is_descriptor && path.ends_with("1") => return Ok(Destination::Stream(None)),
-                _ if is_descriptor => return Ok(Destination::Stream(Some(path))),
+                _ if is_descriptor && path.ends_with("1") => return Ok(PathKind::Stream(None)),
+                _ if is_descriptor => return Ok(PathKind::Stream(Some(path))),
                 Ok(found) if found.is_symlink() => path = folder.join(fs::read_link(&path)?),
                 Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-                Ok(found) if !found.is_file() => return Ok(Destination::Stream(Some(path))),
+                Ok(found) if !found.is_file() => return Ok(PathKind::Stream(Some(path))),
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => return Ok(Destination::File(path)),
+                _ => return Ok(PathKind::File(path)),
             }
         }
         Err(rustix::io::Errno::LOOP.into())

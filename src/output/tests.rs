@@ -1,10 +1,15 @@
 //! What only shows from inside: the two steps of an ending, and a crash between them.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
 
 use rusqlite::Connection;
 
+use super::encode::Encoded;
+use super::spool::{Spool, spool_of};
 use super::*;
+use crate::job::{Mode, OutputFormat};
 
 fn target(path: &Path, mode: Mode) -> Target {
     Target { mode, run_id: uuid::Uuid::new_v4().to_string(), ..Target::plain(Some(path.to_owned())) }
@@ -75,7 +80,8 @@ fn resuming_drops_what_came_after_the_checkpoint_and_refuses_a_short_spool() {
     let path = folder.path().join("o.jsonl");
     let mut output = Output::open(target(&path, Mode::Replace), None).unwrap();
     output.write(b"{\"id\":1}\n").unwrap();
-    let length = output.sync().unwrap();
+    output.sync().unwrap();
+    let length = output.length();
     output.write(b"{\"id\":2}\n{\"i").unwrap();
     drop(output);
     assert!(Output::open(target(&path, Mode::Replace), Some(1000)).is_err());

@@ -7,16 +7,17 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::spool::Records;
 use crate::document::{Kind, Node};
+use crate::event::Upserted;
 use crate::job::Mode;
 use crate::text::{excerpt, grouped, nearest};
 
 /// Two words, not a `u128`, whose alignment would make each entry a third larger.
-pub type Key = [u64; 2];
+pub type RecordKey = [u64; 2];
 
 /// The mark of a key whose record has been written.
 const WRITTEN: u64 = u64::MAX;
 
-pub fn key(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Key {
+pub fn key(parts: impl IntoIterator<Item = impl AsRef<str>>) -> RecordKey {
     let mut hash = Xxh3::new();
     for part in parts {
         hash.update(part.as_ref().as_bytes());
@@ -25,6 +26,21 @@ pub fn key(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Key {
     }
     let hash = hash.digest128();
     [hash as u64, (hash >> 64) as u64]
+}
+
+/// `1`, `1.0` and `"1"` are one key, and escapes make no difference.
+pub fn key_of_values(parts: &[Node]) -> RecordKey {
+    key(parts.iter().map(|part| match (part.kind(), part.raw()) {
+        (Kind::Number, digits) if digits.contains('.') && !digits.contains(['e', 'E']) => {
+            digits.trim_end_matches('0').trim_end_matches('.').into()
+        }
+        _ => part.to_text(),
+    }))
+}
+
+/// The record's key and its values, if it has one.
+pub fn record_key<'d>(record: Node<'d>, names: &[String]) -> Option<(RecordKey, Vec<Node<'d>>)> {
+    parts(record, names, 0).ok().map(|parts| (key_of_values(&parts), parts))
 }
 
 /// The value of a column, which may be a flattened name.
@@ -56,12 +72,13 @@ pub struct Newest<'a, K> {
     pub names: &'a [String],
     key_of: K,
     /// Where each key's last record starts.
-    offsets: HashMap<Key, u64>,
+    offsets: HashMap<RecordKey, u64>,
+    updated: u64,
 }
 
-impl<'a, K: Fn(&[Node]) -> Key> Newest<'a, K> {
+impl<'a, K: Fn(&[Node]) -> RecordKey> Newest<'a, K> {
     pub fn new(records: Records<'a>, mode: &'a Mode, key_of: K) -> io::Result<Self> {
-        let mut newest = Newest { records, names: &[], key_of, offsets: HashMap::new() };
+        let mut newest = Newest { records, names: &[], key_of, offsets: HashMap::new(), updated: 0 };
         if let Mode::Upsert(names) = mode {
             let mut number = 0;
             newest.names = names;
@@ -75,16 +92,20 @@ impl<'a, K: Fn(&[Node]) -> Key> Newest<'a, K> {
     }
 
     /// Writes the record that takes the place of an old one with this key. False if the old one stays.
-    pub fn replace(&mut self, key: Key, write: impl FnOnce(Node) -> io::Result<()>) -> io::Result<bool> {
+    pub fn replace(&mut self, key: RecordKey, write: impl FnOnce(Node) -> io::Result<()>) -> io::Result<bool> {
         match self.offsets.get_mut(&key).map(|offset| std::mem::replace(offset, WRITTEN)) {
             None => Ok(false),
             Some(WRITTEN) => Ok(true),
-            Some(offset) => write(self.records.at(offset)?.root()).map(|()| true),
+            Some(offset) => {
+                self.updated += 1;
+                write(self.records.at(offset)?.root()).map(|()| true)
+            }
         }
     }
 
-    /// Writes the records that took no old one's place.
-    pub fn rest(mut self, mut write: impl FnMut(Node) -> io::Result<()>) -> io::Result<()> {
+    /// Writes the records that took no old one's place. Gives the counts of an upsert.
+    pub fn rest(mut self, mut write: impl FnMut(Node) -> io::Result<()>) -> io::Result<Option<Upserted>> {
+        let upserted = Upserted { added: self.offsets.len() as u64 - self.updated, updated: self.updated };
         self.records.each(|offset, record| {
             if self.names.is_empty() {
                 return write(record);
@@ -94,7 +115,8 @@ impl<'a, K: Fn(&[Node]) -> Key> Newest<'a, K> {
                 Some(last) if *last == offset => write(record),
                 _ => self.replace(key, &mut write).map(drop),
             }
-        })
+        })?;
+        Ok((!self.names.is_empty()).then_some(upserted))
     }
 }
 

@@ -10,7 +10,7 @@ pub use cast::{CastError, cast};
 pub use normalise::Normaliser;
 pub use spelling::look_for;
 pub use survey::{Inconsistency, Survey};
-pub use table::{Columns, Layout, cell_text};
+pub use table::{Columns, Layout, RenamedColumn, cell_text};
 
 use crate::document::{Object, Value};
 

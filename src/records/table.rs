@@ -75,9 +75,10 @@ impl Seen {
 
 /// One path of keys. The first is the record itself.
 #[derive(Debug, Clone, Default)]
-struct Place {
+struct KeyPath {
     name: String,
-    depth: usize,
+    /// The keys that lead to it.
+    keys: Vec<String>,
     below: IndexMap<String, usize>,
     /// It has held a cell, if only a null.
     is_cell: bool,
@@ -85,7 +86,7 @@ struct Place {
     column: Option<usize>,
 }
 
-impl Place {
+impl KeyPath {
     /// Records mostly repeat their keys in one order, so the key after the last one is tried before hashing.
     fn find(&self, key: &str, next: &mut usize) -> Option<usize> {
         let (at, place) = match self.below.get_index(*next) {
@@ -101,14 +102,14 @@ impl Place {
 #[derive(Debug, Clone)]
 pub struct Columns {
     flatten: bool,
-    places: Vec<Place>,
+    places: Vec<KeyPath>,
     /// The places that are cells, in the order in which they first were.
     cells: Vec<usize>,
 }
 
 impl Columns {
     pub fn new(flatten: bool) -> Columns {
-        Columns { flatten, places: vec![Place::default()], cells: Vec::new() }
+        Columns { flatten, places: vec![KeyPath::default()], cells: Vec::new() }
     }
 
     /// Adds a column that is there whatever the records hold.
@@ -137,9 +138,10 @@ impl Columns {
 
     fn below(&mut self, parent: usize, key: &str, next: &mut usize) -> usize {
         self.places[parent].find(key, next).unwrap_or_else(|| {
-            let (place, Place { name, depth, .. }) = (self.places.len(), &self.places[parent]);
+            let (place, KeyPath { name, keys, .. }) = (self.places.len(), &self.places[parent]);
             let name = if parent == 0 { key.to_owned() } else { format!("{name}.{key}") };
-            self.places.push(Place { name, depth: depth + 1, ..Place::default() });
+            let keys = [&keys[..], &[key.to_owned()]].concat();
+            self.places.push(KeyPath { name, keys, ..KeyPath::default() });
             self.places[parent].below.insert(key.to_owned(), place);
             place
         })
@@ -152,18 +154,19 @@ impl Columns {
     }
 
     pub fn layout(&self) -> Layout {
-        self.layout_after(&[], false)
+        self.layout_after(&[], false, &[])
     }
 
     /// The layout for a table that already has the columns `old`: they stay first, and new ones follow.
     /// With `case_blind`, names that differ only in ASCII letter case are one name, as they are to SQLite.
-    pub fn layout_after(&self, old: &[String], case_blind: bool) -> Layout {
+    /// `known` says which of the old columns were renamed, where the table keeps that.
+    pub fn layout_after(&self, old: &[String], case_blind: bool, known: &[RenamedColumn]) -> Layout {
         let fold = |name: &str| if case_blind { name.to_ascii_lowercase() } else { name.to_owned() };
         let old_names: HashSet<&str> = old.iter().map(String::as_str).collect();
         let old_parents: HashSet<&str> =
             old.iter().flat_map(|name| name.match_indices('.').map(|(at, _)| &name[..at])).collect();
         // `"address": null` leaves `address.city` empty; it is no column of its own.
-        let stands_for_others = |place: &Place| {
+        let stands_for_others = |place: &KeyPath| {
             Seen { object: false, ..place.seen } == Seen::default()
                 && (!place.below.is_empty() || (self.flatten && old_parents.contains(place.name.as_str())))
         };
@@ -172,21 +175,30 @@ impl Columns {
 
         // Who keeps a contested name must not depend on the order of the records, or two runs would disagree.
         let mut claims = cells.clone();
-        claims.sort_by_key(|&at| (!old_names.contains(self.places[at].name.as_str()), self.places[at].depth));
+        claims.sort_by_key(|&at| (!old_names.contains(self.places[at].name.as_str()), self.places[at].keys.len()));
         let natural: HashSet<String> = cells.iter().map(|&at| fold(&self.places[at].name)).collect();
         let old_folded: HashSet<String> = old.iter().map(|name| fold(name)).collect();
-        let (mut places, mut taken, mut renamed) = (self.places.clone(), HashSet::new(), Vec::new());
+        let known: Vec<_> = known.iter().filter(|column| old_names.contains(column.name.as_str())).collect();
+        let mut taken: HashSet<String> = known.iter().map(|column| fold(&column.name)).collect();
+        let mut places = self.places.clone();
+        let mut renamed = Vec::new();
         for at in claims {
-            let name = &self.places[at].name;
-            let mut others =
-                (2..).map(|n| format!("{name}_{n}")).filter(|other| !natural.contains(&fold(other))).peekable();
-            let gave_way_before = !old_names.contains(name.as_str())
-                && old_folded.contains(&fold(name))
-                && others.peek().is_some_and(|other| old_names.contains(other.as_str()));
-            if (gave_way_before || !taken.insert(fold(name)))
-                && let Some(other) = others.find(|other| taken.insert(fold(other)))
-            {
-                renamed.push((name.clone(), other.clone()));
+            let KeyPath { name, keys, .. } = &self.places[at];
+            let mut others = (2..).map(|n| format!("{name}_{n}")).filter(|other| !natural.contains(&fold(other)));
+            // `ID` that finds `id` and `ID_2` gave way in an earlier run.
+            let gave_way_before = !old_names.contains(name.as_str()) && old_folded.contains(&fold(name));
+            let before = others
+                .clone()
+                .take(if gave_way_before { 16 } else { 0 })
+                .find(|other| old_names.contains(other.as_str()));
+            let before = known.iter().find(|column| column.keys == *keys).map(|column| column.name.clone()).or(before);
+            let other = match before {
+                Some(other) => Some(other).inspect(|other| drop(taken.insert(fold(other)))),
+                None if taken.insert(fold(name)) => None,
+                None => others.find(|other| taken.insert(fold(other))),
+            };
+            if let Some(other) = other {
+                renamed.push(RenamedColumn { keys: keys.clone(), name: other.clone() });
                 places[at].name = other;
             }
         }
@@ -230,13 +242,20 @@ impl Column {
     }
 }
 
+/// A column that had to take another name, since two would have had the same.
+#[derive(Debug, Clone)]
+pub struct RenamedColumn {
+    pub keys: Vec<String>,
+    pub name: String,
+}
+
 /// The columns, settled.
 #[derive(Debug, Clone)]
 pub struct Layout {
     flatten: bool,
-    places: Vec<Place>,
+    places: Vec<KeyPath>,
     columns: Vec<Column>,
-    renamed: Vec<(String, String)>,
+    renamed: Vec<RenamedColumn>,
 }
 
 impl Layout {
@@ -244,10 +263,20 @@ impl Layout {
         &self.columns
     }
 
+    pub fn renamed(&self) -> &[RenamedColumn] {
+        &self.renamed
+    }
+
+    /// The column that holds the records' value of exactly this name, whatever the column is called.
+    pub fn column_of(&self, name: &str) -> Option<usize> {
+        let named = self.places.iter().filter(|place| place.column.is_some() && place.keys.join(".") == name);
+        named.min_by_key(|place| place.keys.len())?.column
+    }
+
     /// A line for each column that had to take another name.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.renamed.iter().map(|(name, other)| {
-            format!("two columns would be called `{}`, so one is `{}`", excerpt(name, 80), excerpt(other, 90))
+        self.renamed.iter().map(|RenamedColumn { keys, name }| {
+            format!("two columns would be called `{}`, so one is `{}`", excerpt(&keys.join("."), 80), excerpt(name, 90))
         })
     }
 
@@ -258,12 +287,12 @@ impl Layout {
         self.fill(&self.places[0], record, cells)
     }
 
-    fn fill<'d>(&self, parent: &Place, object: Node<'d>, cells: &mut [Option<Node<'d>>]) -> bool {
+    fn fill<'d>(&self, parent: &KeyPath, object: Node<'d>, cells: &mut [Option<Node<'d>>]) -> bool {
         let (mut next, mut fits) = (0, true);
         for (key, value) in object.entries() {
             match parent.find(&key, &mut next).map(|at| &self.places[at]) {
                 Some(place) if opens(self.flatten, value) => fits &= self.fill(place, value, cells),
-                Some(Place { column: Some(column), .. }) => cells[*column] = Some(value),
+                Some(KeyPath { column: Some(column), .. }) => cells[*column] = Some(value),
                 Some(place) => fits &= place.is_cell && matches!(value.kind(), Kind::Null | Kind::Object),
                 None => fits = false,
             }
@@ -290,7 +319,8 @@ mod tests {
         let document = Document::json(records.into()).unwrap();
         let mut columns = Columns::new(true);
         document.root().items().for_each(|record| columns.add(record).unwrap());
-        let layout = columns.layout_after(&old.iter().map(|name| name.to_string()).collect::<Vec<_>>(), case_blind);
+        let layout =
+            columns.layout_after(&old.iter().map(|name| name.to_string()).collect::<Vec<_>>(), case_blind, &[]);
         let mut lines = vec![layout.columns().iter().map(|column| &*column.name).collect::<Vec<_>>().join("|")];
         let mut cells = Vec::new();
         for record in document.root().items() {
@@ -325,6 +355,7 @@ mod tests {
         assert_eq!(table(r#"[{"id":2,"Id":1}]"#, &["Id", "id_2"], true), ["Id|id_2", "1|2"]);
         assert_eq!(table(r#"[{"id":2}]"#, &["Id", "id_2"], true), ["Id|id_2", "|2"]);
         assert_eq!(table(r#"[{"id":2}]"#, &["x", "ID"], true), ["x|ID", "|2"]);
+        assert_eq!(table(r#"[{"Id":3}]"#, &["id", "ID_2", "Id_3"], true), ["id|ID_2|Id_3", "||3"]);
     }
 
     #[test]

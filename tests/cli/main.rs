@@ -1,5 +1,6 @@
 //! The real binary, driven from outside against servers on loopback. One test binary keeps the build quick.
 
+mod answers;
 mod auth;
 mod bodies;
 mod convert;
@@ -9,6 +10,7 @@ mod docs;
 mod kills;
 mod kit;
 mod library;
+mod names;
 mod outputs;
 mod paging;
 mod polling;

@@ -5,26 +5,32 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write as _};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::append_log::{self, AppendLog};
 use super::commit::Commit;
 use super::saved::Saved;
 use super::state::RunValues;
-use super::{digest, exact, naming};
+use super::{digest, digests, exact, naming};
 use crate::disk::{self, Access};
 use crate::document::Value;
 use crate::engine::call::{Bookmark, Piece};
+use crate::engine::feed::CallId;
+use crate::engine::fingerprint::Parts;
+use crate::engine::incremental::Advance;
+use crate::engine::misses::SavedMisses;
 use crate::engine::shape::{Lines, Reject};
+use crate::engine::watermark::Watermark;
 use crate::event::Outcome;
 use crate::row::Row;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The files that go with a checkpoint, by their suffixes.
 pub const HELD: &str = ".held";
@@ -44,7 +50,10 @@ pub struct Header {
     /// `None` is stdout.
     pub output: Option<PathBuf>,
     /// A digest of each thing that must not change before a resume.
-    pub fixed: BTreeMap<String, String>,
+    pub fixed: Parts,
+    /// For writes from rows that could be checked: a digest of those rows and the requests.
+    #[serde(default)]
+    pub push: Option<String>,
     /// What the input job came to.
     pub tally: Tally,
 }
@@ -55,7 +64,8 @@ pub struct Tally {
     pub pages: u64,
     pub rejected: u64,
     pub cut_short: bool,
-    #[serde(with = "exact")]
+    /// Version 1 has one for the whole run, where later ones have [`Mark::advances`].
+    #[serde(default, with = "exact", skip_serializing)]
     pub watermark: Option<Value>,
 }
 
@@ -64,7 +74,7 @@ pub struct Tally {
 pub struct Mark {
     /// How many calls are done.
     pub calls: u64,
-    /// See [`crate::engine::feed::Order::through`]; up to the call of the bookmark, if there is one.
+    /// See [`CallId::through`]; up to the call of the bookmark, if there is one.
     #[serde(with = "digest")]
     pub through: u128,
     /// How far the next call has come.
@@ -75,6 +85,11 @@ pub struct Mark {
     pub tally: Tally,
     /// The rows rejected since the mark before.
     pub rejected: Vec<Rejected>,
+    /// What the pages since the mark before add to the state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advances: Vec<Advance>,
+    #[serde(default)]
+    pub misses: SavedMisses,
 }
 
 /// The end of the spool. Another run on the same output may have replaced the spool since.
@@ -105,6 +120,8 @@ impl Mark {
     pub fn absorb(&mut self, mut earlier: Mark) {
         earlier.rejected.append(&mut self.rejected);
         self.rejected = earlier.rejected;
+        earlier.advances.append(&mut self.advances);
+        self.advances = earlier.advances;
         if let (Some(own), Some(mut before), true) = (&mut self.bookmark, earlier.bookmark, earlier.calls == self.calls)
         {
             before.seen.append(&mut own.seen);
@@ -138,6 +155,10 @@ pub struct Held {
     rejected: Vec<Rejected>,
     #[serde(with = "exact")]
     watermark: Option<Value>,
+    #[serde(default, with = "digests", skip_serializing_if = "Vec::is_empty")]
+    at_watermark: Vec<u128>,
+    #[serde(default, with = "digests", skip_serializing_if = "Vec::is_empty")]
+    after_start: Vec<u128>,
     #[serde(skip)]
     lines: Vec<u8>,
 }
@@ -159,7 +180,8 @@ impl Held {
         let count = memchr::memchr_iter(b'\n', &self.lines).count() as u64;
         let (lines, rejects) =
             (Lines { bytes: self.lines, count }, self.rejected.into_iter().filter_map(reject).collect());
-        Piece { lines, rejects, pages: 1, watermark: self.watermark, ..Piece::default() }
+        let watermark = Some(Watermark { value: self.watermark, at_value: self.at_watermark, later: self.after_start });
+        Piece { lines, rejects, pages: 1, watermark, ..Piece::default() }
     }
 }
 
@@ -211,22 +233,16 @@ pub struct Unfinished {
 
 /// A checkpoint that is being written.
 pub struct Checkpoint {
-    path: PathBuf,
-    journal: File,
+    log: AppendLog,
     held: Option<File>,
-    ends: Mutex<Ends>,
-}
-
-struct Ends {
-    journal: u64,
-    held: u64,
+    held_length: AtomicU64,
     /// How much of `held` is surely on disk.
-    held_synced: u64,
+    held_synced: AtomicU64,
 }
 
 impl Checkpoint {
     pub fn create(path: &Path, header: &Header) -> io::Result<Checkpoint> {
-        let line = [serde_json::to_vec(header)?, b"\n".to_vec()].concat();
+        let line = append_log::line(header)?;
         disk::replace(path, &line, Access::Private).map_err(naming(path))?;
         Checkpoint::open(path, line.len() as u64, header.writes)
     }
@@ -236,89 +252,77 @@ impl Checkpoint {
     }
 
     fn open(path: &Path, length: u64, writes: bool) -> io::Result<Checkpoint> {
-        let opened = || {
-            let journal = Access::Private.options().append(true).open(path)?;
-            journal.set_len(length)?;
-            let held = writes.then(|| Access::Private.options().open(disk::beside(path, HELD))).transpose()?;
-            let held_length = held.as_ref().map(File::metadata).transpose()?.map_or(0, |found| found.len());
-            let ends = Mutex::new(Ends { journal: length, held: held_length, held_synced: 0 });
-            Ok(Checkpoint { path: path.to_owned(), journal, held, ends })
-        };
-        opened().map_err(naming(path))
+        let file = AppendLog::open_file(path)?;
+        // See `lock::is_in_use`. Another run that only looks holds the lock for a moment.
+        file.lock().map_err(naming(path))?;
+        let held = writes.then(|| Access::Private.options().open(disk::beside(path, HELD)));
+        let held = held.transpose().map_err(naming(path))?;
+        let held_length = held.as_ref().map(File::metadata).transpose()?.map_or(0, |found| found.len());
+        let log = AppendLog::new(path, file, length)?;
+        Ok(Checkpoint { log, held, held_length: held_length.into(), held_synced: 0.into() })
     }
 
-    fn ends(&self) -> MutexGuard<'_, Ends> {
-        self.ends.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn append(&self, entry: &Entry) -> io::Result<()> {
-        let mut line = serde_json::to_vec(entry)?;
-        line.push(b'\n');
-        let mut ends = self.ends();
-        if let Err(error) = (&self.journal).write_all(&line) {
-            // On a full disk half a line would spoil the next one too.
-            let _ = self.journal.set_len(ends.journal);
-            return Err(naming(&self.path)(error));
-        }
-        ends.journal += line.len() as u64;
-        Ok(())
-    }
-
-    /// Outside the lock, so that the syncs of concurrent writes share one trip to the disk.
     fn sync(&self) -> io::Result<()> {
-        let (length, synced) = {
-            let ends = self.ends();
-            (ends.held, ends.held_synced)
-        };
-        if let Some(held) = self.held.as_ref().filter(|_| length > synced) {
-            held.sync_data().map_err(naming(&self.path))?;
-            self.ends().held_synced = length;
+        let length = self.held_length.load(SeqCst);
+        if let Some(held) = self.held.as_ref().filter(|_| length > self.held_synced.load(SeqCst)) {
+            held.sync_data().map_err(naming(&self.log.path))?;
+            self.held_synced.store(length, SeqCst);
         }
-        self.journal.sync_data().map_err(naming(&self.path))
+        self.log.sync()
     }
 
     /// Returns once the write is on disk as begun.
-    pub fn begin(&self, call: u64, through: u128) -> io::Result<()> {
-        self.append(&Entry::Begun { call, through })?;
+    pub fn begin(&self, call: CallId) -> io::Result<()> {
+        self.log.append(&Entry::Begun { call: call.number, through: call.through })?;
         self.sync().inspect_err(|_| self.decline(call))
     }
 
     /// If this is lost, the write counts as unknown, which errs on the safe side.
-    pub fn decline(&self, call: u64) {
-        let _ = self.append(&Entry::Declined { call });
+    pub fn decline(&self, call: CallId) {
+        let _ = self.log.append(&Entry::Declined { call: call.number });
     }
 
     /// If this is lost, only the words are.
-    pub fn doubt(&self, call: u64, error: &str) {
-        let _ = self.append(&Entry::Unknown { call, error: error.to_owned() });
+    pub fn doubt(&self, call: CallId, error: &str) {
+        let _ = self.log.append(&Entry::Unknown { call: call.number, error: error.to_owned() });
     }
 
-    /// Notes a write as done, with what it adds to the output.
-    pub fn hold(&self, call: u64, through: u128, piece: &Piece) -> io::Result<()> {
+    /// Notes a write as done, with what it adds to the output. Only the scheduler's thread calls it.
+    pub fn hold(&self, call: CallId, piece: &Piece) -> io::Result<()> {
         let (Some(file), lines) = (&self.held, &piece.lines.bytes) else { return Ok(()) };
-        let length = u32::try_from(lines.len()).map_err(|_| naming(&self.path)(io::ErrorKind::FileTooLarge.into()))?;
-        let at = self.ends().held;
-        file.write_all_at(lines, at).map_err(naming(&self.path))?;
-        self.ends().held += u64::from(length);
-        let (rejected, watermark) = (piece.rejects.iter().map(Rejected::of).collect(), piece.watermark.clone());
-        let held = Held { at, length, digest: xxh3_128(lines), rejected, watermark, lines: Vec::new() };
-        self.append(&Entry::Done { call, through, held })
+        let naming = naming(&self.log.path);
+        let length = u32::try_from(lines.len()).map_err(|_| naming(io::ErrorKind::FileTooLarge.into()))?;
+        let at = self.held_length.load(SeqCst);
+        file.write_all_at(lines, at).map_err(naming)?;
+        self.held_length.store(at + u64::from(length), SeqCst);
+        let Watermark { value: watermark, at_value, later } = piece.watermark.clone().unwrap_or_default();
+        let held = Held {
+            at,
+            length,
+            digest: xxh3_128(lines),
+            rejected: piece.rejects.iter().map(Rejected::of).collect(),
+            watermark,
+            at_watermark: at_value,
+            after_start: later,
+            lines: Vec::new(),
+        };
+        self.log.append(&Entry::Done { call: call.number, through: call.through, held })
     }
 
     /// Needs no sync of its own: if it is lost, the mark before it is still true.
     pub fn mark(&self, mark: Box<Mark>) -> io::Result<()> {
-        self.append(&Entry::Mark(mark))
+        self.log.append(&Entry::Mark(mark))
     }
 
     pub fn commit(&self, commit: Option<Commit>) -> io::Result<()> {
-        self.append(&Entry::Commit(commit.map(Box::new)))?;
+        self.log.append(&Entry::Commit(commit.map(Box::new)))?;
         self.sync()
     }
 
     /// Whether the run may need resuming. If so, the checkpoint is made durable.
     pub fn is_worth_keeping(&self) -> bool {
         let _ = self.sync();
-        Saved::load(&self.path).map_or(true, |saved| saved.is_some_and(|saved| saved.has_achieved_something()))
+        Saved::load(&self.log.path).map_or(true, |saved| saved.is_some_and(|saved| saved.has_achieved_something()))
     }
 }
 

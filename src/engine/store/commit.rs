@@ -1,4 +1,5 @@
-//! The end of a complete run: the output and the state change together, or a later run sees to it that they do.
+//! The end of a complete run: the output, the state and the receipt change together, or a later run sees to it that
+//! they do.
 
 use std::fs;
 use std::io;
@@ -8,49 +9,59 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Tally};
 use super::naming;
-use super::state::State;
 use crate::disk::{self, Access};
 use crate::output::Prepared;
 
-/// Two renames, each of which may be done again.
+/// Steps that may each be done again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Commit {
     output: Prepared,
-    /// The state file, whose next content waits beside it.
+    /// The next content of these two waits beside them.
     state: Option<PathBuf>,
+    #[serde(default)]
+    receipt: Option<PathBuf>,
     pub tally: Tally,
 }
 
-fn staged(state: &Path) -> PathBuf {
-    disk::beside(state, ".new")
+/// A file and its next content.
+pub type NextContent<'p> = Option<(&'p Path, Vec<u8>)>;
+
+fn staged(path: &Path) -> PathBuf {
+    disk::beside(path, ".new")
 }
 
 impl Commit {
-    /// Writes the next state beside the present one, so that a full disk shows before anything changes.
-    pub fn stage(output: Prepared, state: Option<(&Path, State)>, tally: Tally) -> io::Result<Commit> {
-        let stage = |(path, state): (&Path, State)| {
+    /// Writes the next files beside the present ones, so that a full disk shows before anything changes.
+    pub fn stage(output: Prepared, state: NextContent, receipt: NextContent, tally: Tally) -> io::Result<Commit> {
+        let stage = |(path, content): (&Path, Vec<u8>), access| {
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-            disk::replace(&staged(&path), &state.to_json()?, Access::Usual).map_err(naming(&path))?;
+            disk::replace(&staged(&path), &content, access).map_err(naming(&path))?;
             io::Result::Ok(path)
         };
-        Ok(Commit { output, state: state.map(stage).transpose()?, tally })
+        let state = state.map(|next| stage(next, Access::Usual)).transpose()?;
+        let receipt = receipt.map(|next| stage(next, Access::Private)).transpose()?;
+        Ok(Commit { output, state, receipt, tally })
     }
 
     /// The checkpoint must already hold this commit. If the output can't be put in place, it no longer does.
     pub fn place_output(&self, checkpoint: Option<&Checkpoint>) -> io::Result<()> {
         if let Err(error) = self.output.commit() {
             checkpoint.map(|checkpoint| checkpoint.commit(None)).transpose()?;
-            self.state.iter().try_for_each(|path| disk::remove(&staged(path)))?;
+            self.others().try_for_each(|path| disk::remove(&staged(path)))?;
             return Err(io::Error::other(error));
         }
         Ok(())
     }
 
-    pub fn place_state(&self) -> io::Result<()> {
-        let Some(path) = &self.state else { return Ok(()) };
-        match fs::rename(staged(path), path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(naming(path)(error)),
-            _ => disk::sync_folder_of(path),
-        }
+    pub fn place_state_and_receipt(&self) -> io::Result<()> {
+        self.others().try_for_each(|path| match fs::rename(staged(path), path) {
+            Ok(()) => disk::sync_folder_of(path),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(naming(path)(error)),
+        })
+    }
+
+    fn others(&self) -> impl Iterator<Item = &PathBuf> {
+        self.receipt.iter().chain(&self.state)
     }
 }

@@ -1,11 +1,13 @@
-//! What a run keeps on disk beside its output: the checkpoint, the state and the locks.
+//! What a run keeps on disk: the checkpoint, the state, the receipt and the locks.
 
+mod append_log;
 pub mod checkpoint;
 pub mod commit;
+pub mod files;
 pub mod lock;
+pub mod receipt;
 pub mod resume;
 pub mod saved;
-pub mod site;
 pub mod state;
 
 use std::io;

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use super::append_log::LogReader;
 use super::checkpoint::{Entry, HELD, Header, Mark, VERSION, Write};
 use super::commit::Commit;
 use crate::disk;
@@ -44,36 +45,15 @@ impl Saved {
     }
 
     /// The error goes after the file's name.
-    pub fn read(mut reader: impl BufRead) -> Result<Saved, String> {
-        let damaged = |number: u64, why: &dyn std::fmt::Display| {
-            format!("is damaged at line {number} ({why}); --restart starts over without it")
-        };
-        let mut line = Vec::new();
-        reader.read_until(b'\n', &mut line).map_err(|error| damaged(1, &error))?;
-        super::check_version(&line, VERSION)?;
-        let header = serde_json::from_slice(&line).map_err(|error| damaged(1, &error))?;
-        if !line.ends_with(b"\n") {
-            return Err(damaged(1, &"it is cut short"));
+    pub fn read(reader: impl BufRead) -> Result<Saved, String> {
+        let mut log = LogReader::new(reader);
+        let header = log.header(VERSION)?.ok_or_else(|| log.damaged("it is cut short"))?;
+        let mut saved =
+            Saved { header, mark: None, writes: BTreeMap::new(), furthest: (0, 0), commit: None, length: 0 };
+        while let Some(entry) = log.entry()? {
+            saved.apply(entry);
         }
-        let mut saved = Saved {
-            header,
-            mark: None,
-            writes: BTreeMap::new(),
-            furthest: (0, 0),
-            commit: None,
-            length: line.len() as u64,
-        };
-        for number in 2.. {
-            line.clear();
-            reader.read_until(b'\n', &mut line).map_err(|error| damaged(number, &error))?;
-            // A line without its end was torn by a crash, so what it announced never happened.
-            if !line.ends_with(b"\n") {
-                break;
-            }
-            saved.apply(serde_json::from_slice(&line).map_err(|error| damaged(number, &error))?);
-            saved.length += line.len() as u64;
-        }
-        Ok(saved)
+        Ok(Saved { length: log.length, ..saved })
     }
 
     fn apply(&mut self, entry: Entry) {

@@ -63,10 +63,11 @@ fn suggestion(name: &str, prefix: &str, mut known: Vec<&str>) -> String {
 fn without_effect(reader: &Reader, field: &Field) -> Option<Mistake> {
     let (key, word) = field.obstacle(reader.tree)?;
     if !reader.has(&key) {
-        return Some(
-            Mistake::new(format!("`{}` has no effect without a fitting `{key}`", field.key))
-                .fix(format!("set `{key}` to {}", field.fitting(&key))),
-        );
+        let (cause, fix) = match field.fitting(&key) {
+            Some(words) => (format!("a fitting `{key}`"), format!("set `{key}` to {words}")),
+            None => (format!("`{key}`"), format!("set `{key}`, or remove it")),
+        };
+        return Some(Mistake::new(format!("`{}` has no effect without {cause}", field.key)).fix(fix));
     }
     // A job can't remove a key that it inherits.
     let source = |key: &str| reader.tree.get(key).map(|entry| std::sync::Arc::as_ptr(&entry.place.source));

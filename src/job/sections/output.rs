@@ -17,11 +17,12 @@ pub(in crate::job) fn output_fields() -> Vec<Field> {
         field("output.format", "Format", Choice(OutputFormat::VARIANTS), "How the records are written.").told("by extension"),
         field("output.mode", "Mode", Choice(&["replace", "append", "upsert"]), "What becomes of the records already in the file.").or("replace"),
         field("output.key", "Key", List, "The columns that identify a record.").when("output.mode", &["upsert"]),
-        field("output.flatten", "Flatten", Bool, "Nested objects become columns such as address.city.").told("for CSV, TSV, SQLite").shaping(),
+        field("output.flatten", "Flatten", Bool, "Nested objects become columns such as address.city.").told("for CSV, TSV, SQLite").reshaping(),
         field("output.delimiter", "Delimiter", Text, "The character between CSV cells.").told(","),
         field("output.encoding", "Encoding", Text, "The file's character encoding.").told("utf-8"),
         field("output.escape_formulas", "Escape formulas", Bool, "In CSV and TSV, text that a spreadsheet would run gets a leading '.").or("true"),
         field("output.table", "Table", Text, "The SQLite table.").or("records"),
+        field("output.min_records", "Fewest records", Integer, "A run with fewer fails. With 0, a run without records may empty the file.").told("1, to replace records"),
     ];
     fields.map(|field| field.on(Form::Output).resumable()).into()
 }
@@ -43,6 +44,8 @@ pub struct Output {
     /// `None` goes by the path's extension.
     pub format: Option<OutputFormat>,
     pub mode: Mode,
+    /// `mode` is in the job, not its default.
+    pub names_mode: bool,
     /// `None` goes by the format.
     pub flatten: Option<bool>,
     pub delimiter: Option<u8>,
@@ -50,6 +53,7 @@ pub struct Output {
     pub encoding: Option<Charset>,
     pub escape_formulas: bool,
     pub table: String,
+    pub min_records: Option<u64>,
 }
 
 impl Output {
@@ -69,13 +73,36 @@ pub enum OutputFormat {
 }
 
 impl OutputFormat {
-    pub fn of(path: &Path) -> OutputFormat {
-        let extension = path.extension().and_then(|text| text.to_str()).unwrap_or_default().to_ascii_lowercase();
-        match extension.as_str() {
-            "db" | "sqlite3" => OutputFormat::Sqlite,
-            other => other.parse().unwrap_or(OutputFormat::Jsonl),
+    /// The format that the path's extension names, if any.
+    pub fn named_by(path: &Path) -> Option<OutputFormat> {
+        match extension(path).as_str() {
+            "db" | "sqlite3" => Some(OutputFormat::Sqlite),
+            "ndjson" => Some(OutputFormat::Jsonl),
+            other => other.parse().ok(),
         }
     }
+
+    pub fn of(path: &Path) -> OutputFormat {
+        OutputFormat::named_by(path).unwrap_or(OutputFormat::Jsonl)
+    }
+
+    /// Refuses the name of a well-known format that tapwire does not write. No program could open such a file.
+    pub fn check_name(path: &Path) -> Result<(), Mistake> {
+        const FOREIGN: &str = "xlsx xlsm xlsb xls ods numbers parquet pq avro orc arrow feather duckdb mdb accdb dbf \
+                               gz tgz zst zip bz2 xz 7z br lz4 tar xml html htm yaml yml toml pdf docx sql";
+        let extension = extension(path);
+        if !FOREIGN.split_whitespace().any(|known| known == extension) {
+            return Ok(());
+        }
+        let cause =
+            format!("{} would hold JSON Lines, since tapwire does not write .{extension} files", path.display());
+        Err(Mistake::new(cause)
+            .fix("name it .jsonl, .json, .csv, .tsv or .db; or keep the name and set `output.format`"))
+    }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().and_then(|text| text.to_str()).unwrap_or_default().to_ascii_lowercase()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -114,11 +141,13 @@ pub(in crate::job) fn output(reader: &Reader) -> Output {
         path,
         format: reader.choice("output.format"),
         mode,
+        names_mode: reader.has("output.mode"),
         flatten: reader.flag("output.flatten"),
         delimiter: reader.delimiter("output.delimiter"),
         encoding: reader.charset("output.encoding"),
         escape_formulas: reader.is_on("output.escape_formulas"),
         table: reader.name("output.table").unwrap_or_default(),
+        min_records: reader.number("output.min_records", 0..=i64::MAX as u64),
     }
 }
 

@@ -11,9 +11,9 @@ use crate::job::fields::{Field, Form, Kind::*, field};
 pub(in crate::job) fn top_fields() -> Vec<Field> {
     let fields = [
         field("version", "Version", Integer, "The job format's number.").or("1").resumable(),
-        field("extends", "Extends", Text, "Another job file, whose keys this one starts from.").resumable(),
+        field("extends", "Extends", Path, "Another job file, whose keys this one starts from.").resumable(),
         field("vars", "Variables", Table, "Named values for {{ vars.NAME }}; --var overrides them.").resumable().data().sent(),
-        field("timezone", "Time zone", Text, "The zone of times that name none, such as Europe/Berlin.").told("UTC").shaping(),
+        field("timezone", "Time zone", Text, "The zone of times that name none, such as Europe/Berlin.").told("UTC").reshaping(),
     ];
     fields.map(|field| field.on(Form::Vars)).into()
 }

@@ -81,7 +81,11 @@ async fn errand(
     if activity.errand == Errand::Run {
         sample::refuse_stdin(job)?;
         let scratch = Scratch::new(job.clone(), secrets.clone(), &folder)?;
-        let options = Options { output: Some(scratch.file.to_path_buf()), scratch: true, ..Options::default() };
+        let options = Options {
+            output: Some(scratch.file.to_path_buf()),
+            mode: engine::RunMode::Workbench,
+            ..Options::default()
+        };
         let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
         return Ok(Finish::Ran(summary.into(), scratch));
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::plan::Plan;
 use super::shape::Reject;
 use super::store::checkpoint::{Checkpoint, Mark, Rejected, Tail};
 use crate::output::{Output, OutputError, Rejects};
@@ -37,20 +38,25 @@ pub struct Delivery {
 /// Leave for some bytes to wait for the output.
 pub type Room = OwnedSemaphorePermit;
 
-pub struct Scribe {
+pub struct OutputWriter {
     sender: Option<mpsc::Sender<Delivery>>,
     room: Arc<Semaphore>,
     gone: Stop,
-    result: oneshot::Receiver<(Desk, Result<(), OutputError>)>,
+    result: oneshot::Receiver<Written>,
 }
 
-/// What the scribe writes to. It is handed back at the end.
-pub struct Desk {
+/// What the thread hands back at the end.
+pub struct Written {
     pub output: Output,
     pub rejects: Option<Rejects>,
+    pub result: Result<(), OutputError>,
+}
+
+struct WriterThread {
+    plan: Arc<Plan>,
+    output: Output,
+    rejects: Option<Rejects>,
     checkpoint: Option<Arc<Checkpoint>>,
-    /// The bytes given to the output.
-    length: u64,
     tail: Option<Tail>,
     /// The latest mark that is not yet in the checkpoint.
     mark: Option<Box<Mark>>,
@@ -59,18 +65,7 @@ pub struct Desk {
     marked: Option<Instant>,
 }
 
-impl Desk {
-    pub fn new(
-        output: Output,
-        length: u64,
-        is_file: bool,
-        rejects: Option<Rejects>,
-        checkpoint: Option<Arc<Checkpoint>>,
-    ) -> Desk {
-        let mark_every = if is_file { MARK_EVERY } else { Duration::ZERO };
-        Desk { output, rejects, checkpoint, length, tail: None, mark: None, mark_every, marked: None }
-    }
-
+impl WriterThread {
     fn work(&mut self, deliveries: &Receiver<Delivery>) -> Result<(), OutputError> {
         loop {
             let next = match self.mark.as_ref().and(self.marked) {
@@ -80,10 +75,10 @@ impl Desk {
             if matches!(next, Err(RecvTimeoutError::Disconnected)) {
                 return self.save_mark();
             }
-            let before = self.length;
+            let before = self.output.length();
             for delivery in next.into_iter().chain(deliveries.try_iter().take(4096)) {
                 self.take(delivery)?;
-                if self.length - before > ROOM as u64 {
+                if self.output.length() - before > ROOM as u64 {
                     break;
                 }
             }
@@ -91,7 +86,7 @@ impl Desk {
             if self.marked.is_none_or(|marked| marked.elapsed() >= self.mark_every) {
                 self.save_mark()?;
             }
-            if self.length - before < (ROOM / 64) as u64 {
+            if self.output.length() - before < (ROOM / 64) as u64 {
                 std::thread::sleep(REST);
             }
         }
@@ -99,13 +94,12 @@ impl Desk {
 
     fn take(&mut self, Delivery { lines, rejects, mark, room: _room }: Delivery) -> Result<(), OutputError> {
         self.output.write(&lines)?;
-        self.length += lines.len() as u64;
         self.tail = Tail::of(&lines).or(self.tail);
         if let Some(file) = &mut self.rejects {
             rejects.iter().try_for_each(|reject| file.add(&reject.row, &reject.error, reject.outcome))?;
         }
         if let Some(mut mark) = mark {
-            (mark.output, mark.tail) = (self.length, self.tail);
+            (mark.output, mark.tail) = (self.output.length(), self.tail);
             mark.rejected.extend(rejects.iter().map(Rejected::of));
             if let Some(earlier) = self.mark.take() {
                 mark.absorb(*earlier);
@@ -117,26 +111,35 @@ impl Desk {
 
     /// The records first, then the mark that vouches for them.
     fn save_mark(&mut self) -> Result<(), OutputError> {
-        let (Some(checkpoint), Some(mark)) = (&self.checkpoint, self.mark.take()) else { return Ok(()) };
+        let (Some(checkpoint), Some(mut mark)) = (&self.checkpoint, self.mark.take()) else { return Ok(()) };
         self.output.sync()?;
+        mark.misses = self.plan.misses.saved();
         self.marked = Some(Instant::now());
         checkpoint.mark(mark).map_err(|cause| OutputError::Failed { name: "the checkpoint".into(), cause })
     }
 }
 
-impl Scribe {
-    pub fn start(mut desk: Desk) -> Scribe {
+impl OutputWriter {
+    pub fn start(
+        plan: Arc<Plan>,
+        output: Output,
+        rejects: Option<Rejects>,
+        checkpoint: Option<Arc<Checkpoint>>,
+    ) -> OutputWriter {
+        let mark_every = if output.is_streamed() { Duration::ZERO } else { MARK_EVERY };
+        let mut thread =
+            WriterThread { plan, output, rejects, checkpoint, tail: None, mark: None, mark_every, marked: None };
         let (sender, deliveries) = mpsc::channel();
         let (done, result) = oneshot::channel();
         let (room, gone) = (Arc::new(Semaphore::new(ROOM)), Stop::default());
-        let scribe = Scribe { sender: Some(sender), room: room.clone(), gone: gone.clone(), result };
+        let writer = OutputWriter { sender: Some(sender), room: room.clone(), gone: gone.clone(), result };
         std::thread::spawn(move || {
-            let worked = desk.work(&deliveries);
+            let result = thread.work(&deliveries);
             room.close();
             gone.request();
-            done.send((desk, worked)).is_ok()
+            done.send(Written { output: thread.output, rejects: thread.rejects, result }).is_ok()
         });
-        scribe
+        writer
     }
 
     /// Waits until `size` more bytes may be sent. `None` if writing has failed.
@@ -155,7 +158,7 @@ impl Scribe {
     }
 
     /// Waits until all is written and marked.
-    pub async fn finish(mut self) -> Option<(Desk, Result<(), OutputError>)> {
+    pub async fn finish(mut self) -> Option<Written> {
         self.sender = None;
         self.result.await.ok()
     }

@@ -1,19 +1,24 @@
 //! Records into one table of a SQLite database, in one transaction.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use rusqlite::types::Null;
-use rusqlite::{Connection, OptionalExtension, Statement};
+use rusqlite::types::{Null, Value};
+use rusqlite::{Connection, Statement};
 use serde::{Deserialize, Serialize};
 
-use super::spool::{Records, Spool};
-use super::sql::{Affinity, Error, connect, quoted, stored};
-use super::{Notes, Target, upsert};
+use super::schema::{self, Attached, Existing};
 use crate::disk;
 use crate::document::Node;
+use crate::event::Upserted;
 use crate::job::{Mode, Type};
+use crate::output::destination::Notes;
+use crate::output::spool::{Records, Spool};
+use crate::output::sql::{Affinity, Error, connect, quoted, stored};
+use crate::output::target::Target;
+use crate::output::upsert;
 use crate::records::{Columns, Layout};
 use crate::text::{excerpt, grouped};
 
@@ -35,14 +40,6 @@ pub struct Load {
     /// The columns that `records.schema` fixes, with their SQL types.
     declared: Vec<(String, String)>,
     run_id: String,
-}
-
-/// A column that the table has.
-struct Existing {
-    name: String,
-    declared: String,
-    /// The table itself fills it in: it has a default, is the primary key, or is generated.
-    is_automatic: bool,
 }
 
 impl Load {
@@ -71,6 +68,15 @@ impl Load {
         Ok(check()?)
     }
 
+    pub fn has_rows(&self, file: &Path) -> io::Result<bool> {
+        let has_rows = || {
+            let database = connect(file)?;
+            let any_row = format!("SELECT 1 FROM {}", quoted(&self.table));
+            Ok::<_, Error>(!self.existing(&database)?.is_empty() && database.prepare(&any_row)?.exists([])?)
+        };
+        Ok(has_rows()?)
+    }
+
     /// Makes a new database at `staged`, to be renamed to `file`.
     pub(super) fn create(&self, staged: &Path, file: &Path, spool: &mut Spool) -> io::Result<Notes> {
         // Left by a database that was deleted, they would be played back into this one.
@@ -83,7 +89,7 @@ impl Load {
     }
 
     /// Loads the spool, all but the `COMMIT`. The lock is exclusive, so that no reader can make that fail.
-    pub(super) fn begin(&self, file: &Path, spool: &mut Spool) -> io::Result<(Connection, Notes)> {
+    pub fn begin(&self, file: &Path, spool: &mut Spool) -> io::Result<(Connection, Notes)> {
         let database = connect(file)?;
         database.execute_batch("BEGIN EXCLUSIVE").map_err(Error::from)?;
         let is_done = self.appends() && !self.write_receipt(&database)?;
@@ -120,28 +126,18 @@ impl Load {
     }
 
     fn existing(&self, database: &Connection) -> Result<Vec<Existing>, Error> {
-        let sql = "SELECT type FROM sqlite_schema WHERE name = ? COLLATE NOCASE AND type IN ('view', 'index')";
-        if let Some(kind) = database.query_row(sql, [&self.table], |row| row.get::<_, String>(0)).optional()? {
-            return Err(io::Error::other(format!(
-                "`{}` is the name of its {kind}; choose another `output.table`",
-                self.table
-            ))
-            .into());
-        }
-        let sql = "SELECT name, type, dflt_value IS NOT NULL OR pk OR hidden FROM pragma_table_xinfo(?)";
-        let column =
-            |row: &rusqlite::Row| Ok(Existing { name: row.get(0)?, declared: row.get(1)?, is_automatic: row.get(2)? });
-        let columns: Vec<Existing> =
-            database.prepare(sql)?.query_map([&self.table], column)?.collect::<Result<_, _>>()?;
+        let columns = schema::columns(database, &self.table)?;
         if !columns.is_empty() {
-            self.key_columns(&columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>())?;
+            self.key_columns(&columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>(), None)?;
         }
         Ok(columns)
     }
 
-    fn key_columns(&self, names: &[&str]) -> io::Result<Vec<usize>> {
+    /// A key that collided with another, as `ID` does with `id`, is in the column that it was renamed to.
+    fn key_columns(&self, names: &[&str], layout: Option<&Layout>) -> io::Result<Vec<usize>> {
         let find = |name: &String| names.iter().position(|other| other.eq_ignore_ascii_case(name));
-        self.key.iter().map(|name| find(name).ok_or_else(|| upsert::no_column(name, names))).collect()
+        let column = |name: &String| layout.and_then(|layout| layout.column_of(name)).or_else(|| find(name));
+        self.key.iter().map(|name| column(name).ok_or_else(|| upsert::no_column(name, names))).collect()
     }
 
     fn fill(&self, database: &Connection, records: Records) -> Result<Notes, Error> {
@@ -155,43 +151,51 @@ impl Load {
         if count == 0 {
             self.key.iter().for_each(|name| columns.declare(name));
         }
-        let (table, mut existing) = (quoted(&self.table), self.existing(database)?);
-        let mut attached = Vec::new();
-        if self.replace && !existing.is_empty() {
-            if columns.layout().columns().is_empty() {
-                database.execute_batch(&format!("DELETE FROM {table}"))?;
-            } else {
-                attached = self.attached(database)?;
-                database.execute_batch(&format!("DROP TABLE {table}"))?;
-                existing.clear();
-            }
+        let mut existing = self.existing(database)?;
+        let attached = if self.replace { self.empty_table(database, &mut existing, &mut columns)? } else { Vec::new() };
+        let old_names: Vec<String> = existing.iter().map(|column| column.name.clone()).collect();
+        let layout = columns.layout_after(&old_names, true, &schema::renamed_columns(database, &self.table)?);
+        let mut notes = Notes { warnings: layout.warnings().collect(), ..Notes::default() };
+        if layout.columns().iter().any(|column| column.is_in_records()) {
+            let affinities = self.add_columns(database, &layout, &existing, records)?;
+            notes.upserted = self.insert(database, &layout, &existing, &affinities, records)?;
+            schema::note_renamed_columns(database, &self.table, layout.renamed())?;
+        } else if existing.is_empty() || count > 0 {
+            notes.warnings.push(format!("no record has a column, so nothing was put in a table `{}`", self.table));
         }
-        let layout = columns.layout_after(&existing.iter().map(|column| column.name.clone()).collect::<Vec<_>>(), true);
-        let mut notes = Notes { escaped: 0, warnings: layout.warnings().collect() };
-        if !layout.columns().iter().any(|column| column.is_in_records()) {
-            if existing.is_empty() || count > 0 {
-                notes.warnings.push(format!("no record has a column, so nothing was put in a table `{}`", self.table));
-            }
-            return Ok(notes);
-        }
-        let affinities = self.add_columns(database, &layout, &existing, records)?;
-        self.insert(database, &layout, &existing, &affinities, records)?;
-        for (name, sql) in attached {
-            if let Err(error) = database.execute_batch(&sql) {
-                notes.warnings.push(format!(
-                    "`{name}` went with the old table `{}`: {}",
-                    self.table,
-                    Error::from(error).0
-                ));
-            }
+        for Attached { kind, name, sql } in attached {
+            database.execute_batch(&sql).map_err(|error| {
+                let cause = format!("the records do not fit the table's {kind} `{name}`: {}", Error::from(error).0);
+                io::Error::other(format!("{cause}; drop that {kind}, or choose another `output.table`"))
+            })?;
         }
         Ok(notes)
     }
 
-    /// The table's indexes and triggers, which dropping it would take along.
-    fn attached(&self, database: &Connection) -> Result<Vec<(String, String)>, Error> {
-        let sql = "SELECT name, sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND type <> 'table' AND sql NOT NULL";
-        Ok(database.prepare(sql)?.query_map([&self.table], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    /// A table with rules of its own stays, and loses its rows. Any other is dropped, to get the columns and types of
+    /// the new records. Gives the indexes and triggers, which are put back after the load.
+    fn empty_table(
+        &self,
+        database: &Connection,
+        existing: &mut Vec<Existing>,
+        columns: &mut Columns,
+    ) -> Result<Vec<Attached>, Error> {
+        if existing.is_empty() {
+            return Ok(Vec::new());
+        }
+        let indexed = schema::indexed_columns(database, &self.table)?;
+        let attached = schema::detach(database, &self.table)?;
+        let new = columns.layout();
+        if new.columns().is_empty() || schema::has_rules(database, &self.table, existing)? {
+            database.execute_batch(&format!("DELETE FROM {}", quoted(&self.table)))?;
+        } else {
+            database.execute_batch(&format!("DROP TABLE {}", quoted(&self.table)))?;
+            existing.clear();
+            // An index keeps its column, though no record has it tonight.
+            let is_new = |name: &&String| new.columns().iter().any(|column| column.name.eq_ignore_ascii_case(name));
+            indexed.iter().filter(|name| !is_new(name)).for_each(|name| columns.declare(name));
+        }
+        Ok(attached)
     }
 
     /// Creates the table, or adds the columns that it lacks. Gives each column's affinity.
@@ -252,10 +256,10 @@ impl Load {
         existing: &[Existing],
         affinities: &[Affinity],
         records: Records,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Upserted>, Error> {
         let (table, columns) = (quoted(&self.table), layout.columns());
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let key = self.key_columns(&names)?;
+        let key = self.key_columns(&names, Some(layout))?;
         let is_written = |&at: &usize| columns[at].is_in_records() || key.contains(&at) || !existing[at].is_automatic;
         let written: Vec<usize> = (0..columns.len()).filter(is_written).collect();
         let list = |columns: &[usize], between: &str, each: &dyn Fn(String, usize) -> String| {
@@ -273,12 +277,20 @@ impl Load {
                 "CREATE INDEX IF NOT EXISTS {index} ON {table} ({})",
                 list(&key, ", ", &name)
             ))?;
-            let sql =
-                format!("UPDATE {table} SET {} WHERE {}", list(&written, ", ", &equals), list(&key, " AND ", &equals));
+            // A column without a type keeps 1 and "1" apart, and they are one key. The second spellings follow the cells.
+            let second = |at: usize| columns.len() + 1 + key.iter().position(|own| *own == at - 1).unwrap_or(0);
+            let is_either = |name, at| format!("{name} IN (?{at}, ?{})", second(at));
+            let sql = format!(
+                "UPDATE {table} SET {} WHERE {}",
+                list(&written, ", ", &equals),
+                list(&key, " AND ", &is_either)
+            );
             update = Some(database.prepare(&sql)?);
         }
         let mut number = 0;
-        Ok(each_row(layout, records, |cells| {
+        let mut upserted = Upserted::default();
+        let mut keys_so_far = HashSet::new();
+        each_row(layout, records, |cells| {
             number += 1;
             let run = |statement: &mut Statement| {
                 for &at in &written {
@@ -287,13 +299,27 @@ impl Load {
                 }
                 Ok::<_, Error>(statement.raw_execute()? > 0)
             };
-            let done = update
-                .as_mut()
-                .map_or(Ok(false), run)
-                .and_then(|updated| if updated { Ok(true) } else { run(&mut insert) });
-            done.map(drop).map_err(|Error(cause)| io::Error::other(format!("record {}: {cause}", grouped(number))))
-        })?)
+            let mut write = || {
+                let Some(update) = &mut update else { return run(&mut insert).map(drop) };
+                let parts: Vec<Node> = key.iter().filter_map(|&at| cells[at]).collect();
+                for (place, part) in parts.iter().enumerate() {
+                    update.raw_bind_parameter(columns.len() + 1 + place, other_spelling(*part))?;
+                }
+                let is_known = run(update)?;
+                let count = if is_known { &mut upserted.updated } else { &mut upserted.added };
+                *count += u64::from(keys_so_far.insert(upsert::key_of_values(&parts)));
+                if is_known { Ok(()) } else { run(&mut insert).map(drop) }
+            };
+            write().map_err(|Error(cause)| io::Error::other(format!("record {}: {cause}", grouped(number))))
+        })?;
+        Ok((!key.is_empty()).then_some(upserted))
     }
+}
+
+/// A number as text, or text as the number that it spells.
+fn other_spelling(part: Node) -> Value {
+    let affinity = if part.as_str().is_some() { Affinity::Numeric } else { Affinity::Text };
+    stored(part, affinity).unwrap_or(Value::Null)
 }
 
 fn each_row(

@@ -1,0 +1,156 @@
+//! Where a run's records go, and the checks that writing there destroys nothing.
+
+use std::path::{Path, PathBuf};
+
+use super::source::{OpenInput, RowSource};
+use super::{Options, RunMode};
+use crate::disk;
+use crate::input::ERROR;
+use crate::job::{self, Job, Merge, Mistake, Mode, OutputFormat, Type};
+use crate::output::Target;
+use crate::row::find_column;
+use crate::template::Scope;
+
+pub struct DestinationPlan {
+    pub target: Target,
+    /// The output's name has the run's id or a time in it, so that a later run would not find it again.
+    pub name_varies: bool,
+    pub rejects: Option<PathBuf>,
+    pub audit: Option<PathBuf>,
+}
+
+impl DestinationPlan {
+    pub fn resolve(job: &Job, options: &Options, scope: &Scope, run_id: &str) -> Result<DestinationPlan, Mistake> {
+        let keeps = options.mode.keeps_rejects_and_audit();
+        let rejects = job.errors.rejects.as_ref().filter(|_| keeps);
+        let audit = job.audit.as_ref().filter(|_| keeps);
+        let target = match options.mode {
+            RunMode::Real => target(job, options, scope)?,
+            RunMode::Workbench | RunMode::InputJob { .. } => Target::plain(options.output.clone()),
+        };
+        let needs = job.needs("output.path");
+        Ok(DestinationPlan {
+            target: Target { run_id: run_id.to_owned(), ..target },
+            name_varies: options.output.is_none() && (needs.varies || needs.run.keys().any(|name| name != "shard")),
+            rejects: rejects.map(|path| job.path_at("errors.rejects", path, scope)).transpose()?,
+            audit: audit.map(|audit| job.path_at("audit.path", &audit.path, scope)).transpose()?,
+        })
+    }
+
+    /// Two of a run's files at one path would replace each other.
+    pub fn check_distinct(&self, job: &Job, state: Option<&Path>) -> Result<(), Mistake> {
+        let output = self.target.file();
+        // An audit table may well share the output's database.
+        let audit = self.audit.as_deref().filter(|_| self.target.format != OutputFormat::Sqlite);
+        let files = [
+            ("output.path", output.as_deref()),
+            ("errors.rejects", self.rejects.as_deref()),
+            ("state.path", state),
+            ("audit.path", audit),
+        ];
+        let files: Vec<_> = files.into_iter().filter_map(|(key, path)| Some((key, path?))).collect();
+        for (at, (key, path)) in files.iter().enumerate() {
+            let other = files[..at].iter().find(|(_, other)| disk::is_same_file(path, other));
+            let job_file = job.file.as_deref().filter(|file| disk::is_same_file(path, file));
+            if let Some(other) = other.map(|(key, _)| format!("`{key}`")).or(job_file.map(|_| "the job".to_owned())) {
+                let cause = format!("`{key}` and {other} are the same file, {}", path.display());
+                return Err(job.mistake(key, cause).fix("give each a name of its own"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The input may be enriched in place, and a rejects file may be its own input.
+    pub fn check_input_survives(
+        &self,
+        job: &Job,
+        options: &Options,
+        source: &RowSource,
+        input: &OpenInput,
+    ) -> Result<(), Mistake> {
+        if let Some(path) = self.rejects.as_deref().filter(|path| source.reads(path) && !input.rows.is_rejects())
+            && options.input.is_none()
+            && input.rows.total() != Some(0)
+        {
+            let cause = format!("the rejected rows would replace the input, {}", path.display());
+            return Err(job.mistake("errors.rejects", cause).fix("give `errors.rejects` a name of its own"));
+        }
+        let Some(path) = self.target.file().filter(|path| source.reads(path)) else { return Ok(()) };
+        let columns = input.rows.columns();
+        let dropped = job.records.schema.as_ref().and_then(|schema| {
+            let kept: Vec<String> = schema.keys().cloned().collect();
+            columns.iter().find(|name| find_column(&kept, name).is_none())
+        });
+        let loss = match (&job.input.merge, dropped) {
+            _ if source.path().is_none() => "it is one of `input.files`".to_owned(),
+            _ if self.target.mode == Mode::Append => return Ok(()),
+            (Merge::Replace, _) => "only the answers' records come out (`input.merge`)".to_owned(),
+            (_, Some(name)) => format!("`records.schema` leaves out its column `{name}`"),
+            _ if matches!(self.target.mode, Mode::Upsert(_)) => return Ok(()),
+            _ if options.limit.is_some() || options.shard.count > 1 => {
+                "this run takes only some of its rows".to_owned()
+            }
+            _ if job.input.select.is_some() => "only the part at `input.select` comes out".to_owned(),
+            _ if job.input.totals == Some(job::Totals::Skip) => "its row of totals is skipped".to_owned(),
+            _ => return Ok(()),
+        };
+        let cause = format!("the output, {}, is the job's input, and would lose data: {loss}", path.display());
+        Err(job.mistake("output.path", cause).fix("give the output a name of its own"))
+    }
+
+    pub fn check_rejects_keep_types(&self, job: &Job, input: &OpenInput) -> Result<(), Mistake> {
+        let is_table = |path: &&Path| crate::output::Rejects::is_table(path);
+        match self.rejects.as_deref().filter(is_table) {
+            Some(path) if input.rows.has_types() => {
+                let cause = format!("the rows are JSON, and would come back from {} as text", path.display());
+                Err(job.mistake("errors.rejects", cause).fix("name the rejects file .jsonl"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The schema fixes a table's columns, so it must leave room for the errors of rejected rows.
+pub fn add_error_column(target: &mut Target, job: &Job) {
+    if !target.columns.is_empty() && !matches!(job.input.merge, Merge::Replace) {
+        target.columns.insert(ERROR.to_owned(), Type::String);
+    }
+}
+
+fn target(job: &Job, options: &Options, scope: &Scope) -> Result<Target, Mistake> {
+    let own = job.output.path.as_ref().filter(|_| options.output.is_none() && options.limit.is_none());
+    let own = own.map(|path| job.path_at("output.path", path, scope)).transpose()?;
+    let is_own = own.is_some() || (job.output.path.is_none() && options.output.is_none());
+    let mut target = Target::new(&job.output, own.or_else(|| options.output.clone()));
+    let named = target.path.as_deref().and_then(OutputFormat::named_by);
+    target.format = match (options.format, named) {
+        (Some(format), _) => format,
+        // `output.format` was said of the job's own file, not of this one.
+        (None, Some(format)) if !is_own => format,
+        (None, None) if !is_own && target.format == OutputFormat::Sqlite && target.path.is_none() => {
+            OutputFormat::Jsonl
+        }
+        (None, _) => target.format,
+    };
+    target.columns = job.records.schema.clone().unwrap_or_default();
+    if target.path.is_none() && target.format == OutputFormat::Sqlite {
+        return Err(job
+            .mistake("output.format", "SQLite can't go to stdout")
+            .fix("set `output.path`, or give --output"));
+    }
+    if let (Some(path), None) = (&target.path, options.format.or(job.output.format)) {
+        OutputFormat::check_name(path)?;
+    }
+    let is_file = target.file().is_some();
+    if job.state.is_some() && is_file && !job.output.names_mode && options.limit.is_none() {
+        return Err(job.mistake("state.path", "`output.mode` is missing").fix(job::Output::MODE_WITH_STATE));
+    }
+    let shared = [("output.path", is_own && is_file), ("state.path", job.state.is_some())];
+    for (key, _) in shared.into_iter().filter(|(_, is_used)| *is_used && options.shard.count > 1) {
+        if !job.needs(key).run.contains_key("shard") {
+            let cause = format!("every shard would use the same `{key}`, and replace what the others wrote");
+            return Err(job.mistake(key, cause).fix("put `{{ run.shard }}` in its name"));
+        }
+    }
+    Ok(target)
+}

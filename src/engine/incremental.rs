@@ -1,0 +1,226 @@
+//! `[state]`: where each call starts, what its pages add, and the state for the next run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::answer::Found;
+use super::fetch::Caller;
+use super::fingerprint::Parts;
+use super::store::state::{State, SyncPoint};
+use super::watermark::{Watermark, WatermarkOrder};
+use super::{Fault, shape};
+use crate::document::{Kind, Node, Value};
+use crate::http::Response;
+use crate::job::{self, BodyContent, Job, Mistake, Mode};
+use crate::row::Row;
+use crate::secret::is_credential_name;
+use crate::text::{excerpt, listed};
+
+/// The one part of an owner that `state.owner` names.
+pub const LABEL: &str = "label";
+
+pub struct Incremental {
+    pub path: PathBuf,
+    owner: Parts,
+    order: WatermarkOrder,
+    /// The columns that tell one row's state from another's. `None` is all of them.
+    key: Option<Vec<String>>,
+    /// Those that go into credentials, and so are stored as digests.
+    private: Vec<String>,
+    drops_repeats: bool,
+}
+
+/// What one page adds to the state.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Advance {
+    /// The keys of its call's rows, if they have states of their own.
+    pub rows: Vec<String>,
+    pub seen: Watermark,
+}
+
+/// What all the pages so far add.
+#[derive(Default)]
+pub struct Advances {
+    job: Watermark,
+    rows: BTreeMap<String, Watermark>,
+}
+
+impl Incremental {
+    pub fn new(job: &Job, spec: &job::State, path: PathBuf, owner: Parts, started: Timestamp) -> Incremental {
+        let in_auth: Vec<String> = job.needs("auth.").columns.into_keys().collect();
+        Incremental {
+            path,
+            owner,
+            order: WatermarkOrder { format: spec.format.clone(), zone: job.timezone.clone(), started },
+            key: spec.key.clone().or_else(|| columns_in_request(job)),
+            private: in_auth,
+            drops_repeats: job.output.mode == Mode::Append,
+        }
+    }
+
+    /// A state without an owner adopts one, and so does any state that is given a label.
+    pub fn check_owner(&self, state: &State) -> Result<(), Mistake> {
+        let differs = |(name, stored): &(&String, &String)| match self.owner.get(*name) {
+            Some(own) => own != *stored,
+            None => *name == LABEL,
+        };
+        let other: Vec<_> = state.owner.iter().filter(differs).collect();
+        if other.is_empty() {
+            return Ok(());
+        }
+        let describe = |(name, stored): &(&String, &String)| {
+            let own = self.owner.get(*name).map_or("none".into(), |own| format!("`{}`", excerpt(own, 80)));
+            format!("{name} `{}` (this run has {own})", excerpt(stored, 80))
+        };
+        let owner = listed(&other.iter().map(describe).collect::<Vec<_>>());
+        Err(Mistake::new(format!("the state file {} belongs to {owner}", self.path.display())).fix(
+            "give each its own `state.path`; if it is the same data at a new address, delete \"owner\" from the file, or set a label in `state.owner`",
+        ))
+    }
+
+    /// A column in `state.key` that the input lacks would give all rows one state.
+    pub fn named_columns(job: &Job) -> &[String] {
+        job.state.as_ref().and_then(|state| state.key.as_deref()).unwrap_or_default()
+    }
+
+    /// None where all rows share the job's state.
+    pub fn keys(&self, rows: &[Row]) -> Vec<String> {
+        if self.key.as_ref().is_some_and(Vec::is_empty) {
+            return Vec::new();
+        }
+        rows.iter().map(|row| self.key_of(row)).collect()
+    }
+
+    /// Such as `shop=north&year=2026`. As text, so that a row has the same key in CSV and in JSON.
+    fn key_of(&self, row: &Row) -> String {
+        let mut key = url::form_urlencoded::Serializer::new(String::new());
+        for name in self.key.as_deref().unwrap_or(&row.columns) {
+            let value = row.get(name).and_then(|cell| cell.to_value().ok()).unwrap_or("".into());
+            let text = value.to_text();
+            if is_credential_name(name) || self.private.contains(name) || text.len() > 200 {
+                key.append_pair(name, &format!("{:016x}", xxh3_64(text.as_bytes())));
+            } else {
+                key.append_pair(name, &text);
+            }
+        }
+        key.finish()
+    }
+
+    /// A call for several rows starts where the one that is furthest behind stands.
+    pub fn start_of(&self, state: &State, rows: &[Row]) -> SyncPoint {
+        let earliest = |mut a: SyncPoint, b: SyncPoint| {
+            // Values that don't compare fail the run when it saves its state.
+            if self.order.compare(b.watermark.as_ref(), a.watermark.as_ref()).is_ok_and(|order| order.is_lt()) {
+                a.watermark = b.watermark;
+            }
+            SyncPoint { last: a.last.min(b.last), watermark: a.watermark, written: united(a.written, b.written) }
+        };
+        self.keys(rows).iter().map(|key| state.of_row(key)).reduce(earliest).unwrap_or_else(|| state.of_job())
+    }
+
+    pub fn add(&self, advances: &mut Advances, Advance { rows, seen }: &Advance) -> Result<(), Fault> {
+        if rows.is_empty() {
+            return self.order.merge(&mut advances.job, seen.clone());
+        }
+        // Rows need not have values of one kind, and the job's own watermark is only for the names of files.
+        let _ = self.order.merge(&mut advances.job, Watermark::of(seen.value.clone()));
+        rows.iter().try_for_each(|key| self.order.merge(advances.rows.entry(key.clone()).or_default(), seen.clone()))
+    }
+
+    /// The state to save once the run is complete. Rows that were not in this run keep theirs.
+    pub fn next_state(&self, state: &State, advances: Advances) -> Result<(&Path, State), Fault> {
+        let has_own_rows = state.rows.is_some() || !advances.rows.is_empty();
+        let mut rows = state.rows.clone().unwrap_or_default();
+        for (key, seen) in advances.rows {
+            let next = self.advanced(state.of_row(&key), seen)?;
+            rows.insert(key, next);
+        }
+        let job = match self.advanced(state.of_job(), advances.job) {
+            Ok(job) if has_own_rows => SyncPoint { written: Vec::new(), ..job },
+            Err(_) if has_own_rows => state.of_job(),
+            job => job?,
+        };
+        Ok((&self.path, State::new(self.owner.clone(), job, has_own_rows.then_some(rows))))
+    }
+
+    /// A watermark never goes back.
+    fn advanced(&self, before: SyncPoint, seen: Watermark) -> Result<SyncPoint, Fault> {
+        let last = Timestamp::from_second(self.order.started.as_second()).ok();
+        let written = sorted([seen.at_value, seen.later].concat());
+        Ok(if self.order.compare(seen.value.as_ref(), before.watermark.as_ref())?.is_gt() {
+            SyncPoint { last, watermark: seen.value, written }
+        } else {
+            SyncPoint { last, watermark: before.watermark, written: united(before.written, written) }
+        })
+    }
+}
+
+/// `None` where the request takes the row whole.
+fn columns_in_request(job: &Job) -> Option<Vec<String>> {
+    let mut needs = job.needs("request.");
+    ["auth.", "pagination."].into_iter().for_each(|table| needs.merge(&job.needs(table)));
+    let mut columns: Vec<String> = needs.columns.into_keys().collect();
+    match job.request.body.as_ref().map(|body| &body.content) {
+        Some(BodyContent::Rows { columns: in_body, .. }) => columns.extend(in_body.clone()?),
+        _ if needs.row && columns.is_empty() => return None,
+        _ => {}
+    }
+    Some(columns)
+}
+
+fn sorted(mut digests: Vec<u128>) -> Vec<u128> {
+    digests.sort_unstable();
+    digests
+}
+
+fn count(sorted: &[u128], digest: u128) -> usize {
+    sorted.partition_point(|other| *other <= digest) - sorted.partition_point(|other| *other < digest)
+}
+
+/// Each digest as often as the list that has it most. Records without an id may be equal.
+fn united(a: Vec<u128>, b: Vec<u128>) -> Vec<u128> {
+    let more = b.chunk_by(u128::eq).flat_map(|same| same.iter().skip(count(&a, same[0])));
+    sorted(more.chain(&a).copied().collect())
+}
+
+/// Finds the watermark of a page's records, and takes out those that the last run has already appended.
+pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> Result<Option<Watermark>, Fault> {
+    let plan = &caller.plan;
+    let selector = plan.job.state.as_ref().and_then(|state| state.watermark.as_ref());
+    let (Some(incremental), Some(selector)) = (&plan.incremental, selector) else { return Ok(None) };
+    let written = incremental.start_of(&plan.run.state, caller.scope.rows()).written;
+    let mut greatest = Watermark::default();
+    let mut offer = |record: Node, digest: Option<u128>| {
+        let matches = selector.select(record);
+        plan.misses.note("state.watermark", !matches.is_empty(), || Some(selector.explain(record).to_string()));
+        matches.into_iter().try_for_each(|node| incremental.order.offer(&mut greatest, node.to_value(), digest))
+    };
+    let mut dropped: HashMap<u128, usize> = HashMap::new();
+    for record in std::mem::take(found) {
+        let digest = incremental.drops_repeats.then(|| digest(&record));
+        match &record {
+            Found::Node(node) if !plan.job.response.full && node.kind() == Kind::Object => offer(*node, digest)?,
+            other => {
+                offer(Value::Object(shape::record(plan, response, other.to_value())).to_document().root(), digest)?
+            }
+        }
+        match digest.filter(|digest| count(&written, *digest) > dropped.get(digest).copied().unwrap_or(0)) {
+            Some(digest) => *dropped.entry(digest).or_default() += 1,
+            None => found.push(record),
+        }
+    }
+    Ok(Some(greatest))
+}
+
+fn digest(record: &Found) -> u128 {
+    let mut json = Vec::new();
+    match record {
+        Found::Node(node) => node.write_json(&mut json),
+        Found::Whole(value) => value.write_json(&mut json),
+    }
+    xxh3_128(&json)
+}

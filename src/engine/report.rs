@@ -1,0 +1,57 @@
+//! What a run has come to, and the summary that is made of it.
+
+use std::time::Instant;
+
+use super::Halt;
+use super::store::checkpoint::Tally;
+use crate::event::{Closing, Kind, Reporter, Status, Summary};
+use crate::job::Mistakes;
+
+/// It is filled in as the run goes, so that any ending can report it.
+#[derive(Default)]
+pub struct Report {
+    pub run_id: String,
+    pub tally: Tally,
+    /// The rows that the input job rejected, which are in a file of its own.
+    pub rejected_before: u64,
+    pub stopped: Option<String>,
+    pub closing: Closing,
+}
+
+impl Report {
+    pub fn conclude(self, ended: Result<(), Halt>, reporter: &Reporter, started: Instant) -> Result<Summary, Mistakes> {
+        let Report { run_id, tally, stopped, mut closing, .. } = self;
+        let (status, mut error) = match ended {
+            Ok(()) if tally.rejected > 0 => (Status::Partial, None),
+            Ok(()) => (Status::Ok, None),
+            Err(Halt::Stopped) => (Status::Interrupted, None),
+            Err(Halt::Failed(fault)) => {
+                closing.blame = fault.blame;
+                (Status::Failed, Some(fault.message))
+            }
+            Err(Halt::Wrong(mut mistakes)) => {
+                mistakes.0.iter_mut().for_each(|mistake| reporter.mask_text(&mut mistake.cause));
+                return Err(mistakes);
+            }
+        };
+        error.iter_mut().for_each(|text| reporter.mask_text(text));
+        let summary = Summary {
+            status,
+            run_id,
+            records: tally.records,
+            requests: reporter.requests(),
+            pages: tally.pages,
+            retries: reporter.retries(),
+            rejected: tally.rejected,
+            added: closing.upserted.map(|upserted| upserted.added),
+            updated: closing.upserted.map(|upserted| upserted.updated),
+            warnings: reporter.warnings(),
+            error,
+            stopped,
+            elapsed_ms: u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX),
+            closing: Closing { cut_short: tally.cut_short, ..closing },
+        };
+        reporter.emit(Kind::Done(summary.clone()));
+        Ok(summary)
+    }
+}

@@ -1,0 +1,34 @@
+//! A run from its start to its summary.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::report::Report;
+use super::{Halt, Options, ending, schedule, setup};
+use crate::event::{Reporter, Summary};
+use crate::job::{Job, Mistakes};
+use crate::stop::Stop;
+
+/// Runs the job to its end. `Err` means that nothing was sent; any other failure is in the summary.
+pub async fn run(job: Arc<Job>, options: Options, mut reporter: Reporter, stop: Stop) -> Result<Summary, Mistakes> {
+    let started = Instant::now();
+    let mut report = Report::default();
+    let ended = execute(job, &options, &mut reporter, &stop, &mut report).await;
+    if ended.is_err() {
+        // The attempts of a failed run are the ones that its audit table is read for.
+        reporter.flush().unwrap_or_else(|error| reporter.warn(error));
+    }
+    report.conclude(ended, &reporter, started)
+}
+
+pub async fn execute(
+    job: Arc<Job>,
+    options: &Options,
+    reporter: &mut Reporter,
+    stop: &Stop,
+    report: &mut Report,
+) -> Result<(), Halt> {
+    let Some(mut run) = setup::prepare(job, options, reporter, stop, report).await? else { return Ok(()) };
+    let sent = schedule::drive(&mut run, options, stop, report).await;
+    ending::end(run, sent, stop, report).await
+}

@@ -24,7 +24,7 @@ impl Pane {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum PaneLayout {
     /// Every pane open.
     Spread,
     /// The pane in front open, and the others as their titles.
@@ -33,7 +33,7 @@ pub enum Shape {
     Zoomed,
 }
 
-impl Shape {
+impl PaneLayout {
     pub fn fitting(screen: Rect) -> Self {
         match (screen.width, screen.height) {
             (100.., 28..) => Self::Spread,
@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn on_a_small_screen_the_pane_in_front_takes_the_room() {
-        let shape = Shape::fitting(Rect::new(0, 0, 80, 24));
+        let shape = PaneLayout::fitting(Rect::new(0, 0, 80, 24));
         assert_eq!(shape.areas(Rect::new(0, 1, 80, 21), Pane::Response).map(|area| area.height), [1, 18, 1, 1]);
     }
 }

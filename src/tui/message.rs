@@ -6,15 +6,15 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use bytes::Bytes;
 
-use super::desk::Tone;
+use super::job_state::Tone;
 use super::panes::log::Exchange;
 use super::widgets::table::Grid;
 use super::work::body::Body;
-use super::work::network::{Finish, Order};
-use super::work::records::{Scratch, Store};
+use super::work::network::{ActivityRequest, ActivityResult};
 use super::work::review::{Question as ReviewQuestion, Review};
 use super::work::saving::{Save, Saved};
-use super::work::selection::{Attempt, Selection};
+use super::work::selection::{Selection, SelectorQuery};
+use super::work::table::{RecordTable, ScratchFile};
 use crate::convert::{Exported, Form};
 use crate::event::Event;
 use crate::job::Job;
@@ -36,7 +36,7 @@ pub enum Message {
     },
     Finished {
         activity: u64,
-        finish: Finish,
+        finish: ActivityResult,
     },
     Read {
         ticket: u64,
@@ -53,7 +53,7 @@ pub enum Message {
     },
     Tabulated {
         ticket: u64,
-        table: Result<(Arc<Store>, Grid), String>,
+        table: Result<(Arc<RecordTable>, Grid), String>,
     },
     Record {
         text: String,
@@ -61,7 +61,7 @@ pub enum Message {
     },
     Listed(Vec<PathBuf>),
     Fetched {
-        store: Arc<Store>,
+        store: Arc<RecordTable>,
         grid: Grid,
     },
     Saved(Save, Saved),
@@ -83,7 +83,7 @@ pub enum Message {
     /// A file is where one was to be written.
     InTheWay {
         path: PathBuf,
-        content: Content,
+        content: FileContent,
     },
     Told(Tone, String),
 }
@@ -97,7 +97,7 @@ impl Message {
 
 /// A `ticket` comes back with the answer, so that the answer to an older question can be told and dropped.
 pub enum Effect {
-    Start(Order),
+    Start(ActivityRequest),
     Stop(Stop),
     Read {
         ticket: u64,
@@ -107,7 +107,7 @@ pub enum Effect {
     Review(ReviewQuestion),
     Select {
         ticket: u64,
-        attempt: Attempt,
+        query: SelectorQuery,
     },
     Search {
         ticket: u64,
@@ -123,14 +123,14 @@ pub enum Effect {
     /// The records of a run.
     Survey {
         ticket: u64,
-        scratch: Scratch,
+        scratch: ScratchFile,
     },
     Fetch {
-        store: Arc<Store>,
+        store: Arc<RecordTable>,
         index: usize,
     },
     Record {
-        store: Arc<Store>,
+        store: Arc<RecordTable>,
         index: usize,
         copy: bool,
     },
@@ -153,7 +153,7 @@ pub enum Effect {
     },
     Write {
         path: PathBuf,
-        content: Content,
+        content: FileContent,
         overwrite: bool,
     },
     Remove(PathBuf),
@@ -167,9 +167,9 @@ pub enum Effect {
 }
 
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum FileContent {
     Bytes(Bytes),
-    Records(Arc<Store>),
+    Records(Arc<RecordTable>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

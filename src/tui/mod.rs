@@ -4,10 +4,10 @@
 //! effects, and [`work`] carries those out. [`event_loop`] joins the two to a screen.
 
 mod action;
-mod desk;
 mod dialogs;
 mod event_loop;
 mod job;
+mod job_state;
 mod keymap;
 mod layout;
 mod message;
@@ -29,8 +29,8 @@ use std::io::{self, IsTerminal};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
-use self::desk::Tone;
-use self::job::Editing;
+use self::job::JobEditor;
+use self::job_state::Tone;
 pub use self::message::Ending;
 use self::message::Outbox;
 pub use self::panes::url::with_scheme;
@@ -80,7 +80,7 @@ pub fn open(start: Start) -> Result<Ending, OpenError> {
     }
     let mut workbench = prepare(start)?;
     let (outbox, inbox) = Outbox::new();
-    let mut tty = Tty::take(workbench.desk.settings.mouse, &outbox)?;
+    let mut tty = Tty::take(workbench.state.settings.mouse, &outbox)?;
     let mut screen = Screen::new(io::stdout());
     let mut workers = Workers::new(outbox);
     let ending = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -94,7 +94,7 @@ pub fn open(start: Start) -> Result<Ending, OpenError> {
         Err(_) => Ending::Crash("the workbench failed".into()),
     };
     // Before the terminal, which may block for as long as a dead connection lingers.
-    let job = &workbench.desk.job;
+    let job = &workbench.state.job;
     let kept = recovery::folder()
         .filter(|_| ending != Ending::Quit && job.is_unsaved())
         .map(|folder| recovery::keep(&folder, job.file(), job.saved(), job.text()));
@@ -107,12 +107,12 @@ fn prepare(start: Start) -> Result<Workbench, OpenError> {
     let (settings, mistake) = Settings::load();
     let read = |path| files::read_job(path).map_err(OpenError::Unreadable);
     let job = match &start {
-        Start::Empty | Start::Response(_) => Editing::of_url(""),
-        Start::Url(url) => Editing::of_url(url),
-        Start::Job(path) => Editing::of_file(path.clone(), read(path)?),
+        Start::Empty | Start::Response(_) => JobEditor::of_url(""),
+        Start::Url(url) => JobEditor::of_url(url),
+        Start::Job(path) => JobEditor::of_file(path.clone(), read(path)?),
         Start::Demo { folder } => {
             let first = folder.join(EXAMPLES.first().map_or("", |example| example.file));
-            Editing::example(first.clone(), read(&first)?)
+            JobEditor::example(first.clone(), read(&first)?)
         }
     };
     let mut workbench = Workbench::new(settings, job);
@@ -121,15 +121,15 @@ fn prepare(start: Start) -> Result<Workbench, OpenError> {
         Start::Demo { folder } => workbench.tour(folder),
         Start::Empty | Start::Url(_) | Start::Job(_) => {
             // Someone who names a job or a URL is not asked about the changes to some other job.
-            let file = workbench.desk.job.file().and_then(|file| std::path::absolute(file).ok());
+            let file = workbench.state.job.file().and_then(|file| std::path::absolute(file).ok());
             let wanted = |recovery: &Recovery| matches!(start, Start::Empty) || recovery.path == file;
             match recovery::folder().and_then(|folder| recovery::newest(&folder, wanted)) {
                 Some(Ok((file, recovery))) => workbench.offer_recovery(file, recovery),
-                Some(Err(cause)) => workbench.desk.tell(Tone::Warning, cause),
+                Some(Err(cause)) => workbench.state.tell(Tone::Warning, cause),
                 None => {}
             }
         }
     }
-    mistake.into_iter().for_each(|mistake| workbench.desk.tell(Tone::Bad, mistake));
+    mistake.into_iter().for_each(|mistake| workbench.state.tell(Tone::Bad, mistake));
     Ok(workbench)
 }

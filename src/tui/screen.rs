@@ -12,7 +12,7 @@ use ratatui::style::{Color, Modifier};
 
 /// A key moves a list by one row, and the wheel by up to this many.
 const FURTHEST_SCROLL: usize = 3;
-/// The bytes that it takes to ask for a scroll, and to move the pen and change its colour.
+/// The bytes that it takes to ask for a scroll, and to move the writer and change its colour.
 const SCROLL_COST: isize = 24;
 const JUMP_COST: isize = 10;
 
@@ -49,33 +49,33 @@ impl<W: Write> Screen<W> {
 
     /// Shows what `draw` draws, with the cursor where it says. A frame is one write, or none if nothing has changed.
     pub fn show(&mut self, area: Rect, draw: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
-        let (mut frame, mut pen) = (Buffer::empty(area), Pen::default());
+        let (mut frame, mut writer) = (Buffer::empty(area), FrameWriter::default());
         let cursor = draw(&mut frame);
         let (mut old, old_cursor) = match self.shown.take().filter(|(old, _)| old.area == area) {
             Some(shown) => shown,
             None => {
-                pen.text += "\x1b[m\x1b[2J\x1b[?25l";
+                writer.text += "\x1b[m\x1b[2J\x1b[?25l";
                 (Buffer::empty(area), None)
             }
         };
-        if let Some(scroll) = Scroll::best(&old, &frame) {
-            pen.text += &scroll.sequence();
+        if let Some(scroll) = ScrollRegion::best(&old, &frame) {
+            writer.text += &scroll.sequence();
             scroll.apply(&mut old);
         }
         for (y, (old, new)) in (0..).zip(rows(&old).zip(rows(&frame))) {
-            pen.repaint(y, old, new);
+            writer.repaint(y, old, new);
         }
-        pen.dip(Look::default());
-        if let Some(cursor) = cursor.filter(|_| !pen.text.is_empty() || cursor != old_cursor) {
-            pen.go(cursor);
+        writer.set_style(CellStyle::default());
+        if let Some(cursor) = cursor.filter(|_| !writer.text.is_empty() || cursor != old_cursor) {
+            writer.go(cursor);
         }
-        pen.text += match (old_cursor, cursor) {
+        writer.text += match (old_cursor, cursor) {
             (None, Some(_)) => "\x1b[?25h",
             (Some(_), None) => "\x1b[?25l",
             _ => "",
         };
         self.shown = Some((frame, cursor));
-        self.out.write_all(pen.text.as_bytes())?;
+        self.out.write_all(writer.text.as_bytes())?;
         self.out.flush()
     }
 }
@@ -96,13 +96,13 @@ fn repaint_cost(old: &[Cell], new: &[Cell]) -> isize {
 }
 
 /// A band of rows moves, and blank ones come in behind it.
-struct Scroll {
+struct ScrollRegion {
     band: Range<usize>,
     by: usize,
     up: bool,
 }
 
-impl Scroll {
+impl ScrollRegion {
     /// The one that leaves the least to paint, if it is worth asking for.
     fn best(old: &Buffer, new: &Buffer) -> Option<Self> {
         let (old, new): (Vec<_>, Vec<_>) = (rows(old).collect(), rows(new).collect());
@@ -155,22 +155,22 @@ impl Scroll {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Look {
-    ink: Color,
-    paper: Color,
-    marks: Modifier,
+struct CellStyle {
+    foreground: Color,
+    background: Color,
+    modifiers: Modifier,
 }
 
-/// The bytes of one frame. Between frames the terminal's look is the default.
+/// The bytes of one frame. Between frames the terminal's style is the default.
 #[derive(Default)]
-struct Pen {
+struct FrameWriter {
     text: String,
     row: Option<u16>,
     column: Option<u16>,
-    look: Look,
+    style: CellStyle,
 }
 
-impl Pen {
+impl FrameWriter {
     fn repaint(&mut self, y: u16, old: &[Cell], new: &[Cell]) {
         // Painting over part of a wide character spoils the rest of it.
         let (mut x, mut spoilt_until) = (0, 0);
@@ -186,7 +186,7 @@ impl Pen {
     }
 
     fn put(&mut self, at: Position, cell: &Cell, width: usize) {
-        self.dip(Look { ink: cell.fg, paper: cell.bg, marks: cell.modifier });
+        self.set_style(CellStyle { foreground: cell.fg, background: cell.bg, modifiers: cell.modifier });
         // Terminals differ on the width of a cluster. Where it is narrower, nothing old may show beside it.
         let is_cluster = cell.symbol().chars().nth(1).is_some();
         if is_cluster {
@@ -208,7 +208,7 @@ impl Pen {
         (self.row, self.column) = (Some(y), Some(x));
     }
 
-    fn dip(&mut self, look: Look) {
+    fn set_style(&mut self, style: CellStyle) {
         const MARKS: [(Modifier, &str); 6] = [
             (Modifier::BOLD, "1"),
             (Modifier::DIM, "2"),
@@ -217,24 +217,24 @@ impl Pen {
             (Modifier::REVERSED, "7"),
             (Modifier::CROSSED_OUT, "9"),
         ];
-        let mut from = std::mem::replace(&mut self.look, look);
-        if from == look {
+        let mut from = std::mem::replace(&mut self.style, style);
+        if from == style {
             return;
         }
         let mut codes = Vec::new();
-        if look == Look::default() || !look.marks.contains(from.marks) {
+        if style == CellStyle::default() || !style.modifiers.contains(from.modifiers) {
             codes.push("0".to_owned());
-            from = Look::default();
+            from = CellStyle::default();
         }
-        let added = look.marks - from.marks;
+        let added = style.modifiers - from.modifiers;
         codes.extend(MARKS.iter().filter(|(mark, _)| added.contains(*mark)).map(|(_, code)| code.to_string()));
-        codes.extend((look.ink != from.ink).then(|| colour_code(look.ink, 30)));
-        codes.extend((look.paper != from.paper).then(|| colour_code(look.paper, 40)));
+        codes.extend((style.foreground != from.foreground).then(|| colour_code(style.foreground, 30)));
+        codes.extend((style.background != from.background).then(|| colour_code(style.background, 40)));
         self.text += &format!("\x1b[{}m", codes.join(";"));
     }
 }
 
-/// `black` is the code of that colour: 30 for ink, and 40 for paper. The first 16 use the codes that all terminals know.
+/// `black` is the code of that colour: 30 for foreground, and 40 for background. The first 16 use the codes that all terminals know.
 fn colour_code(colour: Color, black: u8) -> String {
     let offset = match colour {
         Color::Indexed(index) => return format!("{};5;{index}", black + 8),
@@ -282,8 +282,9 @@ mod tests {
         for y in 0..40 {
             let mut x = 0;
             for _ in 0..12 {
-                let marks = [Modifier::empty(), Modifier::BOLD, Modifier::REVERSED][dice.usize(..3)];
-                let style = Style::new().fg(inks[dice.usize(..5)].0).bg(inks[dice.usize(..5)].0).add_modifier(marks);
+                let modifiers = [Modifier::empty(), Modifier::BOLD, Modifier::REVERSED][dice.usize(..3)];
+                let style =
+                    Style::new().fg(inks[dice.usize(..5)].0).bg(inks[dice.usize(..5)].0).add_modifier(modifiers);
                 x = list.set_stringn(x, y, ["a", "bc", "  ", "語", "é"][dice.usize(..5)], 30, style).0;
             }
         }
@@ -316,8 +317,8 @@ mod tests {
                     (got.contents().trim(), got.fgcolor(), got.bgcolor()),
                     (cell.symbol().trim(), colour(cell.fg), colour(cell.bg))
                 );
-                let marks = [Modifier::BOLD, Modifier::REVERSED].map(|mark| cell.modifier.contains(mark));
-                assert_eq!([got.bold(), got.inverse()], marks);
+                let modifiers = [Modifier::BOLD, Modifier::REVERSED].map(|mark| cell.modifier.contains(mark));
+                assert_eq!([got.bold(), got.inverse()], modifiers);
             }
         }
         assert!(scrolls > 100, "{scrolls} scrolls");

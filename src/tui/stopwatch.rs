@@ -9,7 +9,7 @@ use crossterm::event::{Event, KeyCode};
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::job::Editing;
+use super::job::JobEditor;
 use super::message::{Effect, Message, Outbox};
 use super::screen::Screen;
 use super::settings::Settings;
@@ -28,7 +28,7 @@ pub struct Stopwatch {
 impl Stopwatch {
     /// Opens a saved response.
     pub fn open(response: Bytes, area: Rect) -> io::Result<Self> {
-        let mut workbench = Workbench::new(Settings::built_in(), Editing::of_url(""));
+        let mut workbench = Workbench::new(Settings::built_in(), JobEditor::of_url(""));
         workbench.view(Body::saved(None, response));
         let (outbox, inbox) = Outbox::new();
         let mut stopwatch =

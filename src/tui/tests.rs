@@ -15,14 +15,14 @@ use strum::IntoEnumIterator;
 
 use super::action::Action;
 use super::event_loop;
-use super::job::Editing;
+use super::job::JobEditor;
 use super::keymap::Key;
 use super::message::{Effect, Ending, Message, Outbox};
 use super::screen::Screen;
 use super::settings::Settings;
 use super::work::Workers;
 use super::work::body::Body;
-use super::work::network::{Finish, Order};
+use super::work::network::{ActivityRequest, ActivityResult};
 use super::workbench::Workbench;
 use crate::event::{Event, Kind, Page, Progress, Received, Sent, Tag};
 
@@ -71,7 +71,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn on(job: Editing) -> Self {
+    fn on(job: JobEditor) -> Self {
         let ((outbox, inbox), mut workbench) = (Outbox::new(), Workbench::new(Settings::built_in(), job));
         workbench.log.zone = Some(TimeZone::UTC);
         let mut bench = Self { workbench, workers: Workers::new(outbox), inbox, size: (80, 24), kept: Vec::new() };
@@ -80,7 +80,7 @@ impl Bench {
     }
 
     fn on_job(text: &str) -> Self {
-        Self::on(Editing::of_file("no/such/folder/orders.toml".into(), text.into()))
+        Self::on(JobEditor::of_file("no/such/folder/orders.toml".into(), text.into()))
     }
 
     fn answered() -> Self {
@@ -143,7 +143,7 @@ impl Bench {
     }
 
     fn activity(&self) -> u64 {
-        self.workbench.desk.activity.as_ref().map_or(0, |activity| activity.id)
+        self.workbench.state.activity.as_ref().map_or(0, |activity| activity.id)
     }
 
     fn hear(&mut self, kind: Kind) -> &mut Self {
@@ -152,10 +152,10 @@ impl Bench {
 
     fn reply(&mut self, status: u16, body: &'static str) -> &mut Self {
         self.hear(answer(1, status, body.into()).kind);
-        self.tell(Message::Finished { activity: self.activity(), finish: Finish::Sent })
+        self.tell(Message::Finished { activity: self.activity(), finish: ActivityResult::Sent })
     }
 
-    fn orders(&self) -> Vec<&Order> {
+    fn orders(&self) -> Vec<&ActivityRequest> {
         self.kept
             .iter()
             .filter_map(|effect| if let Effect::Start(order) = effect { Some(order) } else { None })
@@ -167,7 +167,7 @@ impl Bench {
     }
 
     fn text(&self) -> &str {
-        self.workbench.desk.job.text()
+        self.workbench.state.job.text()
     }
 
     fn screen(&mut self) -> String {
@@ -216,7 +216,7 @@ impl Bench {
 
 #[test]
 fn whole_screens() {
-    Bench::on(Editing::of_url("")).snapshot("empty");
+    Bench::on(JobEditor::of_url("")).snapshot("empty");
     Bench::on_job(JOB).snapshot("form");
     Bench::answered().snapshot("response");
     Bench::answered().press("3").write("$.data[*].adress").snapshot("miss");
@@ -300,7 +300,7 @@ fn random_keys_at_random_sizes_neither_panic_nor_leak() {
 
 #[test]
 fn a_form_builds_a_job_and_never_shows_its_secrets() {
-    let mut bench = Bench::on(Editing::of_url("https://h.example/a?api_key=sesame-1"));
+    let mut bench = Bench::on(JobEditor::of_url("https://h.example/a?api_key=sesame-1"));
     bench.command("request.headers").press("enter").write("X-Token").press("enter").write("sesame-2");
     assert!(!bench.screen().contains("sesame"));
     bench.press("enter").command("auth.type").press("enter").write("basic").press("enter");
@@ -367,21 +367,21 @@ fn the_chosen_row_fills_the_values_and_the_preview() {
 
 #[test]
 fn a_url_with_a_column_leads_to_typing_the_input_file() {
-    let mut bench = Bench::on(Editing::of_url("http://h/{id}"));
+    let mut bench = Bench::on(JobEditor::of_url("http://h/{id}"));
     bench.press("ctrl+r").shows("Name the file").write("ids.csv");
     assert!(bench.text().contains("path = \"ids.csv\""), "{}", bench.text());
 }
 
 #[test]
 fn a_typed_curl_command_ends_in_a_suggestion() {
-    Bench::on(Editing::of_url("")).write("curl http://h/").press("enter").reply(200, ORDERS).shows("takes it");
+    Bench::on(JobEditor::of_url("")).write("curl http://h/").press("enter").reply(200, ORDERS).shows("takes it");
 }
 
 #[test]
 fn news_of_a_cancelled_send_is_dropped() {
     let mut bench = Bench::on_job(JOB);
     let activity = bench.press("ctrl+r").activity();
-    bench.press("ctrl+c ctrl+r").tell(Message::Finished { activity, finish: Finish::Failed("late".into()) });
+    bench.press("ctrl+c ctrl+r").tell(Message::Finished { activity, finish: ActivityResult::Failed("late".into()) });
     assert!(bench.workbench.is_busy() && !bench.screen().contains("late"));
 }
 
@@ -427,8 +427,8 @@ fn a_change_on_disk_is_reloaded_unless_both_have_changed() {
 
 #[test]
 fn quitting_asks_only_with_unsaved_changes() {
-    assert!(Bench::on(Editing::of_url("http://h/")).press("ctrl+c").has_quit());
-    let mut bench = Bench::on(Editing::of_url("http://h/"));
+    assert!(Bench::on(JobEditor::of_url("http://h/")).press("ctrl+c").has_quit());
+    let mut bench = Bench::on(JobEditor::of_url("http://h/"));
     assert!(!bench.write("q").press("ctrl+q").shows("unsaved changes").press("enter").has_quit());
     assert!(bench.press("y").has_quit());
 }
@@ -444,7 +444,7 @@ fn the_mouse_chooses_panes_tabs_and_commands() {
 fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
     let records: Vec<_> =
         (1..=3000).map(|id| format!("{{\"id\":{id},\"at\":{{\"name\":\"record-{id}.\"}}}}")).collect();
-    let mut bench = Bench::on(Editing::of_url(""));
+    let mut bench = Bench::on(JobEditor::of_url(""));
     bench.workbench.view(Body::saved(None, records.join("\n").into()));
     bench.press("[").shows("3,000 records").shows("record-1.").press("G").shows("record-3000.");
     for _ in 0..60 {
@@ -466,7 +466,7 @@ fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
 #[test]
 fn the_loop_draws_what_its_input_comes_to() {
     let (outbox, inbox) = Outbox::new();
-    let mut workbench = Workbench::new(Settings::built_in(), Editing::of_url(""));
+    let mut workbench = Workbench::new(Settings::built_in(), JobEditor::of_url(""));
     let mut written = Vec::new();
     let mut screen = Screen::new(&mut written);
     outbox.send(Message::Input(Input::Paste("nowhere".into())));
@@ -516,14 +516,14 @@ fn a_failure_is_shown_while_its_retry_waits() {
 
 #[test]
 fn a_mistake_in_the_url_is_explained_as_it_is_typed() {
-    let mut bench = Bench::on(Editing::of_url(""));
+    let mut bench = Bench::on(JobEditor::of_url(""));
     assert!(!bench.write("http://").screen().contains("request.url"));
     bench.write("h/{{ id").shows("request.url");
 }
 
 #[test]
 fn a_match_in_xml_is_named_in_xpath() {
-    let mut bench = Bench::on(Editing::of_url(""));
+    let mut bench = Bench::on(JobEditor::of_url(""));
     bench.workbench.view(Body::saved(None, "<a><b id='1'/><b id='2'/></a>".into()));
     bench.press("3").write("//@id").shows("/a/b[2]/@id");
 }

@@ -15,7 +15,7 @@ pub use self::prompt::{Prompt, Purpose, run_command};
 pub use self::question::Question;
 use super::action::Action;
 use super::keymap::Key;
-use super::message::Content;
+use super::message::FileContent;
 use super::widgets::Canvas;
 use super::widgets::field::TextField;
 use super::work::recovery::Recovery;
@@ -59,11 +59,11 @@ pub enum Choice {
     Copy(String),
     AskToWrite {
         name: &'static str,
-        content: Content,
+        content: FileContent,
     },
     Write {
         path: PathBuf,
-        content: Content,
+        content: FileContent,
         overwrite: bool,
     },
 }

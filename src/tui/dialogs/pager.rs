@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use super::Choice;
 use crate::text::grouped;
 use crate::tui::action::Action;
-use crate::tui::message::Content;
+use crate::tui::message::FileContent;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, cells, centred, wrap};
 
@@ -47,7 +47,7 @@ impl Pager {
             (Some(Action::Open | Action::Quit | Action::Help), _) => Some(Choice::Nothing),
             (Some(Action::Copy), Some((text, _))) => Some(Choice::Copy(text.clone())),
             (_, Some((text, name))) if typed == Some('w') => {
-                Some(Choice::AskToWrite { name, content: Content::Bytes(text.clone().into()) })
+                Some(Choice::AskToWrite { name, content: FileContent::Bytes(text.clone().into()) })
             }
             (action, _) => {
                 let action = action.map(|action| if action == Action::Toggle { Action::PageDown } else { action })?;

@@ -12,7 +12,7 @@ use super::Choice;
 use crate::tui::action::Action;
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::scroll::Scroll;
-use crate::tui::widgets::{Canvas, Target, below, cells, centred, narrowed};
+use crate::tui::widgets::{Canvas, ClickTarget, below, cells, centred, narrowed};
 
 pub struct Item {
     pub label: String,
@@ -94,7 +94,7 @@ impl Picker {
             let rest = canvas.line(rest, Span::styled(&item.label, if here { theme.cursor } else { Style::new() }));
             let room = Rect { x: rest.x + rest.width.min(2), ..narrowed(rest, rest.width.saturating_sub(2)) };
             canvas.right(room, Span::styled(&item.hint, theme.faint));
-            canvas.targets.push((row, Target::DialogItem(index)));
+            canvas.targets.push((row, ClickTarget::DialogItem(index)));
         }
     }
 }

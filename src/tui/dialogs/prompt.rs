@@ -9,14 +9,14 @@ use ratatui::text::Span;
 use super::{Choice, Dialog};
 use crate::convert::Form;
 use crate::tui::action::Action;
-use crate::tui::message::Content;
+use crate::tui::message::FileContent;
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::{Canvas, below, centred};
 
 pub enum Purpose {
     SaveJob { then_quit: bool },
     OpenJob,
-    Write(Content),
+    Write(FileContent),
     Schedule(Form),
 }
 
@@ -90,7 +90,7 @@ impl Prompt {
                 ("Save the job", "Job file", format!("Run it with: {}", run_command(&self.path())))
             }
             Purpose::OpenJob => ("Open a job", "Job file", "A path, from the current folder.".into()),
-            Purpose::Write(Content::Records(_)) => {
+            Purpose::Write(FileContent::Records(_)) => {
                 ("Save the records", "File", "The extension picks the format: .csv, .tsv, .jsonl, .json or .db.".into())
             }
             Purpose::Write(_) => ("Write a file", "File", "A path, from the current folder.".into()),

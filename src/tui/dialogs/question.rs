@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::{Choice, Dialog};
 use crate::tui::action::Action;
-use crate::tui::widgets::{Canvas, Target, below, cells, centred, wrap};
+use crate::tui::widgets::{Canvas, ClickTarget, below, cells, centred, wrap};
 
 pub struct Question {
     title: &'static str,
@@ -45,7 +45,7 @@ impl Question {
         let rest = canvas.paragraph(inside, &self.text, Style::new());
         for ((index, (letter, label, _)), row) in self.answers.iter().enumerate().zip(below(rest, 1).rows()) {
             canvas.line(row, Span::styled(format!("{letter}  "), canvas.theme.accent) + Span::raw(*label));
-            canvas.targets.push((row, Target::DialogItem(index)));
+            canvas.targets.push((row, ClickTarget::DialogItem(index)));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The job in the workbench: its draft, what was last saved, what is wrong with it, and the way back.
 
-pub mod plain;
+pub mod secrets;
 pub mod vars;
 
 use std::ops::Range;
@@ -16,7 +16,7 @@ use crate::{disk, template};
 
 const MOST_UNDOS: usize = 200;
 
-pub struct Editing {
+pub struct JobEditor {
     draft: Draft,
     /// The draft's text as it was opened or last saved.
     saved: String,
@@ -36,7 +36,7 @@ pub struct Editing {
     pub row: usize,
 }
 
-impl Editing {
+impl JobEditor {
     fn new(draft: Draft, is_filed: bool) -> Self {
         let (saved, tree, checked) = (draft.text().into(), Tree::default(), Err(Vec::new()));
         let mut editing = Self {
@@ -79,7 +79,7 @@ impl Editing {
         } else {
             self.draft.check().map(Arc::new).map_err(|mistakes| mistakes.0)
         };
-        self.plain_secrets = plain::values(self.draft.text());
+        self.plain_secrets = secrets::values(self.draft.text());
     }
 
     pub fn draft(&self) -> &Draft {
@@ -182,7 +182,7 @@ impl Editing {
         let long = self.plain_secrets.iter().chain(&self.secret_vars).filter(|secret| secret.len() >= 4);
         let known =
             long.flat_map(|secret| line.match_indices(secret.as_str())).map(|(at, secret)| at..at + secret.len());
-        known.chain(plain::inside(line).into_iter().map(|plain| plain.at)).collect()
+        known.chain(secrets::inside(line).into_iter().map(|plain| plain.at)).collect()
     }
 
     /// A mask that knows the secrets written in the job.
@@ -351,8 +351,8 @@ mod tests {
 
     const JOB: &str = "[request]\nurl = 'http://h/a'\n\n[retry]\nmax = 2  # gentle\ninitial = '1s'\n";
 
-    fn job() -> Editing {
-        Editing::of_file("/jobs/a.toml".into(), JOB.into())
+    fn job() -> JobEditor {
+        JobEditor::of_file("/jobs/a.toml".into(), JOB.into())
     }
 
     #[test]
@@ -375,7 +375,7 @@ mod tests {
 
     #[test]
     fn another_type_drops_the_keys_of_the_last() {
-        let mut job = Editing::of_file("a.toml".into(), format!("{JOB}[auth]\ntype = 'bearer'\ntoken = 'x'\n"));
+        let mut job = JobEditor::of_file("a.toml".into(), format!("{JOB}[auth]\ntype = 'bearer'\ntoken = 'x'\n"));
         job.set(&["auth", "type"], Some("basic".into()), None).unwrap();
         assert_eq!(job.text(), format!("{JOB}[auth]\ntype = \"basic\"\n"));
     }
@@ -383,14 +383,14 @@ mod tests {
     #[test]
     fn saved_elsewhere_it_still_finds_its_input() {
         let job =
-            Editing::of_file("/jobs/a.toml".into(), format!("input.path = 'in.csv'\noutput.path = 'out.csv'\n{JOB}"));
+            JobEditor::of_file("/jobs/a.toml".into(), format!("input.path = 'in.csv'\noutput.path = 'out.csv'\n{JOB}"));
         assert_eq!(job.text_for("/jobs/b.toml".as_ref(), None), job.text());
         assert_eq!(job.text_for("/other/b.toml".as_ref(), None), job.text().replace("'in.csv'", "\"/jobs/in.csv\""));
     }
 
     #[test]
     fn the_name_comes_from_the_url() {
-        let name = |url| Editing::of_url(url).proposed_name();
+        let name = |url| JobEditor::of_url(url).proposed_name();
         assert_eq!(
             ["https://h.io/v2/orders.json?a=b/c", "https://h.io/users/{id}", "https://h.io"].map(name),
             ["orders.toml", "users.toml", "job.toml"]

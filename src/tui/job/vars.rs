@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use toml_edit::{DocumentMut, Item};
 
-use super::plain;
+use super::secrets;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct SecretVar {
@@ -35,7 +35,7 @@ pub fn secrets(job: &str) -> Vec<SecretVar> {
     let Ok(document) = job.parse::<DocumentMut>() else { return Vec::new() };
     let secret = |(name, item): (&str, &Item)| {
         let value = item.as_str().filter(|value| !value.trim().is_empty())?;
-        let credential = plain::in_value(name, value).pop().map(|plain| plain.name).or_else(|| used_as(job, name))?;
+        let credential = secrets::in_value(name, value).pop().map(|plain| plain.name).or_else(|| used_as(job, name))?;
         Some(SecretVar { name: name.into(), value: value.into(), credential })
     };
     document
@@ -60,7 +60,7 @@ fn used_as(job: &str, name: &str) -> Option<String> {
         }
         WORD.to_owned()
     });
-    plain::rewrite(&filled, |plain| {
+    secrets::rewrite(&filled, |plain| {
         if plain.value == WORD {
             credential = Some(plain.name.clone());
         }

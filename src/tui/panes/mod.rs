@@ -1,4 +1,4 @@
-//! The URL line and the four panes. Each keeps its own state, and knows the others only through the desk.
+//! The URL line and the four panes. Each keeps its own state, and knows the others only through the state.
 
 pub mod log;
 pub mod request;

@@ -11,16 +11,16 @@ use crate::document::{Document, Kind, NodeId, NodeSet};
 use crate::select::{Completion, Explanation, Language, Selector, SyntaxError};
 use crate::text::{counted, ending, excerpt, grouped};
 use crate::tui::action::Action;
-use crate::tui::desk::Desk;
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
+use crate::tui::job_state::JobState;
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::theme::Theme;
 use crate::tui::tree;
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::scroll::Scroll;
-use crate::tui::widgets::{Canvas, Heading, Target, below, beyond, cells, narrowed};
-use crate::tui::work::selection::{Attempt, Matched, Selection};
+use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed};
+use crate::tui::work::selection::{Matched, Selection, SelectorQuery};
 
 #[derive(Default)]
 pub struct SelectorPane {
@@ -28,7 +28,7 @@ pub struct SelectorPane {
     pub typing: bool,
     /// The job's `response.select`, when the pane last looked.
     of_job: String,
-    asked: Option<Attempt>,
+    asked: Option<SelectorQuery>,
     /// Of the answer that is awaited.
     ticket: Option<u64>,
     /// The last good result. It stays while the text has a mistake.
@@ -43,7 +43,7 @@ pub struct SelectorPane {
 }
 
 impl SelectorPane {
-    pub fn follow(&mut self, job: &Editing) {
+    pub fn follow(&mut self, job: &JobEditor) {
         let select = job.effective("response.select").unwrap_or_default();
         if select != self.of_job {
             self.replace(&select);
@@ -63,19 +63,19 @@ impl SelectorPane {
     }
 
     /// Asks again if the text or the document has changed. Returns whether the tree's marks no longer hold.
-    pub fn catch_up(&mut self, desk: &mut Desk, document: Option<&Arc<Document>>) -> bool {
+    pub fn catch_up(&mut self, state: &mut JobState, document: Option<&Arc<Document>>) -> bool {
         let (text, before_cursor) = (self.field.text(), self.field.before_cursor());
         let Some(document) = document.filter(|_| !text.is_empty()) else {
             (self.asked, self.ticket, self.mistake, self.completion) = (None, None, None, None);
             return self.matched.take().is_some();
         };
-        let same = |asked: &Attempt| {
+        let same = |asked: &SelectorQuery| {
             asked.text == text && asked.before_cursor == before_cursor && Arc::ptr_eq(&asked.document, document)
         };
         if !self.asked.as_ref().is_some_and(same) {
-            let (ticket, attempt) = (desk.ticket(), Attempt { text, before_cursor, document: document.clone() });
-            (self.ticket, self.asked, self.tabbed_ahead) = (Some(ticket), Some(attempt.clone()), false);
-            desk.effects.push(Effect::Select { ticket, attempt });
+            let (ticket, query) = (state.ticket(), SelectorQuery { text, before_cursor, document: document.clone() });
+            (self.ticket, self.asked, self.tabbed_ahead) = (Some(ticket), Some(query.clone()), false);
+            state.effects.push(Effect::Select { ticket, query });
         }
         self.matched.take_if(|matched| !Arc::ptr_eq(&matched.document, document)).is_some()
     }
@@ -132,9 +132,9 @@ impl SelectorPane {
     }
 
     /// Returns the match that the cursor has moved to.
-    pub fn act(&mut self, action: Action, desk: &mut Desk) -> Option<NodeId> {
+    pub fn act(&mut self, action: Action, state: &mut JobState) -> Option<NodeId> {
         if action == Action::Copy {
-            desk.copy("the selector", self.field.text());
+            state.copy("the selector", self.field.text());
         }
         self.scroll.act(action, self.matched.as_ref()?.listed.len()).then(|| self.go_to(self.scroll.at))?
     }
@@ -217,7 +217,7 @@ impl SelectorPane {
                 .right(narrowed(rest, rest.width.saturating_sub(1)), Span::styled(format!("  {path}"), theme.faint));
             let preview = tree::preview(node, room.width, &theme.for_tree(false));
             canvas.line(room, if stale { Line::styled(preview.to_string(), theme.faint) } else { preview });
-            canvas.targets.push((row, Target::Item(Pane::Selector, index)));
+            canvas.targets.push((row, ClickTarget::Item(Pane::Selector, index)));
         }
     }
 

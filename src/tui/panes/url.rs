@@ -11,10 +11,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::convert::{self, Imported};
 use crate::text::{ending, excerpt, listed};
 use crate::tui::action::Action;
-use crate::tui::desk::{Desk, Tone};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::widgets::field::TextField;
-use crate::tui::widgets::{Canvas, Target, beyond, cells, narrowed};
+use crate::tui::widgets::{Canvas, ClickTarget, beyond, cells, narrowed};
 
 const KEY: [&str; 2] = ["request", "url"];
 
@@ -24,7 +24,7 @@ pub struct UrlLine {
 }
 
 impl UrlLine {
-    pub fn follow(&mut self, job: &Editing) {
+    pub fn follow(&mut self, job: &JobEditor) {
         let url = job.effective("request.url").unwrap_or_default();
         if url != self.field.text() {
             self.field = TextField::line(&url);
@@ -35,37 +35,37 @@ impl UrlLine {
         self.field.move_cursor(CursorMove::End);
     }
 
-    pub fn typed(&mut self, desk: &mut Desk) {
+    pub fn typed(&mut self, state: &mut JobState) {
         // Even empty it is set: unset, the URL of a job that this one extends would come back under the cursor.
-        if let Err(cause) = desk.job.set(&KEY, Some(self.field.text().into()), Some("url")) {
-            desk.tell(Tone::Bad, cause);
-            self.follow(&desk.job);
+        if let Err(cause) = state.job.set(&KEY, Some(self.field.text().into()), Some("url")) {
+            state.tell(Tone::Bad, cause);
+            self.follow(&state.job);
         }
     }
 
     /// Before a send: takes in a curl command that was typed, and supplies a missing scheme.
-    pub fn settle(&mut self, desk: &mut Desk) {
+    pub fn settle(&mut self, state: &mut JobState) {
         let text = self.field.text();
         if convert::is_curl(&text) {
-            self.import(&text, desk);
-        } else if let Some(url) = with_scheme(text.trim()).filter(|_| desk.job.effective("request.base_url").is_none())
+            self.import(&text, state);
+        } else if let Some(url) = with_scheme(text.trim()).filter(|_| state.job.effective("request.base_url").is_none())
         {
             self.field = TextField::line(&url);
-            self.typed(desk);
+            self.typed(state);
         }
     }
 
-    pub fn import(&mut self, command: &str, desk: &mut Desk) {
+    pub fn import(&mut self, command: &str, state: &mut JobState) {
         match convert::import(command) {
             Ok(Imported { draft, warnings }) => {
                 let kept = ["pagination", "response", "records", "input"].into_iter();
                 let kept: Vec<_> =
-                    kept.filter(|table| desk.job.tree().has(table)).map(|table| format!("[{table}]")).collect();
-                let replaces = desk.job.path().is_some() || desk.job.tree().has("auth") || !kept.is_empty();
-                if let Err(cause) = desk.job.take_request(&draft) {
-                    return desk.tell(Tone::Bad, cause);
+                    kept.filter(|table| state.job.tree().has(table)).map(|table| format!("[{table}]")).collect();
+                let replaces = state.job.path().is_some() || state.job.tree().has("auth") || !kept.is_empty();
+                if let Err(cause) = state.job.take_request(&draft) {
+                    return state.tell(Tone::Bad, cause);
                 }
-                let [send, back, undo] = [Action::Send, Action::Back, Action::Undo].map(|action| desk.key(action));
+                let [send, back, undo] = [Action::Send, Action::Back, Action::Undo].map(|action| state.key(action));
                 let done = if replaces {
                     let kept = if kept.is_empty() { String::new() } else { format!(", and kept {}", listed(&kept)) };
                     format!(
@@ -75,16 +75,16 @@ impl UrlLine {
                     format!("The curl command is now the job. {send} sends it.")
                 };
                 match warnings.is_empty() {
-                    true => desk.tell(Tone::Good, done),
-                    false => desk.tell(Tone::Warning, desk.job.masked(&format!("{done}\n{}", warnings.join("\n")))),
+                    true => state.tell(Tone::Good, done),
+                    false => state.tell(Tone::Warning, state.job.masked(&format!("{done}\n{}", warnings.join("\n")))),
                 }
             }
-            Err(error) => desk.tell(Tone::Bad, format!("That curl command can't be read: {error}")),
+            Err(error) => state.tell(Tone::Bad, format!("That curl command can't be read: {error}")),
         }
     }
 
     /// What is wrong with the URL, unless it is only the start of one, or something that a send will make one of.
-    pub fn mistake(&self, job: &Editing, typing: bool) -> Option<String> {
+    pub fn mistake(&self, job: &JobEditor, typing: bool) -> Option<String> {
         let text = self.field.text();
         let is_begun = !convert::is_curl(&text) && text.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
         let mistake = job.mistakes().iter().find(|mistake| mistake.key.as_deref() == Some("request.url"))?;
@@ -92,9 +92,9 @@ impl UrlLine {
     }
 
     /// `live` is what the URL's template comes to.
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, job: &Editing, live: Option<&String>) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, job: &JobEditor, live: Option<&String>) {
         let theme = canvas.theme;
-        canvas.targets.push((area, Target::Act(Action::FocusUrl)));
+        canvas.targets.push((area, ClickTarget::Act(Action::FocusUrl)));
         let style = if job.writes() { theme.warning } else { theme.accent };
         let method =
             Span::styled(format!(" {} ", excerpt(&job.method(), 10)), if focused { style.reversed() } else { style });

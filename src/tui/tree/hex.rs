@@ -6,7 +6,7 @@ use bytes::Bytes;
 use ratatui::layout::Size;
 use ratatui::text::Line;
 
-use super::ink::Ink;
+use super::line_builder::LineBuilder;
 
 pub struct HexView {
     pub bytes: Bytes,
@@ -51,7 +51,7 @@ impl HexView {
         self.hit = Some(hit);
     }
 
-    pub fn draw(&self, blank: &Ink<'_>) -> Vec<Line<'static>> {
+    pub fn draw(&self, blank: &LineBuilder<'_>) -> Vec<Line<'static>> {
         let styles = blank.styles;
         let style = |offset: usize| match self.bytes[offset] {
             _ if self.hit.as_ref().is_some_and(|hit| hit.contains(&offset)) => styles.found,
@@ -60,21 +60,21 @@ impl HexView {
             _ => styles.number,
         };
         let row = |start: usize| {
-            let mut ink = blank.clone();
-            ink.sign(&format!("{start:08x} "), styles.dim);
+            let mut builder = blank.clone();
+            builder.sign(&format!("{start:08x} "), styles.dim);
             for offset in start..start + self.per_row {
-                ink.sign(if (offset - start).is_multiple_of(8) { " " } else { "" }, styles.dim);
+                builder.sign(if (offset - start).is_multiple_of(8) { " " } else { "" }, styles.dim);
                 match self.bytes.get(offset) {
-                    Some(byte) => ink.sign(&format!("{byte:02x} "), style(offset)),
-                    None => ink.pad_to(ink.used() + 3),
+                    Some(byte) => builder.sign(&format!("{byte:02x} "), style(offset)),
+                    None => builder.pad_to(builder.used() + 3),
                 }
             }
-            ink.pad_to(ink.used() + 1);
+            builder.pad_to(builder.used() + 1);
             for (offset, &byte) in (start..).zip(self.bytes[start..].iter().take(self.per_row)) {
                 let shown = if matches!(byte, b' '..=b'~') { char::from(byte) } else { '·' };
-                ink.sign(&shown.to_string(), style(offset));
+                builder.sign(&shown.to_string(), style(offset));
             }
-            ink.into()
+            builder.into()
         };
         self.shown().step_by(self.per_row).map(row).collect()
     }

@@ -5,7 +5,7 @@
 
 mod folds;
 mod hex;
-mod ink;
+mod line_builder;
 mod navigator;
 mod rows;
 mod search;
@@ -24,11 +24,11 @@ use ratatui::style::Style;
 use crate::document::{Document, Node, NodeId, NodeSet};
 use crate::tui::screen::Pace;
 use hex::HexView;
-use ink::Ink;
+use line_builder::LineBuilder;
 use navigator::Navigator;
 pub use rows::preview;
 pub use search::{Direction, Hit, Search};
-use search::{Found, Haystack, Needle};
+use search::{Haystack, HitLocation, Needle};
 use text::{Text, TextView};
 
 /// Text and bytes have no cursor and no folds: there the moves up and down scroll, and the others do nothing.
@@ -124,11 +124,11 @@ impl Viewer {
         if let View::Tree(tree) = &mut self.view {
             tree.pace = Pace::of(area, buffer.area);
         }
-        let ink = Ink::new(area.width.into(), styles, self.needle.as_ref());
+        let builder = LineBuilder::new(area.width.into(), styles, self.needle.as_ref());
         let lines = match &self.view {
-            View::Tree(tree) => rows::draw(tree, &self.marks, &ink),
-            View::Text(text) => text.draw(&ink),
-            View::Hex(hex) => hex.draw(&ink),
+            View::Tree(tree) => rows::draw(tree, &self.marks, &builder),
+            View::Text(text) => text.draw(&builder),
+            View::Hex(hex) => hex.draw(&builder),
         };
         for (line, row) in lines.iter().zip(area.rows()) {
             buffer.set_line(row.x, row.y, line, row.width);
@@ -224,9 +224,13 @@ impl Viewer {
     /// Goes to what a search of this viewer found. A hit from another body is ignored.
     pub fn show(&mut self, hit: Hit) {
         match (&mut self.view, hit.found) {
-            (View::Tree(tree), Found::Node(document, id)) if Arc::ptr_eq(&document, &tree.document) => tree.reveal(id),
-            (View::Text(text), Found::Bytes(bytes, at)) if bytes.as_ptr() == text.as_str().as_ptr() => text.show(at),
-            (View::Hex(hex), Found::Bytes(bytes, at)) if bytes.as_ptr_range() == hex.bytes.as_ptr_range() => {
+            (View::Tree(tree), HitLocation::Node(document, id)) if Arc::ptr_eq(&document, &tree.document) => {
+                tree.reveal(id)
+            }
+            (View::Text(text), HitLocation::Bytes(bytes, at)) if bytes.as_ptr() == text.as_str().as_ptr() => {
+                text.show(at)
+            }
+            (View::Hex(hex), HitLocation::Bytes(bytes, at)) if bytes.as_ptr_range() == hex.bytes.as_ptr_range() => {
                 hex.show(at)
             }
             _ => {}

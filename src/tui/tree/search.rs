@@ -67,14 +67,14 @@ pub struct Search {
 
 #[derive(Clone, Debug)]
 pub struct Hit {
-    pub(super) found: Found,
+    pub(super) found: HitLocation,
     /// Whether the search went past one end and on from the other.
     pub wrapped: bool,
 }
 
 /// A place, with the body that it is a place in.
 #[derive(Clone, Debug)]
-pub enum Found {
+pub enum HitLocation {
     Node(Arc<Document>, NodeId),
     Bytes(Bytes, Range<usize>),
 }
@@ -97,12 +97,15 @@ impl Search {
             Haystack::Nodes(document, _) => {
                 let nodes = document.root().subtree().take(part.end).skip(part.start);
                 let node = self.in_order(nodes).take_while(|_| !cancelled()).find(|node| needle.is_in(*node))?;
-                Some(Found::Node(Arc::clone(document), node.id()))
+                Some(HitLocation::Node(Arc::clone(document), node.id()))
             }
             Haystack::Bytes(bytes, _) => {
                 let pieces = part.clone().step_by(PIECE).map(|start| start..part.end.min(start + PIECE));
                 let mut pieces = self.in_order(pieces).take_while(|_| !cancelled());
-                Some(Found::Bytes(bytes.clone(), pieces.find_map(|piece| needle.within(bytes, piece, self.direction))?))
+                Some(HitLocation::Bytes(
+                    bytes.clone(),
+                    pieces.find_map(|piece| needle.within(bytes, piece, self.direction))?,
+                ))
             }
         };
         let (ahead, behind) = if forward { (split..len, 0..split) } else { (0..split, split..len) };

@@ -9,7 +9,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::ink::Ink;
+use super::line_builder::LineBuilder;
 use super::wrap::{TAB, Wrap, without_line_break};
 use crate::document::{Document, Node, NodeId};
 
@@ -122,16 +122,18 @@ impl TextView {
         }
     }
 
-    pub fn draw(&self, blank: &Ink<'_>) -> Vec<Line<'static>> {
+    pub fn draw(&self, blank: &LineBuilder<'_>) -> Vec<Line<'static>> {
         let (text, styles) = (self.as_str(), blank.styles);
         let row = |row: Range<usize>| {
-            let mut ink = blank.clone();
+            let mut builder = blank.clone();
             let shown = without_line_break(&text[row.clone()]);
-            let write = |ink: &mut Ink<'_>, part: &str, style| ink.write(part.replace('\t', TAB).chars(), style);
+            let write = |builder: &mut LineBuilder<'_>, part: &str, style| {
+                builder.write(part.replace('\t', TAB).chars(), style)
+            };
             let within = |offset: usize| offset.saturating_sub(row.start).min(shown.len());
             let mistake = self.mistake.filter(|&at| row.contains(&at) || (at == text.len() && at == row.end));
             if self.mistake.is_some() {
-                ink.sign(if mistake.is_some() { "▶ " } else { "  " }, styles.mistake);
+                builder.sign(if mistake.is_some() { "▶ " } else { "  " }, styles.mistake);
             }
             let (marked, style) = match (mistake.map(within), &self.hit) {
                 (Some(at), _) => {
@@ -140,12 +142,12 @@ impl TextView {
                 (None, Some(hit)) => (within(hit.start)..within(hit.end), styles.found.patch(styles.cursor)),
                 (None, None) => (0..0, Style::new()),
             };
-            write(&mut ink, &shown[..marked.start], Style::new());
-            let mut part = ink.fresh(ink.room());
+            write(&mut builder, &shown[..marked.start], Style::new());
+            let mut part = builder.fresh(builder.room());
             write(&mut part, if mistake.is_some() && marked.is_empty() { " " } else { &shown[marked.clone()] }, style);
-            ink.append(part, style);
-            write(&mut ink, &shown[marked.end..], Style::new());
-            ink.into()
+            builder.append(part, style);
+            write(&mut builder, &shown[marked.end..], Style::new());
+            builder.into()
         };
         self.screen().map(row).collect()
     }

@@ -20,7 +20,7 @@ use crate::text;
 
 /// What a click at some place means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum ClickTarget {
     Act(Action),
     Pane(Pane),
     Tab(Pane, usize),
@@ -37,7 +37,7 @@ pub struct Canvas<'a> {
     pub keymap: &'a Keymap,
     pub cursor: Option<Position>,
     /// Later ones lie on top.
-    pub targets: Vec<(Rect, Target)>,
+    pub targets: Vec<(Rect, ClickTarget)>,
 }
 
 impl Canvas<'_> {
@@ -106,7 +106,7 @@ impl Canvas<'_> {
         }
         let (border, title) =
             if focused { (self.theme.focus, self.theme.accent) } else { (self.theme.border, Style::new()) };
-        self.targets.push((area, Target::Pane(pane)));
+        self.targets.push((area, ClickTarget::Pane(pane)));
         if area.height == 1 {
             self.buffer.set_string(area.x, area.y, "─".repeat(area.width.into()), border);
         } else {
@@ -117,7 +117,7 @@ impl Canvas<'_> {
         for (index, name) in heading.tabs.iter().enumerate().filter(|_| area.height > 1) {
             let style = if index == heading.tab { self.chosen_tab(focused) } else { self.theme.faint };
             let after = self.label(beyond(rest, (index == 0).into()), Line::styled(*name, style));
-            self.targets.push((Rect { width: after.x - rest.x, ..rest }, Target::Tab(pane, index)));
+            self.targets.push((Rect { width: after.x - rest.x, ..rest }, ClickTarget::Tab(pane, index)));
             rest = after;
         }
         let room = beyond(rest, 1);

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::scroll::Scroll;
-use super::{Canvas, Target, below, beyond, cells, narrowed};
+use super::{Canvas, ClickTarget, below, beyond, cells, narrowed};
 use crate::document::{Kind, Value};
 use crate::secret::Secrets;
 use crate::text::{excerpt, grouped};
@@ -71,7 +71,7 @@ impl Table {
         }
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, target: fn(usize) -> Target, grid: &Grid) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, target: fn(usize) -> ClickTarget, grid: &Grid) {
         let theme = canvas.theme;
         let body = below(area, if grid.columns.iter().any(|column| !column.note.is_empty()) { 2 } else { 1 });
         let shown = self.scroll.window(grid.len, body, canvas.buffer.area);

@@ -1,4 +1,4 @@
-//! Editing a text in the user's own editor.
+//! JobEditor a text in the user's own editor.
 
 use std::io::{self, Write};
 use std::process::Command;

@@ -7,11 +7,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::network::first_of;
-use super::records::Failure;
+use super::table::WorkError;
 use crate::disk::{self, Access};
 use crate::job::Draft;
-use crate::tui::desk::Tone;
-use crate::tui::message::{Content, Message, Outbox};
+use crate::tui::job_state::Tone;
+use crate::tui::message::{FileContent, Message, Outbox};
 
 /// A look at one file's date costs next to nothing, and unlike inotify it works on network file systems.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -52,13 +52,13 @@ impl Watch {
     }
 }
 
-pub fn write(path: PathBuf, content: Content, overwrite: bool) -> Message {
+pub fn write(path: PathBuf, content: FileContent, overwrite: bool) -> Message {
     if !overwrite && path.exists() {
         return Message::InTheWay { path, content };
     }
     let written = match content {
-        Content::Bytes(bytes) => disk::replace(&path, &bytes, Access::Usual).map_err(Failure::from),
-        Content::Records(store) => store.write(&path),
+        FileContent::Bytes(bytes) => disk::replace(&path, &bytes, Access::Usual).map_err(WorkError::from),
+        FileContent::Records(store) => store.write(&path),
     };
     match written {
         Ok(()) => Message::Told(Tone::Good, format!("Wrote {}.", path.display())),

@@ -6,12 +6,12 @@ mod editor;
 pub mod files;
 mod latest;
 pub mod network;
-pub mod records;
 pub mod recovery;
 pub mod review;
 mod sample;
 pub mod saving;
 pub mod selection;
+pub mod table;
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -25,10 +25,10 @@ use tempfile::TempDir;
 use self::clipboard::{Clipboard, Copied};
 use self::files::Watch;
 use self::latest::Latest;
-use self::network::Finish;
-use self::records::{Failure, Scratch, Store};
+use self::network::ActivityResult;
 use self::sample::Sample;
-use super::desk::Tone;
+use self::table::{RecordTable, ScratchFile, WorkError};
+use super::job_state::Tone;
 use super::message::{Effect, Message, Outbox};
 use super::terminal::{self, Console};
 use crate::disk;
@@ -63,7 +63,10 @@ impl Workers {
             Effect::Start(order) => match self.folder() {
                 Ok(folder) => drop(thread::spawn(move || network::carry_out(order, sample, folder, outbox))),
                 Err(cause) => {
-                    return Ok(Some(Message::Finished { activity: order.activity.id, finish: Finish::Failed(cause) }));
+                    return Ok(Some(Message::Finished {
+                        activity: order.activity.id,
+                        finish: ActivityResult::Failed(cause),
+                    }));
                 }
             },
             Effect::Stop(stop) => stop.request(),
@@ -75,8 +78,8 @@ impl Workers {
             Effect::Review(question) => {
                 self.reviewer.run(move |_| outbox.send(Message::Reviewed(review::review(question, &sample))));
             }
-            Effect::Select { ticket, attempt } => self.selector.run(move |outdated| {
-                if let Some(selection) = selection::select(&attempt, outdated) {
+            Effect::Select { ticket, query } => self.selector.run(move |outdated| {
+                if let Some(selection) = selection::select(&query, outdated) {
                     outbox.send(Message::Selected { ticket, selection });
                 }
             }),
@@ -152,10 +155,10 @@ impl Workers {
         Ok(self.folder.insert(folder).path().into())
     }
 
-    fn tabulate(&mut self, ticket: u64, records: impl FnOnce() -> Result<Scratch, Failure> + Send + 'static) {
+    fn tabulate(&mut self, ticket: u64, records: impl FnOnce() -> Result<ScratchFile, WorkError> + Send + 'static) {
         let outbox = self.outbox.clone();
-        let table = |outdated: &AtomicBool| -> Result<_, Failure> {
-            let store = Store::survey(records()?, outdated)?;
+        let table = |outdated: &AtomicBool| -> Result<_, WorkError> {
+            let store = RecordTable::survey(records()?, outdated)?;
             let grid = store.around(0)?;
             Ok((Arc::new(store), grid))
         };

@@ -4,17 +4,17 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::records::{Failure, Scratch};
 use super::sample::{self, Sample};
+use super::table::{ScratchFile, WorkError};
 use crate::engine::{self, Options, Trial};
 use crate::event::{Detail, Event, Kind, Listener, Reporter, Status, Summary};
 use crate::job::{Given, Job, Mistake, Mistakes};
 use crate::probe::{self, Finding};
 use crate::secret::Secrets;
-use crate::tui::desk::{Activity, Errand};
+use crate::tui::job_state::{Activity, ActivityKind};
 use crate::tui::message::{Message, Outbox};
 
-pub struct Order {
+pub struct ActivityRequest {
     pub activity: Activity,
     pub job: Arc<Job>,
     pub row: usize,
@@ -22,15 +22,15 @@ pub struct Order {
     pub secrets: Secrets,
 }
 
-pub enum Finish {
+pub enum ActivityResult {
     /// An answer came, of whatever status.
     Sent,
     Probed(Box<Finding>),
-    Ran(Box<Summary>, Scratch),
+    Ran(Box<Summary>, ScratchFile),
     Failed(String),
 }
 
-impl Finish {
+impl ActivityResult {
     pub fn succeeded(&self) -> bool {
         match self {
             Self::Sent | Self::Probed(_) => true,
@@ -59,7 +59,7 @@ impl Listener for Relay {
 }
 
 /// Does the errand to its end, unless it is abandoned. `folder` is for scratch files.
-pub fn carry_out(order: Order, sample: Sample, folder: PathBuf, outbox: Outbox) {
+pub fn carry_out(order: ActivityRequest, sample: Sample, folder: PathBuf, outbox: Outbox) {
     let activity = order.activity.id;
     let reporter = Reporter::new(order.secrets.clone()).with(Arc::new(Relay { activity, outbox: outbox.clone() }));
     let outcome = match block_on(order.activity.abandon.unless(errand(&order, &sample, folder, reporter))) {
@@ -67,33 +67,35 @@ pub fn carry_out(order: Order, sample: Sample, folder: PathBuf, outbox: Outbox) 
         Ok(Err(_abandoned)) => return,
         Err(error) => Err(error.into()),
     };
-    let finish = outcome.unwrap_or_else(|error| Finish::Failed(order.secrets.mask(&error.to_string()).into_owned()));
+    let finish =
+        outcome.unwrap_or_else(|error| ActivityResult::Failed(order.secrets.mask(&error.to_string()).into_owned()));
     outbox.send(Message::Finished { activity, finish });
 }
 
 async fn errand(
-    Order { activity, job, row, secrets }: &Order,
+    ActivityRequest { activity, job, row, secrets }: &ActivityRequest,
     sample: &Sample,
     folder: PathBuf,
     reporter: Reporter,
-) -> Result<Finish, Failure> {
+) -> Result<ActivityResult, WorkError> {
     let stop = &activity.stop;
-    if activity.errand == Errand::Run {
+    if activity.errand == ActivityKind::Run {
         sample::refuse_stdin(job)?;
-        let scratch = Scratch::new(job.clone(), secrets.clone(), &folder)?;
-        let options = Options {
-            output: Some(scratch.file.to_path_buf()),
-            mode: engine::RunMode::Workbench,
-            ..Options::default()
-        };
+        let scratch = ScratchFile::new(job.clone(), secrets.clone(), &folder)?;
+        let options = Options { output: Some(scratch.file.to_path_buf()), scratch: true, ..Options::default() };
         let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
-        return Ok(Finish::Ran(summary.into(), scratch));
+        return Ok(ActivityResult::Ran(summary.into(), scratch));
     }
     let trial = Trial::new(job.clone(), &Given::default(), reporter.clone()).map_err(first_of)?;
     let rows = sample::pick(&sample.fresh(job, &trial, stop).await?, *row);
     match activity.errand {
-        Errand::Probe => Ok(Finish::Probed(probe::probe(job, &trial.scope(rows), &reporter, stop).await?.into())),
-        _ => Ok(trial.send(rows, stop).await.map_or_else(|failure| Finish::Failed(failure.message), |_| Finish::Sent)),
+        ActivityKind::Probe => {
+            Ok(ActivityResult::Probed(probe::probe(job, &trial.scope(rows), &reporter, stop).await?.into()))
+        }
+        _ => Ok(trial
+            .send(rows, stop)
+            .await
+            .map_or_else(|failure| ActivityResult::Failed(failure.message), |_| ActivityResult::Sent)),
     }
 }
 

@@ -12,7 +12,7 @@ use super::files::read_job;
 use super::saving::EnvFile;
 use crate::disk::{self, Access};
 use crate::secret::Secrets;
-use crate::tui::job::{plain, vars};
+use crate::tui::job::{secrets, vars};
 use crate::tui::settings::user_folder;
 
 const VERSION: u32 = 1;
@@ -39,10 +39,10 @@ pub fn folder() -> Option<PathBuf> {
 /// Writes a job's text to a private file of its own, with a reference or a mask in place of each secret.
 pub fn keep(folder: &Path, path: Option<&Path>, base: &str, job: &str) -> io::Result<()> {
     let mut env = EnvFile::new(String::new(), path.unwrap_or(Path::new("job")));
-    let text = plain::rewrite(job, |plain| Some(env.refer(plain))).unwrap_or_else(|| job.to_owned());
+    let text = secrets::rewrite(job, |plain| Some(env.refer(plain))).unwrap_or_else(|| job.to_owned());
     // Where no reference can stand, as in `[vars]` or in broken TOML.
     let rest = Secrets::default();
-    plain::values(&text).iter().for_each(|value| drop(rest.add(value)));
+    secrets::values(&text).iter().for_each(|value| drop(rest.add(value)));
     vars::secrets(&text).iter().for_each(|var| drop(rest.add(&var.value)));
     let text = rest.mask(&text).into_owned();
     let path = path.map(std::path::absolute).transpose()?;

@@ -10,8 +10,8 @@ use reqwest::{Method, StatusCode};
 
 use super::body::Body;
 use super::network::{block_on, first_of};
-use super::records::{Failure, Scratch};
 use super::sample::{Calls, MOST_CALLS, Sample, pick};
+use super::table::{ScratchFile, WorkError};
 use crate::content::Payload;
 use crate::convert::{self, Exported, Form, Setting};
 use crate::document::{Document, Value};
@@ -136,14 +136,14 @@ fn grid(calls: &Calls, secrets: &Secrets) -> Grid {
     }
 }
 
-fn trial_of(job: &Arc<Job>, sample: &Sample) -> Result<(Trial, Calls), Failure> {
+fn trial_of(job: &Arc<Job>, sample: &Sample) -> Result<(Trial, Calls), WorkError> {
     let trial = Trial::new(job.clone(), &Given::default(), Reporter::default()).map_err(first_of)?;
     let calls = block_on(sample.at_hand(job, &trial))??;
     Ok((trial, calls))
 }
 
 /// Writes the records that the job makes of one response to a scratch file.
-pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &Path) -> Result<Scratch, Failure> {
+pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &Path) -> Result<ScratchFile, WorkError> {
     let (trial, calls) = trial_of(&job, sample)?;
     let request = body.exchange().map(|exchange| &exchange.request);
     // The response may be that of another row than the chosen one, opened from the log.
@@ -170,7 +170,7 @@ pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &P
         advice: None,
     };
     let lines = block_on(trial.records(rows.clone(), &mut response))??;
-    let scratch = Scratch::new(job, trial.scope(rows).secrets().clone(), folder)?;
+    let scratch = ScratchFile::new(job, trial.scope(rows).secrets().clone(), folder)?;
     fs::write(&*scratch.file, lines)?;
     Ok(scratch)
 }
@@ -181,7 +181,7 @@ pub fn export(
     form: Form,
     schedule: Option<&str>,
     sample: &Sample,
-) -> Result<Exported, Failure> {
+) -> Result<Exported, WorkError> {
     // An export needs no secrets, so it goes on without the rows if the environment lacks one.
     let rows = trial_of(job, sample).ok().and_then(|(_, calls)| pick(&calls, row)).unwrap_or_default();
     Ok(convert::export(job, form, &Setting { schedule, rows: &rows })?)

@@ -7,7 +7,7 @@ use std::{env, fs};
 use super::files::read_job;
 use crate::disk::{self, Access};
 use crate::job::{Draft, env_file};
-use crate::tui::job::plain::{self, Plain};
+use crate::tui::job::secrets::{self, PlainSecret};
 use crate::tui::job::vars;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,7 @@ pub fn save(save: &Save) -> Saved {
 }
 
 fn secrets_of(job: &str) -> Vec<String> {
-    plain::values(job).into_iter().chain(vars::secrets(job).into_iter().map(|var| var.value)).collect()
+    secrets::values(job).into_iter().chain(vars::secrets(job).into_iter().map(|var| var.value)).collect()
 }
 
 /// Secrets in `theirs` were in the file already. That was its author's choice, and saving only patches.
@@ -67,7 +67,7 @@ fn write(Save { path, text, output, .. }: &Save, theirs: &[String]) -> Result<Sa
     let typed = secrets_of(text).iter().any(|value| !theirs.contains(value));
     let old = if typed { read_if_there(&env_path).map_err(|error| failed(&env_path, error))? } else { None };
     let mut env = EnvFile::new(old.unwrap_or_default(), path);
-    let mut text = match plain::rewrite(text, |plain| (!theirs.contains(&plain.value)).then(|| env.refer(plain))) {
+    let mut text = match secrets::rewrite(text, |plain| (!theirs.contains(&plain.value)).then(|| env.refer(plain))) {
         Some(text) => text,
         None if typed => {
             return Err("it is not valid TOML, so its secrets can't be moved to .env; mend it in the Job tab".into());
@@ -110,7 +110,7 @@ impl EnvFile {
     }
 
     /// The placeholder for a secret.
-    pub fn refer(&mut self, plain: &Plain) -> String {
+    pub fn refer(&mut self, plain: &PlainSecret) -> String {
         // Kept as it was written and sent raw, it makes the same request whatever its place would escape.
         let (secret, filter) = plain.escaped.as_ref().map_or((&plain.value, ""), |escaped| (escaped, " | raw"));
         format!("{{{{ env.{}{filter} }}}}", self.variable(&plain.name, secret))

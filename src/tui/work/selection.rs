@@ -8,7 +8,7 @@ use crate::document::{Document, NodeId, NodeSet};
 use crate::select::{self, Completion, Explanation, Selector, SyntaxError};
 
 #[derive(Clone)]
-pub struct Attempt {
+pub struct SelectorQuery {
     pub text: String,
     pub before_cursor: String,
     pub document: Arc<Document>,
@@ -30,7 +30,10 @@ pub struct Matched {
 }
 
 /// `None` if it was outdated before it finished.
-pub fn select(Attempt { text, before_cursor, document }: &Attempt, outdated: &AtomicBool) -> Option<Selection> {
+pub fn select(
+    SelectorQuery { text, before_cursor, document }: &SelectorQuery,
+    outdated: &AtomicBool,
+) -> Option<Selection> {
     let outcome = match Selector::parse(text) {
         Ok(selector) => {
             let began = Instant::now();

@@ -3,22 +3,22 @@
 use super::Workbench;
 use crate::convert::Form;
 use crate::tui::action::{Action, Scope};
-use crate::tui::desk::{Errand, Tone};
 use crate::tui::dialogs::{Choice, Dialog, Prompt, Purpose, Question};
+use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
-use crate::tui::message::{Content, Effect, Ending};
+use crate::tui::message::{Effect, Ending, FileContent};
 
 impl Workbench {
     pub(super) fn act(&mut self, action: Action) {
         match action {
-            Action::Send => self.begin(Errand::Send, false),
-            Action::RunAll => self.begin(Errand::Run, false),
-            Action::TakeSuggestion => self.begin(Errand::Probe, false),
+            Action::Send => self.begin(ActivityKind::Send, false),
+            Action::RunAll => self.begin(ActivityKind::Run, false),
+            Action::TakeSuggestion => self.begin(ActivityKind::Probe, false),
             Action::Cancel if self.is_busy() => self.cancel(),
             Action::Cancel | Action::Quit => self.quit(),
             Action::Save => self.save(false),
             Action::SaveAs => self.save_as(false),
-            Action::OpenJob => self.desk.effects.push(Effect::List),
+            Action::OpenJob => self.state.effects.push(Effect::List),
             Action::EditJob | Action::EditBody => self.edit_outside(action == Action::EditBody),
             Action::ExportCurl => self.export(Form::Curl, None),
             Action::ExportToml => self.export(Form::Toml, None),
@@ -26,31 +26,33 @@ impl Workbench {
             Action::ExportCrontab => self.ask_for_schedule(Form::Crontab),
             Action::ExportSystemd => self.ask_for_schedule(Form::Systemd),
             Action::SaveResponse => match self.response.body() {
-                Some(body) => self
-                    .choose(Choice::AskToWrite { name: body.file_name(), content: Content::Bytes(body.bytes.clone()) }),
+                Some(body) => self.choose(Choice::AskToWrite {
+                    name: body.file_name(),
+                    content: FileContent::Bytes(body.bytes.clone()),
+                }),
                 None => self.lacks("There is no response to save", Action::Send),
             },
             Action::SaveRecords => match self.response.records.store() {
                 Some(store) => {
-                    self.choose(Choice::AskToWrite { name: "records.csv", content: Content::Records(store) })
+                    self.choose(Choice::AskToWrite { name: "records.csv", content: FileContent::Records(store) })
                 }
                 None => self.lacks("There are no records to save", Action::RunAll),
             },
             Action::ToggleMouse => {
-                let on = !self.desk.settings.mouse;
-                self.desk.settings.mouse = on;
-                self.desk.effects.push(Effect::Mouse(on));
-                self.desk.tell(
+                let on = !self.state.settings.mouse;
+                self.state.settings.mouse = on;
+                self.state.effects.push(Effect::Mouse(on));
+                self.state.tell(
                     Tone::Plain,
                     if on { "The mouse is on." } else { "The mouse is off: the terminal selects text." },
                 );
             }
-            Action::Palette => self.desk.dialog = Some(Dialog::Picker(self.palette().into())),
-            Action::Help => self.desk.dialog = Some(Dialog::Pager(self.help())),
-            Action::Suspend => self.desk.effects.push(Effect::Suspend),
+            Action::Palette => self.state.dialog = Some(Dialog::Picker(self.palette().into())),
+            Action::Help => self.state.dialog = Some(Dialog::Pager(self.help())),
+            Action::Suspend => self.state.effects.push(Effect::Suspend),
             Action::Back if self.at_url => self.focus(self.front),
             Action::Back if self.field().is_some() => self.leave_field(),
-            Action::Back if self.front == Pane::Response => self.response.act(action, &mut self.desk),
+            Action::Back if self.front == Pane::Response => self.response.act(action, &mut self.state),
             Action::Back => {}
             Action::Next | Action::Previous => self.step(action == Action::Next),
             Action::FocusUrl => {
@@ -68,18 +70,18 @@ impl Workbench {
             Action::Zoom => self.zoomed = !self.zoomed,
             Action::Undo => {
                 self.leave_field();
-                let undone = self.desk.job.undo();
-                self.desk.tell(
+                let undone = self.state.job.undo();
+                self.state.tell(
                     Tone::Plain,
                     if undone { "The last change to the job is undone." } else { "Nothing to undo." },
                 );
             }
-            Action::PreviousRow | Action::NextRow => self.request.step_row(action == Action::NextRow, &mut self.desk),
+            Action::PreviousRow | Action::NextRow => self.request.step_row(action == Action::NextRow, &mut self.state),
             Action::UseAsSelect => self.use_selector("response.select"),
             Action::UseAsNext => self.use_selector("pagination.next"),
             Action::UseAsHasMore => self.use_selector("pagination.has_more"),
             Action::UseAsTotal => self.use_selector("pagination.total"),
-            Action::Open if self.at_url => self.begin(Errand::Send, false),
+            Action::Open if self.at_url => self.begin(ActivityKind::Send, false),
             Action::Down if self.at_url => self.focus(self.front),
             _ => self.hand_on(action),
         }
@@ -102,22 +104,22 @@ impl Workbench {
 
     pub(super) fn act_in(&mut self, pane: Pane, action: Action) {
         match (pane, action) {
-            (Pane::Request, _) => self.request.act(action, &mut self.desk),
+            (Pane::Request, _) => self.request.act(action, &mut self.state),
             (Pane::Response, Action::SelectSimilar) => {
                 if let Some(path) = self.response.general_path() {
                     self.selector.replace(&path);
                     self.focus(Pane::Selector);
                 }
             }
-            (Pane::Response, _) => self.response.act(action, &mut self.desk),
+            (Pane::Response, _) => self.response.act(action, &mut self.state),
             (Pane::Selector, Action::Open) if self.selector.typing => self.use_selector("response.select"),
             (Pane::Selector, Action::Open) => self.act(Action::FocusSelector),
             (Pane::Selector, _) => {
-                self.selector.act(action, &mut self.desk).into_iter().for_each(|node| self.response.reveal(node))
+                self.selector.act(action, &mut self.state).into_iter().for_each(|node| self.response.reveal(node))
             }
             (Pane::Log, _) => {
-                if let Some(exchange) = self.log.act(action, &mut self.desk) {
-                    self.response.open(exchange, &mut self.desk);
+                if let Some(exchange) = self.log.act(action, &mut self.state) {
+                    self.response.open(exchange, &mut self.state);
                     self.focus(Pane::Response);
                 }
             }
@@ -127,7 +129,7 @@ impl Workbench {
     /// Tab: a completion or the next field where there is one, else the next pane.
     fn step(&mut self, forward: bool) {
         let stays = match self.focused() {
-            Some(Pane::Request) => self.request.step(forward, &mut self.desk),
+            Some(Pane::Request) => self.request.step(forward, &mut self.state),
             Some(Pane::Selector) => forward && self.selector.complete(),
             _ => false,
         };
@@ -142,14 +144,14 @@ impl Workbench {
     fn use_selector(&mut self, key: &'static str) {
         let selector = match self.selector.finished() {
             Ok(selector) => selector,
-            Err(cause) => return self.desk.tell(Tone::Bad, cause),
+            Err(cause) => return self.state.tell(Tone::Bad, cause),
         };
         self.selector.typing = false;
-        let paged = self.desk.job.effective("pagination.type").is_some();
+        let paged = self.state.job.effective("pagination.type").is_some();
         let said = selector.as_ref().map_or("unset".into(), |selector| format!("`{selector}`"));
-        match self.desk.job.set(&key.split('.').collect::<Vec<_>>(), selector.map(Into::into), None) {
-            Ok(()) => self.desk.tell(Tone::Good, format!("{key} is now {said}.")),
-            Err(cause) => return self.desk.tell(Tone::Bad, cause),
+        match self.state.job.set(&key.split('.').collect::<Vec<_>>(), selector.map(Into::into), None) {
+            Ok(()) => self.state.tell(Tone::Good, format!("{key} is now {said}.")),
+            Err(cause) => return self.state.tell(Tone::Bad, cause),
         }
         // The rest of the paging is still to be said, and the form marks what.
         if key.starts_with("pagination") && !paged {
@@ -162,7 +164,7 @@ impl Workbench {
             return self.lacks("The editor has to wait for what is running", Action::Cancel);
         }
         self.leave_field();
-        let job = &self.desk.job;
+        let job = &self.state.job;
         let (key, extension) = match job.effective("request.body.type").unwrap_or_default().to_lowercase().as_str() {
             _ if !body => (None, "toml"),
             "graphql" => (Some("request.body.query"), "graphql"),
@@ -171,13 +173,13 @@ impl Workbench {
             _ => (Some("request.body.text"), "txt"),
         };
         let text = key.map_or_else(|| job.text().to_owned(), |key| job.effective(key).unwrap_or_default());
-        self.desk.effects.push(Effect::Edit { key, text, extension });
+        self.state.effects.push(Effect::Edit { key, text, extension });
     }
 
     fn ask_for_schedule(&mut self, form: Form) {
-        match self.desk.job.file() {
-            Some(_) if !self.desk.job.is_unsaved() => {
-                self.desk.dialog = Prompt::ask(Purpose::Schedule(form), "0 3 * * *")
+        match self.state.job.file() {
+            Some(_) if !self.state.job.is_unsaved() => {
+                self.state.dialog = Prompt::ask(Purpose::Schedule(form), "0 3 * * *")
             }
             _ => self.lacks("A schedule runs the job's file, and this job is not saved", Action::Save),
         }
@@ -185,27 +187,27 @@ impl Workbench {
 
     pub(super) fn export(&mut self, form: Form, schedule: Option<String>) {
         if let Some(job) = self.checked() {
-            self.desk.effects.push(Effect::Export { job, row: self.desk.job.row, form, schedule });
+            self.state.effects.push(Effect::Export { job, row: self.state.job.row, form, schedule });
         }
     }
 
     fn quit(&mut self) {
-        let writing = self.desk.activity.as_ref().is_some_and(|activity| activity.patient);
+        let writing = self.state.activity.as_ref().is_some_and(|activity| activity.patient);
         let mut answers = vec![('y', "Quit", Choice::Quit), ('n', "Stay", Choice::Nothing)];
         if writing {
             let text = "Writes are under way. Those in flight would have an unknown outcome. Quit anyway?";
-            self.desk.dialog = Question::ask("Quit", text, answers);
-        } else if self.desk.job.is_unsaved() {
+            self.state.dialog = Question::ask("Quit", text, answers);
+        } else if self.state.job.is_unsaved() {
             answers.insert(0, ('s', "Save, then quit", Choice::SaveAndQuit));
-            self.desk.dialog = Question::ask("Quit", "The job has unsaved changes. Quit without them?", answers);
+            self.state.dialog = Question::ask("Quit", "The job has unsaved changes. Quit without them?", answers);
         } else {
-            self.desk.effects.push(Effect::End(Ending::Quit));
+            self.state.effects.push(Effect::End(Ending::Quit));
         }
     }
 
     /// Says why nothing happened, and which action comes first.
     pub(super) fn lacks(&mut self, why: &str, first: Action) {
         let text = format!("{why}. {}: {}.", self.key(first), first.title().to_lowercase());
-        self.desk.tell(Tone::Warning, text);
+        self.state.tell(Tone::Warning, text);
     }
 }

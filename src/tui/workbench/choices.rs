@@ -6,11 +6,11 @@ use super::Workbench;
 use crate::convert::{Exported, Form};
 use crate::text::{counted, listed};
 use crate::tui::action::Action;
-use crate::tui::desk::{Errand, Tone};
 use crate::tui::dialogs::{Choice, Dialog, Item, Pager, Picker, Prompt, Purpose, Question, run_command};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
+use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
-use crate::tui::message::{Content, Effect, Ending};
+use crate::tui::message::{Effect, Ending, FileContent};
 use crate::tui::work::recovery::Recovery;
 use crate::tui::work::saving::{Expected, Save, Saved};
 
@@ -20,57 +20,57 @@ impl Workbench {
             Choice::Nothing => {}
             Choice::Act(action) => self.act(action),
             Choice::Set(settings) => {
-                self.desk.job.set_all(&settings).unwrap_or_else(|cause| self.desk.tell(Tone::Bad, cause));
+                self.state.job.set_all(&settings).unwrap_or_else(|cause| self.state.tell(Tone::Bad, cause));
                 if self.focused() == Some(Pane::Request) {
-                    self.request.ask_for_missing(&self.desk.job);
+                    self.request.ask_for_missing(&self.state.job);
                 }
             }
             Choice::ShowField(key) => {
                 self.focus(Pane::Request);
-                self.request.show_field(key, &self.desk.job);
+                self.request.show_field(key, &self.state.job);
             }
             Choice::ShowTab(tab) => {
                 self.focus(Pane::Request);
-                self.request.show_tab(tab, &self.desk.job);
+                self.request.show_tab(tab, &self.state.job);
             }
-            Choice::Open(path) if self.desk.job.is_unsaved() => {
+            Choice::Open(path) if self.state.job.is_unsaved() => {
                 let answers = vec![('y', "Open it", Choice::OpenAnyway(path)), ('n', "Stay", Choice::Nothing)];
-                self.desk.dialog =
+                self.state.dialog =
                     Question::ask("Open a job", "This job has unsaved changes. Leave them behind?", answers);
             }
-            Choice::Open(path) | Choice::OpenAnyway(path) => self.desk.effects.push(Effect::Open(path)),
-            Choice::AskForPath => self.desk.dialog = Prompt::ask(Purpose::OpenJob, ""),
+            Choice::Open(path) | Choice::OpenAnyway(path) => self.state.effects.push(Effect::Open(path)),
+            Choice::AskForPath => self.state.dialog = Prompt::ask(Purpose::OpenJob, ""),
             Choice::SaveNew { path, output, then_quit } => {
-                let job = &self.desk.job;
+                let job = &self.state.job;
                 let expected =
                     if job.file() == Some(&path) { Expected::Text(job.saved().into()) } else { Expected::Nothing };
                 let text = job.text_for(&path, output.clone());
-                self.desk.effects.push(Effect::Save(Save { path, text, output, expected, then_quit }));
+                self.state.effects.push(Effect::Save(Save { path, text, output, expected, then_quit }));
             }
-            Choice::Save(save) => self.desk.effects.push(Effect::Save(save)),
+            Choice::Save(save) => self.state.effects.push(Effect::Save(save)),
             Choice::SaveAndQuit => self.save(true),
-            Choice::Quit => self.desk.effects.push(Effect::End(Ending::Quit)),
-            Choice::RunWrites => self.begin(Errand::Run, true),
+            Choice::Quit => self.state.effects.push(Effect::End(Ending::Quit)),
+            Choice::RunWrites => self.begin(ActivityKind::Run, true),
             Choice::Disk { text, reload } => {
                 self.leave_field();
-                self.desk.job.found_on_disk(text, reload);
+                self.state.job.found_on_disk(text, reload);
             }
             Choice::Recover { file, recovery } => {
-                self.desk.effects.push(Effect::Remove(file));
+                self.state.effects.push(Effect::Remove(file));
                 recovery.into_iter().for_each(|recovery| self.recover(recovery));
             }
             Choice::Export { form, schedule } => self.export(form, schedule),
-            Choice::Copy(text) => self.desk.copy("the text", text),
-            Choice::AskToWrite { name, content } => self.desk.dialog = Prompt::ask(Purpose::Write(content), name),
+            Choice::Copy(text) => self.state.copy("the text", text),
+            Choice::AskToWrite { name, content } => self.state.dialog = Prompt::ask(Purpose::Write(content), name),
             Choice::Write { path, content, overwrite } => {
-                self.desk.effects.push(Effect::Write { path, content, overwrite })
+                self.state.effects.push(Effect::Write { path, content, overwrite })
             }
         }
     }
 
     pub(super) fn save(&mut self, then_quit: bool) {
         self.leave_field();
-        let job = &self.desk.job;
+        let job = &self.state.job;
         match job.file() {
             Some(path) => {
                 let save = Save {
@@ -80,7 +80,7 @@ impl Workbench {
                     expected: Expected::Text(job.saved().into()),
                     then_quit,
                 };
-                self.desk.effects.push(Effect::Save(save));
+                self.state.effects.push(Effect::Save(save));
             }
             None => self.save_as(then_quit),
         }
@@ -88,8 +88,8 @@ impl Workbench {
 
     pub(super) fn save_as(&mut self, then_quit: bool) {
         self.leave_field();
-        let (job, purpose) = (&self.desk.job, Purpose::SaveJob { then_quit });
-        self.desk.dialog = match job.file().is_none() && job.effective("output.path").is_none() {
+        let (job, purpose) = (&self.state.job, Purpose::SaveJob { then_quit });
+        self.state.dialog = match job.file().is_none() && job.effective("output.path").is_none() {
             true => Prompt::with_output(purpose, &job.proposed_name()),
             false => Prompt::ask(purpose, &job.proposed_name()),
         };
@@ -111,16 +111,16 @@ impl Workbench {
                 if let Some(output) = &replaces {
                     said += &format!(" Each run replaces {output}, which exists already; the Output tab changes that.");
                 }
-                if self.desk.job.is_example() {
+                if self.state.job.is_example() {
                     said += " Its sample API answers only while this demo is open.";
                 }
                 let tone = if left.is_empty() && replaces.is_none() { Tone::Good } else { Tone::Warning };
-                self.desk.job.was_saved(save.path.clone(), text);
-                self.desk.effects.push(Effect::Watch(save.path.clone()));
-                match self.desk.job.mistakes().len() as u64 {
-                    0 => self.desk.sum_up(tone, format!("{said} Run it with: {}", run_command(&save.path))),
+                self.state.job.was_saved(save.path.clone(), text);
+                self.state.effects.push(Effect::Watch(save.path.clone()));
+                match self.state.job.mistakes().len() as u64 {
+                    0 => self.state.sum_up(tone, format!("{said} Run it with: {}", run_command(&save.path))),
                     mistakes => {
-                        self.desk.tell(Tone::Warning, format!("{said} It has {}.", counted(mistakes, "mistake")))
+                        self.state.tell(Tone::Warning, format!("{said} It has {}.", counted(mistakes, "mistake")))
                     }
                 }
             }
@@ -130,10 +130,10 @@ impl Workbench {
                     ('y', "Replace it", Choice::Save(Save { expected: Expected::Anything, ..save })),
                     ('n', "Choose another name", Choice::Act(Action::SaveAs)),
                 ];
-                self.desk.dialog = Question::ask("Save the job", format!("{name} {state}. Replace it?"), answers);
+                self.state.dialog = Question::ask("Save the job", format!("{name} {state}. Replace it?"), answers);
             }
             Saved::Failed(cause) => {
-                self.desk.tell(Tone::Bad, format!("Not saved: {cause}. Your changes are still here."))
+                self.state.tell(Tone::Bad, format!("Not saved: {cause}. Your changes are still here."))
             }
         }
     }
@@ -143,71 +143,74 @@ impl Workbench {
         let jobs = jobs.into_iter().map(|path| Item::new(path.display().to_string(), "", Choice::Open(path)));
         let items =
             jobs.chain(self.example_items()).chain([Item::new("Another path…", "", Choice::AskForPath)]).collect();
-        self.desk.dialog = Some(Dialog::Picker(Picker::new("Open a job", items, 0).into()));
+        self.state.dialog = Some(Dialog::Picker(Picker::new("Open a job", items, 0).into()));
     }
 
     pub(super) fn opened(&mut self, path: PathBuf, text: String) {
         let is_example = self.examples.as_ref().is_some_and(|folder| path.starts_with(folder));
-        self.take_up(if is_example { Editing::example(path, text) } else { Editing::of_file(path, text) });
+        self.take_up(if is_example { JobEditor::example(path, text) } else { JobEditor::of_file(path, text) });
     }
 
     /// Starts afresh on another job.
-    fn take_up(&mut self, job: Editing) {
+    fn take_up(&mut self, job: JobEditor) {
         self.abandon();
-        let mut next = Self::new(self.desk.settings.clone(), job);
-        next.desk.effects.append(&mut self.desk.effects);
-        (next.examples, next.desk.ticket) = (self.examples.take(), self.desk.ticket);
+        let mut next = Self::new(self.state.settings.clone(), job);
+        next.state.effects.append(&mut self.state.effects);
+        (next.examples, next.state.ticket) = (self.examples.take(), self.state.ticket);
         *self = next;
     }
 
     pub(super) fn changed_on_disk(&mut self, path: &Path, text: String) {
-        if self.desk.job.file() != Some(path) || text == self.desk.job.saved() {
+        if self.state.job.file() != Some(path) || text == self.state.job.saved() {
             return;
         }
         let name = path.display();
-        if !self.desk.job.is_unsaved() {
-            self.desk.tell(Tone::Plain, format!("{name} changed on disk, and was reloaded."));
+        if !self.state.job.is_unsaved() {
+            self.state.tell(Tone::Plain, format!("{name} changed on disk, and was reloaded."));
             self.choose(Choice::Disk { text, reload: true });
-        } else if self.desk.dialog.is_none() && self.field().is_none() {
+        } else if self.state.dialog.is_none() && self.field().is_none() {
             let answers = vec![
                 ('r', "Reload it, and drop my changes", Choice::Disk { text: text.clone(), reload: true }),
                 ('m', "Keep mine; saving will replace it", Choice::Disk { text, reload: false }),
             ];
-            self.desk.dialog =
+            self.state.dialog =
                 Question::ask("Changed on disk", format!("{name} changed on disk, and here too."), answers);
         } else {
             // A question now would be answered by the next letter typed.
-            self.desk
+            self.state
                 .tell(Tone::Warning, format!("{name} changed on disk, and here too. Saving will ask which to keep."));
         }
     }
 
     pub fn offer_recovery(&mut self, file: PathBuf, recovery: Recovery) {
-        let job =
-            match (&recovery.path, Editing::of_file(PathBuf::new(), recovery.text.clone()).effective("request.url")) {
-                (Some(path), _) => path.display().to_string(),
-                (None, Some(url)) => format!("a new job for {}", crate::text::excerpt(&url, 100)),
-                (None, None) => "a new job".into(),
-            };
+        let job = match (
+            &recovery.path,
+            JobEditor::of_file(PathBuf::new(), recovery.text.clone()).effective("request.url"),
+        ) {
+            (Some(path), _) => path.display().to_string(),
+            (None, Some(url)) => format!("a new job for {}", crate::text::excerpt(&url, 100)),
+            (None, None) => "a new job".into(),
+        };
         let answers = vec![
             ('y', "Restore them", Choice::Recover { file: file.clone(), recovery: Some(recovery) }),
             ('n', "Not now", Choice::Nothing),
             ('D', "Delete them", Choice::Recover { file, recovery: None }),
         ];
         let text = format!("An earlier session ended with unsaved changes to {job}. Restore them?");
-        self.desk.dialog = Question::ask("Recover unsaved work", text, answers);
+        self.state.dialog = Question::ask("Recover unsaved work", text, answers);
     }
 
     fn recover(&mut self, Recovery { path, text, base, lacks_secrets, .. }: Recovery) {
         // If the file has changed since, saving will ask before it replaces it.
-        let mut job = path.map_or_else(|| Editing::of_url(""), |path| Editing::of_file(path, base.unwrap_or_default()));
+        let mut job =
+            path.map_or_else(|| JobEditor::of_url(""), |path| JobEditor::of_file(path, base.unwrap_or_default()));
         job.replace(text, None);
         self.take_up(job);
         match lacks_secrets {
             true => {
-                self.desk.tell(Tone::Warning, "Restored, but for the secrets that were typed in: enter those again.")
+                self.state.tell(Tone::Warning, "Restored, but for the secrets that were typed in: enter those again.")
             }
-            false => self.desk.tell(Tone::Good, "Restored. The changes are not saved yet."),
+            false => self.state.tell(Tone::Good, "Restored. The changes are not saved yet."),
         }
     }
 
@@ -220,24 +223,24 @@ impl Workbench {
             Form::Systemd => "units.txt",
         };
         let remarks: String = warnings.iter().map(|warning| format!("\n\n! {warning}")).collect();
-        let shown = self.desk.job.masked(text.trim_end()) + &remarks;
-        self.desk.dialog = Some(Dialog::Pager(Pager::new(&format!("The job as {form}"), text, file).showing(shown)));
+        let shown = self.state.job.masked(text.trim_end()) + &remarks;
+        self.state.dialog = Some(Dialog::Pager(Pager::new(&format!("The job as {form}"), text, file).showing(shown)));
     }
 
     pub(super) fn too_long_to_copy(&mut self, text: String) {
         let said =
             format!("At {}, that is too long to copy through the terminal.", bytesize::ByteSize(text.len() as u64));
-        let write = Choice::AskToWrite { name: "value.txt", content: Content::Bytes(text.into()) };
-        self.desk.dialog =
+        let write = Choice::AskToWrite { name: "value.txt", content: FileContent::Bytes(text.into()) };
+        self.state.dialog =
             Question::ask("Copy", said, vec![('y', "Write it to a file", write), ('n', "Leave it", Choice::Nothing)]);
     }
 
-    pub(super) fn ask_to_overwrite(&mut self, path: PathBuf, content: Content) {
+    pub(super) fn ask_to_overwrite(&mut self, path: PathBuf, content: FileContent) {
         let text = format!("{} exists already. Replace it?", path.display());
         let answers = vec![
             ('y', "Replace it", Choice::Write { path, content, overwrite: true }),
             ('n', "Leave it", Choice::Nothing),
         ];
-        self.desk.dialog = Question::ask("Write a file", text, answers);
+        self.state.dialog = Question::ask("Write a file", text, answers);
     }
 }

@@ -7,20 +7,20 @@ use ratatui::text::{Line, Span};
 
 use super::Workbench;
 use crate::tui::action::Action;
-use crate::tui::desk::{Notice, Tone};
-use crate::tui::layout::{Pane, Shape};
-use crate::tui::widgets::{Canvas, Target, below, beyond, cells, split_bottom, wrap};
+use crate::tui::job_state::{Notice, Tone};
+use crate::tui::layout::{Pane, PaneLayout};
+use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, cells, split_bottom, wrap};
 
 impl Workbench {
     /// Drawing changes only what depends on the size of the screen: scrolling, and what a click would hit.
     /// Returns the place of the text cursor, if there is one.
     pub fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
         let screen = buffer.area;
-        let (keymap, theme) = (self.desk.settings.keymap.clone(), self.desk.settings.theme);
+        let (keymap, theme) = (self.state.settings.keymap.clone(), self.state.settings.theme);
         let mut canvas = Canvas { buffer, theme, keymap: &keymap, cursor: None, targets: Vec::new() };
 
         let (rest, footer) = split_bottom(below(screen, 1), (screen.height >= 6).into());
-        let (sign, style, text) = match (&self.desk.notice, self.suggestion()) {
+        let (sign, style, text) = match (&self.state.notice, self.suggestion()) {
             (Some(Notice { tone: Tone::Bad, text, .. }), _) => {
                 (Span::styled(Tone::Bad.sign(), theme.bad), theme.bad.not_bold(), text.clone())
             }
@@ -31,7 +31,7 @@ impl Workbench {
             (Some(Notice { tone, text, .. }), _) => {
                 (Span::styled(tone.sign(), tone.style(&theme)), Style::new(), text.clone())
             }
-            (None, _) if let Some(mistake) = self.url.mistake(&self.desk.job, self.at_url) => {
+            (None, _) if let Some(mistake) = self.url.mistake(&self.state.job, self.at_url) => {
                 (Span::styled(Tone::Warning.sign(), theme.warning), theme.warning.not_bold(), mistake)
             }
             (None, Some(text)) => (Span::styled("→", theme.accent), Style::new(), text),
@@ -43,10 +43,10 @@ impl Workbench {
             split_bottom(rest, cells(lines.len()).max((screen.height >= 10).into()).min(rest.height / 2));
 
         // With only a file to look at, the request and the log would be empty boxes.
-        let viewing = self.response.body().is_some() && self.desk.job.is_blank();
-        self.shape = match Shape::fitting(screen) {
-            _ if self.zoomed => Shape::Zoomed,
-            Shape::Spread if viewing => Shape::Stacked,
+        let viewing = self.response.body().is_some() && self.state.job.is_blank();
+        self.shape = match PaneLayout::fitting(screen) {
+            _ if self.zoomed => PaneLayout::Zoomed,
+            PaneLayout::Spread if viewing => PaneLayout::Stacked,
             shape => shape,
         };
         let [request, response, selector, log] = self.shape.areas(panes, self.front);
@@ -55,24 +55,24 @@ impl Workbench {
             &mut canvas,
             Rect { height: screen.height.min(1), ..screen },
             self.at_url,
-            &self.desk.job,
+            &self.state.job,
             self.request.value_of(&self.url.field.text()),
         );
-        self.request.draw(&mut canvas, request, focused == Some(Pane::Request), &self.desk.job);
+        self.request.draw(&mut canvas, request, focused == Some(Pane::Request), &self.state.job);
         self.response.draw(
             &mut canvas,
             response,
             focused == Some(Pane::Response),
-            &self.desk,
-            self.log.latest(&self.desk),
+            &self.state,
+            self.log.latest(&self.state),
         );
         self.selector.draw(&mut canvas, selector, focused == Some(Pane::Selector));
-        self.log.draw(&mut canvas, log, focused == Some(Pane::Log), &self.desk);
+        self.log.draw(&mut canvas, log, focused == Some(Pane::Log), &self.state);
 
         canvas.line(beyond(news, 1), sign);
         canvas.lines(beyond(news, 3), lines.into_iter().map(|line| Line::styled(line, style)));
         self.draw_footer(&mut canvas, footer);
-        if let Some(dialog) = &mut self.desk.dialog {
+        if let Some(dialog) = &mut self.state.dialog {
             canvas.cursor = None;
             canvas.buffer.content.iter_mut().for_each(|cell| _ = cell.set_style(Style::reset().patch(theme.border)));
             dialog.draw(&mut canvas, screen);
@@ -107,7 +107,7 @@ impl Workbench {
         let mut rest = beyond(area, 1);
         for (action, key, label, _) in hints {
             let after = canvas.line(rest, Span::styled(key, canvas.theme.accent) + Span::raw(format!(" {label}")));
-            canvas.targets.push((Rect { width: after.x - rest.x, ..rest }, Target::Act(action)));
+            canvas.targets.push((Rect { width: after.x - rest.x, ..rest }, ClickTarget::Act(action)));
             rest = beyond(after, 3);
         }
     }

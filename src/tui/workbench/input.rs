@@ -8,7 +8,7 @@ use crate::tui::action::{Action, Scope};
 use crate::tui::dialogs::{Choice, Dialog};
 use crate::tui::keymap::Key;
 use crate::tui::layout::Pane;
-use crate::tui::widgets::Target;
+use crate::tui::widgets::ClickTarget;
 use crate::tui::widgets::field::{TextField, with_newlines};
 
 const LINES_PER_NOTCH: isize = 3;
@@ -17,11 +17,11 @@ impl Workbench {
     pub(super) fn input(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.desk.notice = None;
+                self.state.notice = None;
                 self.press(key.into());
             }
             Event::Paste(text) => {
-                self.desk.notice = None;
+                self.state.notice = None;
                 self.paste(&text);
             }
             Event::Mouse(mouse) => self.mouse(mouse),
@@ -32,7 +32,7 @@ impl Workbench {
     /// The text field that has the cursor.
     pub(super) fn field(&mut self) -> Option<&mut TextField> {
         let focused = self.focused();
-        match (&mut self.desk.dialog, focused) {
+        match (&mut self.state.dialog, focused) {
             (Some(dialog), _) => dialog.field(),
             (None, None) => Some(&mut self.url.field),
             (None, Some(Pane::Request)) => self.request.field(),
@@ -44,10 +44,10 @@ impl Workbench {
 
     fn typed(&mut self) {
         let focused = self.focused();
-        match (&mut self.desk.dialog, focused) {
+        match (&mut self.state.dialog, focused) {
             (Some(dialog), _) => dialog.typed(),
-            (None, None) => self.url.typed(&mut self.desk),
-            (None, Some(Pane::Request)) => self.request.typed(&mut self.desk.job),
+            (None, None) => self.url.typed(&mut self.state),
+            (None, Some(Pane::Request)) => self.request.typed(&mut self.state.job),
             (None, Some(Pane::Response | Pane::Selector | Pane::Log)) => {}
         }
     }
@@ -62,8 +62,8 @@ impl Workbench {
         let scopes: Vec<_> = [Scope::Anywhere, Scope::Panes].into_iter().chain(self.scope()).collect();
         // However the keys are bound, Enter ends a line of text.
         let enters = key.code == KeyCode::Enter && self.field().is_some();
-        let action = if enters { Some(Action::Open) } else { self.desk.settings.keymap.action(key, &scopes) };
-        match (&mut self.desk.dialog, action) {
+        let action = if enters { Some(Action::Open) } else { self.state.settings.keymap.action(key, &scopes) };
+        match (&mut self.state.dialog, action) {
             (None, Some(action)) | (_, Some(action @ Action::Suspend)) => self.act(action),
             (Some(dialog), action) => {
                 let choice = dialog.press(Some(key), action);
@@ -80,20 +80,20 @@ impl Workbench {
 
     fn close_dialog(&mut self, choice: Option<Choice>) {
         if let Some(choice) = choice {
-            self.desk.dialog = None;
+            self.state.dialog = None;
             self.choose(choice);
         }
     }
 
     fn paste(&mut self, text: &str) {
-        let free = self.field().is_none() && self.desk.dialog.is_none();
-        if (free || (self.at_url && self.desk.dialog.is_none())) && convert::is_curl(text) {
-            return self.url.import(&with_newlines(text), &mut self.desk);
+        let free = self.field().is_none() && self.state.dialog.is_none();
+        if (free || (self.at_url && self.state.dialog.is_none())) && convert::is_curl(text) {
+            return self.url.import(&with_newlines(text), &mut self.state);
         }
         if free && self.front == Pane::Request {
-            self.request.begin_typing(&self.desk.job);
+            self.request.begin_typing(&self.state.job);
         }
-        let at_url = self.at_url && self.desk.dialog.is_none();
+        let at_url = self.at_url && self.state.dialog.is_none();
         if let Some(field) = self.field() {
             field.paste(if at_url { text.trim() } else { text });
             self.typed();
@@ -112,18 +112,18 @@ impl Workbench {
             MouseEventKind::ScrollDown => Action::Down,
             MouseEventKind::Down(MouseButton::Left) => {
                 let target = under.next();
-                self.desk.notice = None;
+                self.state.notice = None;
                 return target.into_iter().for_each(|target| self.click(target));
             }
             _ => return,
         };
-        let pane = under.find_map(|target| if let Target::Pane(pane) = target { Some(pane) } else { None });
+        let pane = under.find_map(|target| if let ClickTarget::Pane(pane) = target { Some(pane) } else { None });
         let lines = if action == Action::Up { -LINES_PER_NOTCH } else { LINES_PER_NOTCH };
-        if self.desk.dialog.is_none() && pane == Some(Pane::Response) && self.response.scroll_body(lines) {
+        if self.state.dialog.is_none() && pane == Some(Pane::Response) && self.response.scroll_body(lines) {
             return;
         }
         for _ in 0..LINES_PER_NOTCH {
-            match (&mut self.desk.dialog, pane) {
+            match (&mut self.state.dialog, pane) {
                 (Some(dialog @ (Dialog::Pager(_) | Dialog::Picker(_))), _) => _ = dialog.press(None, Some(action)),
                 (None, Some(pane)) => self.act_in(pane, action),
                 _ => {}
@@ -131,29 +131,29 @@ impl Workbench {
         }
     }
 
-    fn click(&mut self, target: Target) {
+    fn click(&mut self, target: ClickTarget) {
         let typing_in = self.focused().filter(|_| self.field().is_some());
-        match (target, &mut self.desk.dialog) {
-            (Target::DialogItem(index), Some(dialog)) => {
+        match (target, &mut self.state.dialog) {
+            (ClickTarget::DialogItem(index), Some(dialog)) => {
                 let choice = dialog.click(index);
                 self.close_dialog(choice);
             }
-            (Target::DialogItem(_), None) | (_, Some(_)) => {}
-            (Target::InputRow(row), None) => self.desk.job.row = row,
-            (Target::Act(action), None) => self.act(action),
-            (Target::Pane(pane), None) if typing_in == Some(pane) => {}
-            (Target::Pane(pane), None) => self.focus(pane),
-            (Target::Tab(pane, tab), None) => {
+            (ClickTarget::DialogItem(_), None) | (_, Some(_)) => {}
+            (ClickTarget::InputRow(row), None) => self.state.job.row = row,
+            (ClickTarget::Act(action), None) => self.act(action),
+            (ClickTarget::Pane(pane), None) if typing_in == Some(pane) => {}
+            (ClickTarget::Pane(pane), None) => self.focus(pane),
+            (ClickTarget::Tab(pane, tab), None) => {
                 self.focus(pane);
                 match pane {
-                    Pane::Request => self.request.show_tab(tab, &self.desk.job),
+                    Pane::Request => self.request.show_tab(tab, &self.state.job),
                     _ => self.response.show_tab(tab),
                 }
             }
-            (Target::Item(pane, index), None) => {
+            (ClickTarget::Item(pane, index), None) => {
                 self.focus(pane);
                 match pane {
-                    Pane::Request => self.request.click(index, &mut self.desk),
+                    Pane::Request => self.request.click(index, &mut self.state),
                     Pane::Response => self.response.click(index),
                     Pane::Selector => {
                         self.selector.go_to(index).into_iter().for_each(|node| self.response.reveal(node))

@@ -1,10 +1,10 @@
 //! The workbench's state, and `update`: a message in, effects out, and no I/O but reading the files a job extends.
 
 mod actions;
+mod activity;
 mod choices;
 mod draw;
-mod errands;
-mod guide;
+mod help;
 mod input;
 
 use std::path::PathBuf;
@@ -14,9 +14,9 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::action::{Action, Scope};
-use super::desk::{Desk, Tone};
-use super::job::Editing;
-use super::layout::{Pane, Shape};
+use super::job::JobEditor;
+use super::job_state::{JobState, Tone};
+use super::layout::{Pane, PaneLayout};
 use super::message::{Effect, Ending, Message};
 use super::panes::log::{Exchange, LogPane};
 use super::panes::request::RequestPane;
@@ -24,10 +24,10 @@ use super::panes::response::ResponsePane;
 use super::panes::selector::SelectorPane;
 use super::panes::url::UrlLine;
 use super::settings::Settings;
-use super::widgets::Target;
+use super::widgets::ClickTarget;
 
 pub struct Workbench {
-    pub desk: Desk,
+    pub state: JobState,
     url: UrlLine,
     request: RequestPane,
     response: ResponsePane,
@@ -44,16 +44,16 @@ pub struct Workbench {
     /// The revision of the job that the panes last caught up with.
     seen: Option<u64>,
     /// As last drawn.
-    shape: Shape,
-    targets: Vec<(Rect, Target)>,
+    shape: PaneLayout,
+    targets: Vec<(Rect, ClickTarget)>,
 }
 
 impl Workbench {
-    pub fn new(settings: Settings, job: Editing) -> Self {
+    pub fn new(settings: Settings, job: JobEditor) -> Self {
         let at_url = job.path().is_none();
         let effects = job.file().map(|file| Effect::Watch(file.to_owned())).into_iter().collect();
         let mut workbench = Self {
-            desk: Desk {
+            state: JobState {
                 settings,
                 job,
                 activity: None,
@@ -74,11 +74,11 @@ impl Workbench {
             examples: None,
             last_exchange: None,
             seen: None,
-            shape: Shape::Stacked,
+            shape: PaneLayout::Stacked,
             targets: Vec::new(),
         };
         // A job with mistakes opens at the first.
-        if !workbench.desk.job.mistakes().is_empty() {
+        if !workbench.state.job.mistakes().is_empty() {
             workbench.catch_up();
             workbench.checked();
         }
@@ -86,57 +86,57 @@ impl Workbench {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.desk.activity.is_some()
+        self.state.activity.is_some()
     }
 
     pub fn update(&mut self, message: Message, now: Timestamp) -> Vec<Effect> {
-        self.desk.now = now;
+        self.state.now = now;
         match message {
             Message::Input(event) => self.input(event),
             Message::Resized | Message::Tick => {}
-            Message::Suspend => self.desk.effects.push(Effect::Suspend),
-            Message::Ended(signal) => self.desk.effects.push(Effect::End(Ending::Signal(signal))),
-            Message::Crashed(report) => self.desk.effects.push(Effect::End(Ending::Crash(report))),
+            Message::Suspend => self.state.effects.push(Effect::Suspend),
+            Message::Ended(signal) => self.state.effects.push(Effect::End(Ending::Signal(signal))),
+            Message::Crashed(report) => self.state.effects.push(Effect::End(Ending::Crash(report))),
             Message::Heard { activity, event } => self.heard(activity, *event),
             Message::Finished { activity, finish } => self.finished(activity, finish),
             Message::Read { ticket, body } => self.response.read(ticket, body),
-            Message::Reviewed(review) => self.request.reviewed(review, &mut self.desk.job),
+            Message::Reviewed(review) => self.request.reviewed(review, &mut self.state.job),
             Message::Selected { ticket, selection } => {
                 if let Some(marks) = self.selector.selected(ticket, selection) {
                     self.response.mark(marks);
                 }
             }
-            Message::Found { ticket, hit } => self.response.found(ticket, hit, &mut self.desk),
+            Message::Found { ticket, hit } => self.response.found(ticket, hit, &mut self.state),
             Message::Tabulated { ticket, table } => self.response.records.tabulated(ticket, table),
-            Message::Record { text, copy: true } => self.desk.copy("the record", text),
-            Message::Record { text, copy: false } => self.desk.show("Record", text),
+            Message::Record { text, copy: true } => self.state.copy("the record", text),
+            Message::Record { text, copy: false } => self.state.show("Record", text),
             Message::Listed(jobs) => self.listed(jobs),
             Message::Fetched { store, grid } => self.response.records.fetched(&store, grid),
             Message::Saved(save, saved) => self.saved(save, saved),
             Message::Opened { path, text } => self.opened(path, text),
             Message::OnDisk { path, text } => self.changed_on_disk(&path, text),
-            Message::Edited { key: None, text } => self.desk.job.replace(text, None),
+            Message::Edited { key: None, text } => self.state.job.replace(text, None),
             Message::Edited { key: Some(key), text } => self.set(key, &text),
             Message::Exported(form, exported) => self.exported(form, exported),
             Message::TooLongToCopy(text) => self.too_long_to_copy(text),
             Message::InTheWay { path, content } => self.ask_to_overwrite(path, content),
-            Message::Told(tone, text) => self.desk.tell(tone, text),
+            Message::Told(tone, text) => self.state.tell(tone, text),
         }
         self.catch_up();
-        std::mem::take(&mut self.desk.effects)
+        std::mem::take(&mut self.state.effects)
     }
 
     /// Brings each pane in line with the job and the response, whoever changed them.
     fn catch_up(&mut self) {
-        let revision = Some(self.desk.job.revision());
+        let revision = Some(self.state.job.revision());
         if std::mem::replace(&mut self.seen, revision) != revision {
-            self.url.follow(&self.desk.job);
-            self.request.follow(&self.desk.job);
-            self.selector.follow(&self.desk.job);
+            self.url.follow(&self.state.job);
+            self.request.follow(&self.state.job);
+            self.selector.follow(&self.state.job);
         }
-        self.request.catch_up(&mut self.desk, self.response.document());
-        self.response.catch_up(&mut self.desk);
-        if self.selector.catch_up(&mut self.desk, self.response.document()) {
+        self.request.catch_up(&mut self.state, self.response.document());
+        self.response.catch_up(&mut self.state);
+        if self.selector.catch_up(&mut self.state, self.response.document()) {
             self.response.mark(Default::default());
         }
     }
@@ -153,7 +153,7 @@ impl Workbench {
         self.focus(Pane::Response);
         let text =
             format!("This is a sample API on your own machine. {} lists more examples.", self.key(Action::OpenJob));
-        self.desk.tell(Tone::Plain, text);
+        self.state.tell(Tone::Plain, text);
     }
 
     fn focus(&mut self, pane: Pane) {
@@ -167,7 +167,7 @@ impl Workbench {
     }
 
     fn leave_field(&mut self) {
-        self.request.leave_field(&self.desk.job);
+        self.request.leave_field(&self.state.job);
         self.response.leave_field();
         self.selector.typing = false;
     }
@@ -184,12 +184,12 @@ impl Workbench {
 
     /// Gives a key of the job a text, and says so if the job can't take it.
     fn set(&mut self, key: &str, text: &str) {
-        if let Err(cause) = self.desk.job.set(&key.split('.').collect::<Vec<_>>(), Some(text.into()), None) {
-            self.desk.tell(Tone::Bad, cause);
+        if let Err(cause) = self.state.job.set(&key.split('.').collect::<Vec<_>>(), Some(text.into()), None) {
+            self.state.tell(Tone::Bad, cause);
         }
     }
 
     fn key(&self, action: Action) -> String {
-        self.desk.key(action)
+        self.state.key(action)
     }
 }

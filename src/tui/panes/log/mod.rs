@@ -1,6 +1,6 @@
 //! The Log pane: a line for each attempt, and the progress of a run in its border.
 
-mod history;
+mod lines;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,20 +9,20 @@ use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use self::history::Entry;
-pub use self::history::{Exchange, History};
+use self::lines::LogEntry;
+pub use self::lines::{Exchange, LogLines};
 use crate::event::Progress;
 use crate::text::{counted, grouped, span};
 use crate::tui::action::Action;
-use crate::tui::desk::{Desk, Tone};
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::scroll::Scroll;
-use crate::tui::widgets::{Canvas, Heading, Target, cells, split_bottom, wrap};
+use crate::tui::widgets::{Canvas, ClickTarget, Heading, cells, split_bottom, wrap};
 
 #[derive(Debug, Default)]
 pub struct LogPane {
-    pub history: History,
+    pub lines: LogLines,
     /// Of the run that is under way.
     pub progress: Option<Progress>,
     /// The line that the cursor is on. Without one, the log follows its end.
@@ -35,9 +35,9 @@ pub struct LogPane {
 
 impl LogPane {
     /// The lines that pass the filter, and the cursor's place among them.
-    fn listed(&self) -> (Vec<&Entry>, usize) {
+    fn listed(&self) -> (Vec<&LogEntry>, usize) {
         let entries: Vec<_> =
-            self.history.entries.iter().filter(|entry| entry.is_trouble() || !self.only_trouble).collect();
+            self.lines.entries.iter().filter(|entry| entry.is_trouble() || !self.only_trouble).collect();
         let at = self.held.map_or(entries.len(), |id| entries.partition_point(|entry| entry.id < id));
         let at = at.min(entries.len().saturating_sub(1));
         (entries, at)
@@ -53,15 +53,15 @@ impl LogPane {
     }
 
     /// Returns the exchange that the user asks to see.
-    pub fn act(&mut self, action: Action, desk: &mut Desk) -> Option<Arc<Exchange>> {
+    pub fn act(&mut self, action: Action, state: &mut JobState) -> Option<Arc<Exchange>> {
         let (entries, at) = self.listed();
         match action {
             Action::Filter => self.only_trouble = !self.only_trouble,
-            Action::Copy => desk.copy("the line", entries.get(at)?.words(None)),
+            Action::Copy => state.copy("the line", entries.get(at)?.words(None)),
             Action::Open => match &entries.get(at)?.attempt {
                 Some(attempt) if attempt.exchange.is_some() => return attempt.exchange.clone(),
-                Some(_) => desk.tell(Tone::Warning, "That body was dropped to save memory; the log keeps the newest."),
-                None => desk.show("Log", entries.get(at)?.words(None)),
+                Some(_) => state.tell(Tone::Warning, "That body was dropped to save memory; the log keeps the newest."),
+                None => state.show("Log", entries.get(at)?.words(None)),
             },
             _ => {
                 let len = entries.len();
@@ -74,9 +74,9 @@ impl LogPane {
         None
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, desk: &Desk) {
-        let (theme, now) = (canvas.theme, desk.activity.as_ref().map(|_| desk.now));
-        let inside = canvas.pane(area, Pane::Log, focused, Heading::status(self.status(area, desk, &theme)));
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, state: &JobState) {
+        let (theme, now) = (canvas.theme, state.activity.as_ref().map(|_| state.now));
+        let inside = canvas.pane(area, Pane::Log, focused, Heading::status(self.status(area, state, &theme)));
         let mut scroll = self.scroll;
         let (entries, at) = self.listed();
         if self.only_trouble {
@@ -129,28 +129,28 @@ impl LogPane {
             line += Span::styled(entry.words(now), entry.tone.style(&theme).not_bold());
             let rest = canvas.gutter(row, here);
             canvas.line(rest, line);
-            canvas.targets.push((row, Target::Item(Pane::Log, index)));
+            canvas.targets.push((row, ClickTarget::Item(Pane::Log, index)));
         }
         self.scroll = scroll;
     }
 
     /// The latest line, in short, for where the pane itself is out of sight.
-    pub fn latest(&self, desk: &Desk) -> Option<(String, Tone)> {
-        let entry = self.history.entries.last()?;
+    pub fn latest(&self, state: &JobState) -> Option<(String, Tone)> {
+        let entry = self.lines.entries.last()?;
         let status = entry.attempt.as_ref().and_then(|attempt| attempt.status);
         let status = status.map(|status| format!("{} · ", status.as_u16())).unwrap_or_default();
-        Some((status + entry.words(desk.activity.as_ref().map(|_| desk.now)).trim_end(), entry.tone))
+        Some((status + entry.words(state.activity.as_ref().map(|_| state.now)).trim_end(), entry.tone))
     }
 
-    fn status(&self, area: Rect, desk: &Desk, theme: &Theme) -> Line<'static> {
-        let attempts = self.history.entries.iter().rev().filter_map(|entry| entry.attempt.as_ref());
+    fn status(&self, area: Rect, state: &JobState, theme: &Theme) -> Line<'static> {
+        let attempts = self.lines.entries.iter().rev().filter_map(|entry| entry.attempt.as_ref());
         let mut times: Vec<_> =
             attempts.take(if area.width >= 110 { 16 } else { 7 }).map(|attempt| attempt.elapsed).collect();
         times.reverse();
         let spark = Span::styled(sparkline(&times), theme.focus);
-        match (self.progress, &desk.activity, self.latest(desk)) {
+        match (self.progress, &state.activity, self.latest(state)) {
             (Some(progress), Some(activity), _) => {
-                let elapsed = desk.now.duration_since(activity.started).unsigned_abs();
+                let elapsed = state.now.duration_since(activity.started).unsigned_abs();
                 let room = usize::from(area.width).saturating_sub(26 + times.len());
                 Span::styled(bar(progress), theme.good)
                     + Span::raw(format!("{} ", figures(progress, elapsed, room)))

@@ -4,25 +4,25 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::form::{Edit, Form};
+use super::form::{Edit, FormView};
 use super::line::{FormLine, Part};
 use crate::job::Mistake;
 use crate::job::fields::Kind;
 use crate::text::excerpt;
-use crate::tui::job::{Editing, plain};
+use crate::tui::job::{JobEditor, secrets};
 use crate::tui::layout::Pane;
-use crate::tui::widgets::{Canvas, Target, below, beyond, narrowed, split_bottom};
+use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, narrowed, split_bottom};
 use crate::tui::work::review::Review;
 
 /// What a form shows of the job beside its keys.
-pub struct Sight<'a> {
-    pub job: &'a Editing,
+pub struct FormContext<'a> {
+    pub job: &'a JobEditor,
     pub review: &'a Review,
     pub mistakes: &'a [&'a Mistake],
     pub focused: bool,
 }
 
-impl Sight<'_> {
+impl FormContext<'_> {
     fn mistake(&self, line: &FormLine) -> Option<&Mistake> {
         let of_field = self.mistakes.iter().filter(|mistake| mistake.key.as_ref() == Some(&line.field.key));
         let entry = line.entry(self.job.tree());
@@ -42,7 +42,7 @@ impl Sight<'_> {
 
     fn hidden(&self, line: &FormLine, text: &str) -> Vec<std::ops::Range<usize>> {
         let is_sent = ["request", "auth", "network", "vars"].iter().any(|table| line.field.key.starts_with(table));
-        let own = if is_sent { plain::in_value(line.name(), text) } else { Vec::new() };
+        let own = if is_sent { secrets::in_value(line.name(), text) } else { Vec::new() };
         own.into_iter().map(|plain| plain.at).chain(self.job.hidden(text)).collect()
     }
 
@@ -61,8 +61,8 @@ impl Sight<'_> {
     }
 }
 
-impl Form {
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, sight: &Sight) {
+impl FormView {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, context: &FormContext) {
         let help_lines = if area.height < 6 {
             0
         } else if area.width < 60 {
@@ -72,12 +72,12 @@ impl Form {
         };
         let (list, help) = split_bottom(area, help_lines.min(area.height / 2));
         if let Some(line) = self.lines.get(self.at) {
-            self.draw_help(canvas, beyond(below(help, 1), 1), line, sight);
+            self.draw_help(canvas, beyond(below(help, 1), 1), line, context);
         }
         if let Some(Edit { line, field, .. }) = self.edit.as_mut().filter(|edit| edit.field.is_multiline()) {
             canvas.line(beyond(list, 1), Span::styled(&line.field.key, canvas.theme.accent));
-            return field.draw(canvas, beyond(below(list, 1), 1), Style::new(), sight.focused, &|text| {
-                sight.hidden(line, text)
+            return field.draw(canvas, beyond(below(list, 1), 1), Style::new(), context.focused, &|text| {
+                context.hidden(line, text)
             });
         }
         // Each line, after a heading where it begins another table of the file.
@@ -97,7 +97,7 @@ impl Form {
         let labels = labels.clamp(12, 26).min(usize::from(list.width) * 9 / 20) as u16;
         for (row, place) in rows[shown].iter().zip(list.rows()) {
             match *row {
-                Ok(index) => self.draw_line(canvas, place, index, labels, sight),
+                Ok(index) => self.draw_line(canvas, place, index, labels, context),
                 Err(table) => {
                     _ = canvas.line(beyond(place, 1), Span::styled(format!("[{table}]"), canvas.theme.border))
                 }
@@ -105,11 +105,11 @@ impl Form {
         }
     }
 
-    fn draw_line(&mut self, canvas: &mut Canvas, place: Rect, index: usize, labels: u16, sight: &Sight) {
-        let (theme, line, here) = (canvas.theme, &self.lines[index], sight.focused && index == self.at);
-        canvas.targets.push((place, Target::Item(Pane::Request, index)));
+    fn draw_line(&mut self, canvas: &mut Canvas, place: Rect, index: usize, labels: u16, context: &FormContext) {
+        let (theme, line, here) = (canvas.theme, &self.lines[index], context.focused && index == self.at);
+        canvas.targets.push((place, ClickTarget::Item(Pane::Request, index)));
         let rest = canvas.gutter(place, here);
-        let (text, wrong) = (line.text(sight.job.tree()), sight.mistake(line).is_some());
+        let (text, wrong) = (line.text(context.job.tree()), context.mistake(line).is_some());
         let edit = self.edit.as_mut().filter(|_| here);
         let style = match line.part {
             _ if here && edit.is_none() => theme.cursor,
@@ -131,18 +131,18 @@ impl Form {
                 value = canvas.line(value, Span::styled("name: ", theme.faint));
             }
             let hidden = |text: &str| match text.split_once(": ").or(text.split_once('=')).filter(|_| *naming) {
-                Some((name, typed)) => plain::in_value(name, typed)
+                Some((name, typed)) => secrets::in_value(name, typed)
                     .into_iter()
                     .map(|plain| text.len() - typed.len() + plain.at.start..text.len())
                     .collect(),
                 None if *naming => Vec::new(),
-                None => sight.hidden(line, text),
+                None => context.hidden(line, text),
             };
             return field.draw(canvas, value, Style::new().bold(), true, &hidden);
         }
         let shown = match text {
             _ if line.adds() => Line::styled("+ add", theme.faint),
-            None if line.field.key == "request.method" => Line::styled(sight.job.method(), theme.faint),
+            None if line.field.key == "request.method" => Line::styled(context.job.method(), theme.faint),
             None => Line::styled(if line.field.default.is_empty() { "—" } else { line.field.default }, theme.faint),
             Some(text) => {
                 let style = match line.field.kind {
@@ -151,22 +151,22 @@ impl Form {
                     Kind::Bool | Kind::Choice(_) | Kind::TableOf(_) => theme.literal,
                     _ => theme.string,
                 };
-                let live = sight.live(line).map(|live| format!(" → {live}")).unwrap_or_default();
-                Span::styled(sight.shown(line, &text), style) + Span::styled(live, theme.faint)
+                let live = context.live(line).map(|live| format!(" → {live}")).unwrap_or_default();
+                Span::styled(context.shown(line, &text), style) + Span::styled(live, theme.faint)
             }
         };
         canvas.line(value, shown);
     }
 
-    fn draw_help(&self, canvas: &mut Canvas, area: Rect, line: &FormLine, sight: &Sight) {
+    fn draw_help(&self, canvas: &mut Canvas, area: Rect, line: &FormLine, context: &FormContext) {
         let theme = canvas.theme;
         let refusal = self.edit.as_ref().and_then(|edit| edit.refusal.clone());
-        if let Some(wrong) = refusal.or_else(|| sight.mistake(line).map(|mistake| sight.job.describe(mistake))) {
+        if let Some(wrong) = refusal.or_else(|| context.mistake(line).map(|mistake| context.job.describe(mistake))) {
             canvas.paragraph(area, &wrong, theme.bad.not_bold());
             return;
         }
         let rest = canvas.paragraph(area, line.field.help, theme.faint);
-        if let Some(live) = sight.live(line) {
+        if let Some(live) = context.live(line) {
             canvas.paragraph(rest, &format!("→ {live}"), Style::new());
         }
     }

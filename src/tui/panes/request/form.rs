@@ -3,17 +3,17 @@
 use ratatui_textarea::CursorMove;
 
 use super::line::{FormLine, Part, as_toml, lines};
-use super::tabs::Tab;
+use super::tabs::RequestTab;
 use crate::job::fields::Kind;
 use crate::tui::action::Action;
-use crate::tui::desk::{Desk, Tone};
 use crate::tui::dialogs::{Choice, Dialog, Item, Picker};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 
 #[derive(Default)]
-pub struct Form {
+pub struct FormView {
     pub lines: Vec<FormLine>,
     /// An index into `lines`.
     pub at: usize,
@@ -31,13 +31,13 @@ pub struct Edit {
     pub refusal: Option<String>,
 }
 
-impl Form {
-    pub fn of(tab: Tab, job: &Editing) -> Self {
+impl FormView {
+    pub fn of(tab: RequestTab, job: &JobEditor) -> Self {
         Self { lines: lines(tab, job.tree()), ..Self::default() }
     }
 
     /// Lines come and go with the job; the cursor keeps to its own.
-    pub fn follow(&mut self, tab: Tab, job: &Editing) {
+    pub fn follow(&mut self, tab: RequestTab, job: &JobEditor) {
         let current = self.edit.as_ref().map(|edit| &edit.line).or(self.lines.get(self.at)).cloned();
         self.lines = lines(tab, job.tree());
         // A new item of a list is not in the job until it parses.
@@ -53,18 +53,20 @@ impl Form {
         self.lines.iter().position(|other| other.field.key == line.field.key && other.part == line.part)
     }
 
-    pub fn act(&mut self, action: Action, desk: &mut Desk) {
+    pub fn act(&mut self, action: Action, state: &mut JobState) {
         let Some(line) = self.lines.get(self.at).cloned() else { return };
         let outcome = match (action, &self.edit) {
-            (Action::Open, Some(_)) => self.finish(desk).map(drop),
-            (Action::Open | Action::Toggle, None) => self.open(line, action == Action::Toggle, desk),
-            (Action::Clear, _) if !line.adds() => line.clear(&mut desk.job),
+            (Action::Open, Some(_)) => self.finish(state).map(drop),
+            (Action::Open | Action::Toggle, None) => self.open(line, action == Action::Toggle, state),
+            (Action::Clear, _) if !line.adds() => line.clear(&mut state.job),
             (Action::Rename, _) if matches!(line.part, Part::Named(_)) => {
                 self.edit = Some(Edit { field: TextField::line(line.name()), line, naming: true, refusal: None });
                 Ok(())
             }
             (Action::Copy, _) => {
-                line.text(desk.job.tree()).into_iter().for_each(|text| desk.copy("the value", desk.job.masked(&text)));
+                line.text(state.job.tree())
+                    .into_iter()
+                    .for_each(|text| state.copy("the value", state.job.masked(&text)));
                 Ok(())
             }
             _ => {
@@ -76,13 +78,13 @@ impl Form {
                 Ok(())
             }
         };
-        outcome.unwrap_or_else(|cause| desk.tell(Tone::Bad, cause));
+        outcome.unwrap_or_else(|cause| state.tell(Tone::Bad, cause));
     }
 
-    fn open(&mut self, line: FormLine, steps: bool, desk: &mut Desk) -> Result<(), String> {
-        let tree = desk.job.tree();
+    fn open(&mut self, line: FormLine, steps: bool, state: &mut JobState) -> Result<(), String> {
+        let tree = state.job.tree();
         if let Some(next) = line.next(tree).filter(|_| steps || line.field.kind == Kind::Bool) {
-            return desk.job.set(&line.key(), Some(next), Some(&line.key().join(".")));
+            return state.job.set(&line.key(), Some(next), Some(&line.key().join(".")));
         } else if let Some(words) = line.words() {
             let now = line.text(tree).unwrap_or(line.field.default.into());
             let key: Vec<_> = line.key().into_iter().map(String::from).collect();
@@ -91,15 +93,15 @@ impl Form {
                 .map(|word| Item::new(*word, "", Choice::Set(vec![(key.clone(), (*word).into())])))
                 .collect();
             let at = words.iter().position(|word| word.eq_ignore_ascii_case(&now)).unwrap_or(0);
-            desk.dialog = Some(Dialog::Picker(Picker::new(&key.join("."), items, at).into()));
+            state.dialog = Some(Dialog::Picker(Picker::new(&key.join("."), items, at).into()));
         } else {
-            self.begin_typing(&desk.job);
+            self.begin_typing(&state.job);
         }
         Ok(())
     }
 
     /// Opens the current line's text, if it has one to type in.
-    pub fn begin_typing(&mut self, job: &Editing) {
+    pub fn begin_typing(&mut self, job: &JobEditor) {
         let Some(line) = self.lines.get(self.at).filter(|line| line.words().is_none() && line.field.kind != Kind::Bool)
         else {
             return;
@@ -120,22 +122,22 @@ impl Form {
             });
             (0..2).for_each(|_| field.move_cursor(CursorMove::Back));
         }
-        let tab = Tab::of(&line.field.key);
+        let tab = RequestTab::of(&line.field.key);
         self.edit = Some(Edit { line, field, naming, refusal: None });
         self.follow(tab, job);
     }
 
-    pub fn typed(&mut self, job: &mut Editing) {
+    pub fn typed(&mut self, job: &mut JobEditor) {
         if let Some(edit) = self.edit.as_mut().filter(|edit| !edit.naming) {
             edit.refusal = edit.line.write(&edit.field.text(), job).err();
         }
     }
 
     /// Ends the edit. A new entry goes on from its name to its value, and then this returns true.
-    pub fn finish(&mut self, desk: &mut Desk) -> Result<bool, String> {
+    pub fn finish(&mut self, state: &mut JobState) -> Result<bool, String> {
         let Some(Edit { line, field, naming, refusal }) = self.edit.take() else { return Ok(false) };
-        let (tab, typed) = (Tab::of(&line.field.key), field.text());
-        self.follow(tab, &desk.job);
+        let (tab, typed) = (RequestTab::of(&line.field.key), field.text());
+        self.follow(tab, &state.job);
         if !naming || typed.trim().is_empty() {
             return refusal.map_or(Ok(false), |cause| Err(format!("Not kept. {cause}")));
         }
@@ -144,32 +146,34 @@ impl Form {
             typed.split_once(": ").or(typed.split_once('=')).filter(|_| line.adds() && line.field.kind == Kind::Table);
         let (name, value) = whole.unwrap_or((&typed, ""));
         let named = FormLine { field: line.field, part: Part::Named(name.trim().into()) };
-        match (named.entry(desk.job.tree()), line.entry(desk.job.tree()).filter(|_| !line.adds())) {
+        match (named.entry(state.job.tree()), line.entry(state.job.tree()).filter(|_| !line.adds())) {
             (Some(_), Some(_)) if named.part != line.part => return Err(format!("There is a `{name}` already.")),
             (Some(_), _) => {}
             (None, Some(old)) => {
                 let value = as_toml(old.to_value());
-                desk.job.change(None, |draft| {
+                state.job.change(None, |draft| {
                     draft.set(&named.key(), value);
                     draft.remove(&line.key());
                 })?;
             }
-            (None, None) => named
-                .write(named.words().and_then(|words| words.first().copied()).unwrap_or(value.trim()), &mut desk.job)?,
+            (None, None) => named.write(
+                named.words().and_then(|words| words.first().copied()).unwrap_or(value.trim()),
+                &mut state.job,
+            )?,
         }
-        self.follow(tab, &desk.job);
+        self.follow(tab, &state.job);
         self.at = self.position(&named).unwrap_or(self.at);
         let goes_on = line.adds() && whole.is_none();
-        if goes_on { self.open(named, false, desk).map(|()| true) } else { Ok(false) }
+        if goes_on { self.open(named, false, state).map(|()| true) } else { Ok(false) }
     }
 
     /// Tab: on to the next line, still typing if it was. False at the form's end.
-    pub fn step(&mut self, forward: bool, desk: &mut Desk) -> bool {
+    pub fn step(&mut self, forward: bool, state: &mut JobState) -> bool {
         let was_typing = self.edit.is_some();
-        match self.finish(desk) {
+        match self.finish(state) {
             Ok(true) => return true,
             Ok(false) => {}
-            Err(cause) => desk.tell(Tone::Bad, cause),
+            Err(cause) => state.tell(Tone::Bad, cause),
         }
         let Some(next) =
             self.at.checked_add_signed(if forward { 1 } else { -1 }).filter(|next| *next < self.lines.len())
@@ -178,7 +182,7 @@ impl Form {
         };
         self.at = next;
         if was_typing && !self.lines[next].adds() && self.lines[next].field.kind != Kind::Multiline {
-            self.begin_typing(&desk.job);
+            self.begin_typing(&state.job);
         }
         true
     }

@@ -1,10 +1,10 @@
 //! The lines of a form, made from the description of the job's fields, and how each reads and writes its key.
 
-use super::tabs::Tab;
+use super::tabs::RequestTab;
 use crate::document::Value;
 use crate::job::fields::{Field, Kind};
 use crate::job::{Entry, Item, Tree, toml_of};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 
@@ -23,7 +23,7 @@ pub enum Part {
 }
 
 /// The fields that apply, and any that are set although they don't, so that those can be cleared.
-pub fn lines(tab: Tab, tree: &Tree) -> Vec<FormLine> {
+pub fn lines(tab: RequestTab, tree: &Tree) -> Vec<FormLine> {
     let fields = tab.fields().filter(|field| field.applies(tree) || tree.has(&field.key));
     let with_parts = |field: &'static Field| {
         let parts: Vec<_> = match (field.kind, tree.get(&field.key).map(|entry| &entry.item)) {
@@ -108,7 +108,7 @@ impl FormLine {
     }
 
     /// Gives the key what was typed. A value of the wrong kind is set as text, for the job's own check to explain.
-    pub fn write(&self, typed: &str, job: &mut Editing) -> Result<(), String> {
+    pub fn write(&self, typed: &str, job: &mut JobEditor) -> Result<(), String> {
         let (tree, json) = (job.tree(), Value::parse(typed.as_bytes()));
         let whole = |text: &str| text.trim().parse::<i64>().map_or_else(|_| text.into(), toml_edit::Value::from);
         let value = match (&self.part, self.field.kind) {
@@ -149,7 +149,7 @@ impl FormLine {
     }
 
     /// Unsets the key, or takes the item out of its list.
-    pub fn clear(&self, job: &mut Editing) -> Result<(), String> {
+    pub fn clear(&self, job: &mut JobEditor) -> Result<(), String> {
         if job.draft().get(&self.key()).is_none() && self.entry(job.tree()).is_some() {
             return Err(
                 "That comes from the preset, or from the job that this one extends. A value typed here overrides it."
@@ -193,10 +193,12 @@ mod tests {
             for chooser in fields::all() {
                 let Kind::Choice(words) = chooser.kind else { continue };
                 for word in words {
-                    let mut job = Editing::of_file("a.toml".into(), base.into());
+                    let mut job = JobEditor::of_file("a.toml".into(), base.into());
                     job.set(&chooser.key.split('.').collect::<Vec<_>>(), Some((*word).into()), None).unwrap();
-                    let shown: Vec<_> =
-                        Tab::iter().filter(|tab| *tab != Tab::Job).flat_map(|tab| lines(tab, job.tree())).collect();
+                    let shown: Vec<_> = RequestTab::iter()
+                        .filter(|tab| *tab != RequestTab::Job)
+                        .flat_map(|tab| lines(tab, job.tree()))
+                        .collect();
                     unseen.retain(|key| shown.iter().all(|line| line.field.key != *key));
                 }
             }
@@ -220,7 +222,8 @@ mod tests {
             ("request.body.fields", named(), "{{ id }}", r#""{{ id }}""#),
             ("input.rows", Part::Numbered(0), r#"{"id":1}"#, r#"{"id":1}"#),
         ] {
-            let (mut job, line) = (Editing::of_url("http://h/"), FormLine { field: fields::find(key).unwrap(), part });
+            let (mut job, line) =
+                (JobEditor::of_url("http://h/"), FormLine { field: fields::find(key).unwrap(), part });
             line.write(typed, &mut job).unwrap();
             assert_eq!(line.entry(job.tree()).unwrap().to_value().to_string(), stored);
             assert_eq!(line.text(job.tree()).unwrap(), typed);

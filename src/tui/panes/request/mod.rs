@@ -13,29 +13,29 @@ use ratatui::text::{Line, Span};
 use ratatui_textarea::CursorMove;
 use strum::IntoEnumIterator;
 
-use self::draw_form::Sight;
-use self::form::Form;
-use self::tabs::Tab;
+use self::draw_form::FormContext;
+use self::form::FormView;
+use self::tabs::RequestTab;
 use crate::document::Document;
 use crate::job::Mistake;
 use crate::job::fields::{self, Kind};
 use crate::text::{counted, grouped};
 use crate::tui::action::{Action, Scope};
-use crate::tui::desk::{Desk, Tone};
 use crate::tui::dialogs::{Choice, Item};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::table::Table;
-use crate::tui::widgets::{Canvas, Heading, Target, below, beyond, cells, narrowed, split_bottom, wrap};
+use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed, split_bottom, wrap};
 use crate::tui::work::review::{Question, Review};
 
 #[derive(Default)]
 pub struct RequestPane {
-    tab: Tab,
-    form: Form,
+    tab: RequestTab,
+    form: FormView,
     /// The Input tab's rows, and whether the cursor has gone down into them.
     rows: Table,
     in_rows: bool,
@@ -50,15 +50,15 @@ pub struct RequestPane {
 }
 
 /// Each tab and each field that applies, for the palette.
-pub fn places(job: &Editing) -> impl Iterator<Item = Item> {
-    let tabs = Tab::iter()
+pub fn places(job: &JobEditor) -> impl Iterator<Item = Item> {
+    let tabs = RequestTab::iter()
         .enumerate()
         .map(|(index, tab)| Item::new(format!("{} tab", tab.name()), "", Choice::ShowTab(index)));
     let fields =
         fields::all().iter().filter(|field| field.applies(job.tree()) || !field.key.starts_with("auth.request."));
     tabs.chain(fields.map(|field| {
         Item::new(
-            format!("{} › {}", Tab::of(&field.key).name(), field.label),
+            format!("{} › {}", RequestTab::of(&field.key).name(), field.label),
             &field.key,
             Choice::ShowField(&field.key),
         )
@@ -66,15 +66,15 @@ pub fn places(job: &Editing) -> impl Iterator<Item = Item> {
 }
 
 impl RequestPane {
-    pub fn follow(&mut self, job: &Editing) {
+    pub fn follow(&mut self, job: &JobEditor) {
         self.form.follow(self.tab, job);
         if self.source.text() != job.text() || !self.source.is_multiline() {
             self.source = TextField::lines(job.text());
         }
     }
 
-    pub fn catch_up(&mut self, desk: &mut Desk, document: Option<&Arc<Document>>) {
-        let (revision, row) = (desk.job.revision(), desk.job.row);
+    pub fn catch_up(&mut self, state: &mut JobState, document: Option<&Arc<Document>>) {
+        let (revision, row) = (state.job.revision(), state.job.row);
         let address = |document: Option<&Arc<Document>>| document.map(Arc::as_ptr);
         if self
             .asked
@@ -83,20 +83,20 @@ impl RequestPane {
         {
             return;
         }
-        (self.asked, self.ticket) = (Some((revision, row, document.cloned())), desk.ticket());
-        match desk.job.checked() {
-            Some(job) => desk.effects.push(Effect::Review(Question {
+        (self.asked, self.ticket) = (Some((revision, row, document.cloned())), state.ticket());
+        match state.job.checked() {
+            Some(job) => state.effects.push(Effect::Review(Question {
                 ticket: self.ticket,
                 job,
                 row,
                 document: document.cloned(),
-                secrets: desk.job.secrets(),
+                secrets: state.job.secrets(),
             })),
             None => (self.review.preview, self.review.mistakes) = Default::default(),
         }
     }
 
-    pub fn reviewed(&mut self, review: Review, job: &mut Editing) {
+    pub fn reviewed(&mut self, review: Review, job: &mut JobEditor) {
         if review.ticket == self.ticket {
             job.row = job.row.min(review.rows.len.saturating_sub(1));
             if matches!(review.preview, Some(Ok(_))) {
@@ -121,20 +121,20 @@ impl RequestPane {
     }
 
     pub fn scope(&self) -> Option<Scope> {
-        (!matches!(self.tab, Tab::Preview | Tab::Job)).then_some(Scope::Form)
+        (!matches!(self.tab, RequestTab::Preview | RequestTab::Job)).then_some(Scope::Form)
     }
 
     pub fn field(&mut self) -> Option<&mut TextField> {
         if self.in_source { Some(&mut self.source) } else { self.form.edit.as_mut().map(|edit| &mut edit.field) }
     }
 
-    pub fn begin_typing(&mut self, job: &Editing) {
-        self.in_source = self.tab == Tab::Job;
+    pub fn begin_typing(&mut self, job: &JobEditor) {
+        self.in_source = self.tab == RequestTab::Job;
         self.form.begin_typing(job);
     }
 
     /// A choice such as `bearer` brings a line that must be filled in, so typing goes on there.
-    pub fn ask_for_missing(&mut self, job: &Editing) {
+    pub fn ask_for_missing(&mut self, job: &JobEditor) {
         self.form.follow(self.tab, job);
         let is_wrong = |key: &str| job.mistakes().iter().any(|mistake| mistake.key.as_deref() == Some(key));
         let next = self.form.lines.get(self.form.at + 1);
@@ -144,88 +144,88 @@ impl RequestPane {
         }
     }
 
-    pub fn typed(&mut self, job: &mut Editing) {
+    pub fn typed(&mut self, job: &mut JobEditor) {
         if self.in_source { job.replace(self.source.text(), Some("source")) } else { self.form.typed(job) }
     }
 
-    pub fn leave_field(&mut self, job: &Editing) {
+    pub fn leave_field(&mut self, job: &JobEditor) {
         (self.in_source, self.form.edit) = (false, None);
         self.form.follow(self.tab, job);
     }
 
-    pub fn show_tab(&mut self, index: usize, job: &Editing) {
-        self.tab = Tab::iter().cycle().nth(index).unwrap_or_default();
-        (self.form, self.in_rows, self.in_source) = (Form::of(self.tab, job), false, false);
+    pub fn show_tab(&mut self, index: usize, job: &JobEditor) {
+        self.tab = RequestTab::iter().cycle().nth(index).unwrap_or_default();
+        (self.form, self.in_rows, self.in_source) = (FormView::of(self.tab, job), false, false);
     }
 
     /// Goes to a field or, if it does not apply, to the top of its form, where the type is chosen.
-    pub fn show_field(&mut self, key: &str, job: &Editing) {
-        self.show_tab(Tab::of(key) as usize, job);
+    pub fn show_field(&mut self, key: &str, job: &JobEditor) {
+        self.show_tab(RequestTab::of(key) as usize, job);
         self.form.at = self.form.lines.iter().position(|line| line.field.key == key).unwrap_or(0);
     }
 
-    pub fn show_mistake(&mut self, mistake: &Mistake, job: &Editing) {
-        match (Tab::of_mistake(mistake), &mistake.key) {
-            (Tab::Job, _) | (_, None) => {
-                self.show_tab(Tab::Job as usize, job);
+    pub fn show_mistake(&mut self, mistake: &Mistake, job: &JobEditor) {
+        match (RequestTab::of_mistake(mistake), &mistake.key) {
+            (RequestTab::Job, _) | (_, None) => {
+                self.show_tab(RequestTab::Job as usize, job);
                 self.source.move_cursor(CursorMove::Jump(cells(mistake.line().unwrap_or(1) - 1), 0));
             }
             (_, Some(key)) => self.show_field(key, job),
         }
     }
 
-    pub fn step(&mut self, forward: bool, desk: &mut Desk) -> bool {
-        self.form.step(forward, desk)
+    pub fn step(&mut self, forward: bool, state: &mut JobState) -> bool {
+        self.form.step(forward, state)
     }
 
-    pub fn step_row(&mut self, forward: bool, desk: &mut Desk) {
+    pub fn step_row(&mut self, forward: bool, state: &mut JobState) {
         let Some(last) = self.review.rows.len.checked_sub(1) else {
-            return desk.tell(Tone::Warning, "The job has no input rows.");
+            return state.tell(Tone::Warning, "The job has no input rows.");
         };
-        desk.job.row = desk.job.row.saturating_add_signed(if forward { 1 } else { -1 }).min(last);
-        desk.tell(
+        state.job.row = state.job.row.saturating_add_signed(if forward { 1 } else { -1 }).min(last);
+        state.tell(
             Tone::Plain,
-            format!("Row {} is the one to try. {} sends it.", desk.job.row + 1, desk.key(Action::Send)),
+            format!("Row {} is the one to try. {} sends it.", state.job.row + 1, state.key(Action::Send)),
         );
     }
 
     /// A click on a line goes to it, and a second opens it.
-    pub fn click(&mut self, index: usize, desk: &mut Desk) {
+    pub fn click(&mut self, index: usize, state: &mut JobState) {
         self.in_rows = false;
         if std::mem::replace(&mut self.form.at, index) == index {
-            self.form.act(Action::Open, desk);
+            self.form.act(Action::Open, state);
         }
     }
 
-    pub fn act(&mut self, action: Action, desk: &mut Desk) {
-        let (tab, has_rows) = (self.tab as usize, self.tab == Tab::Input && self.review.rows.len > 0);
+    pub fn act(&mut self, action: Action, state: &mut JobState) {
+        let (tab, has_rows) = (self.tab as usize, self.tab == RequestTab::Input && self.review.rows.len > 0);
         self.in_rows &= has_rows;
         match (action, self.tab) {
-            (Action::NextTab, _) => self.show_tab(tab + 1, &desk.job),
-            (Action::PreviousTab, _) => self.show_tab(tab + Tab::iter().len() - 1, &desk.job),
-            (Action::Up, _) if self.in_rows && desk.job.row == 0 => self.in_rows = false,
+            (Action::NextTab, _) => self.show_tab(tab + 1, &state.job),
+            (Action::PreviousTab, _) => self.show_tab(tab + RequestTab::iter().len() - 1, &state.job),
+            (Action::Up, _) if self.in_rows && state.job.row == 0 => self.in_rows = false,
             _ if self.in_rows => {
-                self.rows.scroll.at = desk.job.row;
+                self.rows.scroll.at = state.job.row;
                 self.rows.act(action, &self.review.rows);
-                desk.job.row = self.rows.scroll.at;
+                state.job.row = self.rows.scroll.at;
             }
             (Action::Down, _) if has_rows && self.form.at + 1 >= self.form.lines.len() => {
                 (self.in_rows, self.form.edit) = (true, None)
             }
-            (Action::Right, _) => self.act(Action::NextTab, desk),
-            (Action::Left, _) => self.act(Action::PreviousTab, desk),
-            (Action::Copy, Tab::Preview) => {
-                self.review.preview.iter().flatten().for_each(|text| desk.copy("the request", text.clone()))
+            (Action::Right, _) => self.act(Action::NextTab, state),
+            (Action::Left, _) => self.act(Action::PreviousTab, state),
+            (Action::Copy, RequestTab::Preview) => {
+                self.review.preview.iter().flatten().for_each(|text| state.copy("the request", text.clone()))
             }
-            (_, Tab::Preview) => _ = self.preview.act(action, u16::MAX.into()),
-            (Action::Copy, Tab::Job) => desk.copy("the job", desk.job.masked(desk.job.text())),
-            (Action::Open, Tab::Job) => self.in_source = true,
-            (_, Tab::Job) => self.source.browse(action),
-            _ => self.form.act(action, desk),
+            (_, RequestTab::Preview) => _ = self.preview.act(action, u16::MAX.into()),
+            (Action::Copy, RequestTab::Job) => state.copy("the job", state.job.masked(state.job.text())),
+            (Action::Open, RequestTab::Job) => self.in_source = true,
+            (_, RequestTab::Job) => self.source.browse(action),
+            _ => self.form.act(action, state),
         }
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, job: &Editing) {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool, job: &JobEditor) {
         let theme = canvas.theme;
         let mistakes: Vec<_> = job.mistakes().iter().chain(&self.review.mistakes).collect();
         let status = match mistakes.len() as u64 {
@@ -238,8 +238,10 @@ impl RequestPane {
         }
         let rest = tabs::draw(canvas, inside, self.tab, focused, job, &mistakes);
         match (self.tab, &self.review.preview) {
-            (Tab::Job, _) => draw_source(canvas, rest, &mut self.source, focused, self.in_source, job, &mistakes),
-            (Tab::Preview, Some(Ok(text))) => {
+            (RequestTab::Job, _) => {
+                draw_source(canvas, rest, &mut self.source, focused, self.in_source, job, &mistakes)
+            }
+            (RequestTab::Preview, Some(Ok(text))) => {
                 let lines: Vec<_> = text
                     .lines()
                     .flat_map(|line| wrap(if line.is_empty() { " " } else { line }, rest.width.saturating_sub(2)))
@@ -247,12 +249,12 @@ impl RequestPane {
                 let shown = self.preview.page(lines.len(), rest.height);
                 canvas.lines(beyond(rest, 1), lines[shown].iter().map(Line::raw));
             }
-            (Tab::Preview, Some(Err(cause))) => canvas.failure(rest, cause),
-            (Tab::Preview, None) => {
+            (RequestTab::Preview, Some(Err(cause))) => canvas.failure(rest, cause),
+            (RequestTab::Preview, None) => {
                 canvas.advice(rest, "The exact request appears here once the job has a URL and no mistakes.", &[])
             }
             (tab, _) => {
-                let rows = if tab == Tab::Input && self.review.rows.len > 0 {
+                let rows = if tab == RequestTab::Input && self.review.rows.len > 0 {
                     cells(self.review.rows.len + 2).min(rest.height / 2)
                 } else {
                     0
@@ -261,11 +263,11 @@ impl RequestPane {
                 self.form.draw(
                     canvas,
                     form,
-                    &Sight { job, review: &self.review, mistakes: &mistakes, focused: focused && !self.in_rows },
+                    &FormContext { job, review: &self.review, mistakes: &mistakes, focused: focused && !self.in_rows },
                 );
                 if rows > 0 {
                     self.rows.scroll.at = job.row;
-                    self.rows.draw(canvas, below(table, 1), Target::InputRow, &self.review.rows);
+                    self.rows.draw(canvas, below(table, 1), ClickTarget::InputRow, &self.review.rows);
                 }
             }
         }
@@ -275,7 +277,7 @@ impl RequestPane {
     }
 
     /// What matters most about the job, for when the pane is only its title.
-    fn summary(&self, job: &Editing) -> String {
+    fn summary(&self, job: &JobEditor) -> String {
         let word = |key| job.effective(key).filter(|word| word != "none");
         let total = self.review.total.map(|total| format!(" of {}", grouped(total))).unwrap_or_default();
         let row = (self.review.rows.len > 0).then(|| format!("row {}{total}", job.row + 1));
@@ -295,7 +297,7 @@ impl RequestPane {
                 ];
             }
             _ if self.in_rows => vec![(Action::Send, "tries this row")],
-            (_, None) if self.tab == Tab::Job => vec![(Action::Open, "edits")],
+            (_, None) if self.tab == RequestTab::Job => vec![(Action::Open, "edits")],
             (_, None) => vec![(Action::Copy, "copies")],
             (_, Some(line)) if line.adds() => vec![(Action::Open, "adds")],
             (_, Some(line)) if line.words().is_some() || line.field.kind == Kind::Bool => {
@@ -304,7 +306,9 @@ impl RequestPane {
             (_, Some(_)) => vec![(Action::Open, "edits")],
         };
         hints.push((Action::NextTab, "next tab"));
-        hints.extend((self.tab == Tab::Input && self.review.rows.len > 1).then_some((Action::NextRow, "next row")));
+        hints.extend(
+            (self.tab == RequestTab::Input && self.review.rows.len > 1).then_some((Action::NextRow, "next row")),
+        );
         hints.extend(
             line.map(|line| (Action::Clear, if line.part == line::Part::Whole { "resets" } else { "deletes" })),
         );
@@ -319,7 +323,7 @@ fn draw_source(
     source: &mut TextField,
     focused: bool,
     typing: bool,
-    job: &Editing,
+    job: &JobEditor,
     mistakes: &[&Mistake],
 ) {
     let theme = canvas.theme;

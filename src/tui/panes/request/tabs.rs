@@ -7,12 +7,12 @@ use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::job::Mistake;
 use crate::job::fields::{self, Field};
-use crate::tui::job::Editing;
+use crate::tui::job::JobEditor;
 use crate::tui::layout::Pane;
-use crate::tui::widgets::{Canvas, Target, below, beyond, cells, narrowed};
+use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, cells, narrowed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumIter, IntoStaticStr)]
-pub enum Tab {
+pub enum RequestTab {
     #[default]
     Params,
     Body,
@@ -28,7 +28,7 @@ pub enum Tab {
     Job,
 }
 
-impl Tab {
+impl RequestTab {
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -60,14 +60,21 @@ impl Tab {
 }
 
 /// Draws every tab, on as many lines as that takes, and returns what is left below.
-pub fn draw(canvas: &mut Canvas, area: Rect, chosen: Tab, focused: bool, job: &Editing, mistakes: &[&Mistake]) -> Rect {
+pub fn draw(
+    canvas: &mut Canvas,
+    area: Rect,
+    chosen: RequestTab,
+    focused: bool,
+    job: &JobEditor,
+    mistakes: &[&Mistake],
+) -> Rect {
     let area = beyond(area, 1);
-    let is_wrong = |tab| mistakes.iter().any(|mistake| Tab::of_mistake(mistake) == tab);
-    let letters: usize = Tab::iter().map(|tab| tab.name().len()).sum();
-    let fits = |gap: usize| letters + gap * (Tab::iter().len() - 1) <= area.width.into();
+    let is_wrong = |tab| mistakes.iter().any(|mistake| RequestTab::of_mistake(mistake) == tab);
+    let letters: usize = RequestTab::iter().map(|tab| tab.name().len()).sum();
+    let fits = |gap: usize| letters + gap * (RequestTab::iter().len() - 1) <= area.width.into();
     let gap = if fits(1) && !fits(2) { 1 } else { 2 };
     let (mut line, mut rest) = (area, area);
-    for (index, tab) in Tab::iter().enumerate() {
+    for (index, tab) in RequestTab::iter().enumerate() {
         if cells(tab.name().len()) > rest.width && rest.width < area.width {
             line = below(line, 1);
             rest = line;
@@ -85,7 +92,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, chosen: Tab, focused: bool, job: &E
         canvas.line(narrowed(after, 1), Span::styled(if is_wrong(tab) { "!" } else { "" }, canvas.theme.bad));
         canvas.targets.push((
             Rect { height: rest.height.min(1), ..narrowed(rest, cells(tab.name().len())) },
-            Target::Tab(Pane::Request, index),
+            ClickTarget::Tab(Pane::Request, index),
         ));
         rest = beyond(after, gap);
     }

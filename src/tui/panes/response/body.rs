@@ -6,12 +6,12 @@ use ratatui::text::Span;
 
 use crate::text::excerpt;
 use crate::tui::action::Action;
-use crate::tui::desk::{Desk, Tone};
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::tree::{Direction, Hit, Move, Viewer};
 use crate::tui::widgets::field::{TextField, nothing_hidden};
-use crate::tui::widgets::{Canvas, Target, beyond, split_bottom};
+use crate::tui::widgets::{Canvas, ClickTarget, beyond, split_bottom};
 use crate::tui::work::body::{Body, Form};
 
 pub struct BodyTab {
@@ -44,7 +44,7 @@ impl BodyTab {
         self.value.take().is_some()
     }
 
-    pub fn act(&mut self, action: Action, desk: &mut Desk) {
+    pub fn act(&mut self, action: Action, state: &mut JobState) {
         let step = match action {
             Action::Up => Move::Up,
             Action::Down => Move::Down,
@@ -59,12 +59,12 @@ impl BodyTab {
             Action::Collapse => Move::CloseBelow,
             Action::ExpandAll => Move::OpenAll,
             Action::CollapseAll => Move::CloseAll,
-            _ => return self.command(action, desk),
+            _ => return self.command(action, state),
         };
         self.shown().act(step);
     }
 
-    fn command(&mut self, action: Action, desk: &mut Desk) {
+    fn command(&mut self, action: Action, state: &mut JobState) {
         match action {
             Action::Search => self.search = Some(TextField::line("")),
             Action::Open if self.search.is_some() => {
@@ -75,10 +75,10 @@ impl BodyTab {
                     .map(|field| field.text())
                     .filter(|query| !query.is_empty())
                     .unwrap_or(self.query.clone());
-                self.find(Direction::Forward, desk);
+                self.find(Direction::Forward, state);
             }
-            Action::NextFound => self.find(Direction::Forward, desk),
-            Action::PreviousFound => self.find(Direction::Backward, desk),
+            Action::NextFound => self.find(Direction::Forward, state),
+            Action::PreviousFound => self.find(Direction::Backward, state),
             Action::Back | Action::Open if self.value.is_some() => _ = self.close_value(),
             Action::Back => self.viewer.clear_search(),
             Action::Open => {
@@ -87,36 +87,36 @@ impl BodyTab {
                     self.viewer.act(Move::Toggle);
                 }
             }
-            Action::Copy => desk.copy("the value", self.viewer.value_text()),
+            Action::Copy => state.copy("the value", self.viewer.value_text()),
             Action::CopyPath => {
-                self.viewer.node().into_iter().for_each(|node| desk.copy("the path", node.short_path()))
+                self.viewer.node().into_iter().for_each(|node| state.copy("the path", node.short_path()))
             }
             _ => {}
         }
     }
 
-    fn find(&mut self, direction: Direction, desk: &mut Desk) {
+    fn find(&mut self, direction: Direction, state: &mut JobState) {
         if self.query.is_empty() {
             self.search = Some(TextField::line(""));
             return;
         }
-        let (ticket, query) = (desk.ticket(), self.query.clone());
-        desk.effects.push(Effect::Search { ticket, search: self.shown().search(&query, direction) });
+        let (ticket, query) = (state.ticket(), self.query.clone());
+        state.effects.push(Effect::Search { ticket, search: self.shown().search(&query, direction) });
         self.ticket = Some(ticket);
     }
 
-    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, desk: &mut Desk) {
+    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, state: &mut JobState) {
         if self.ticket.take_if(|awaited| *awaited == ticket).is_none() {
             return;
         }
         match hit {
             Some(hit) => {
                 if hit.wrapped {
-                    desk.tell(Tone::Plain, "The search went round the end.");
+                    state.tell(Tone::Plain, "The search went round the end.");
                 }
                 self.shown().show(hit);
             }
-            None => desk.tell(Tone::Warning, format!("`{}` is not in the response.", excerpt(&self.query, 60))),
+            None => state.tell(Tone::Warning, format!("`{}` is not in the response.", excerpt(&self.query, 60))),
         }
     }
 
@@ -124,7 +124,9 @@ impl BodyTab {
         let theme = canvas.theme;
         let (view, line) = split_bottom(inside, self.search.is_some().into());
         self.shown().render(view.inner(Margin::new(1, 0)), canvas.buffer, &theme.for_tree(focused));
-        canvas.targets.extend(view.rows().enumerate().map(|(index, row)| (row, Target::Item(Pane::Response, index))));
+        canvas
+            .targets
+            .extend(view.rows().enumerate().map(|(index, row)| (row, ClickTarget::Item(Pane::Response, index))));
         if let Some(field) = &mut self.search {
             let rest = canvas.line(beyond(line, 1), Span::styled("/", theme.accent));
             field.draw(canvas, rest, Style::new(), focused, &nothing_hidden);

@@ -12,13 +12,13 @@ use ratatui::text::{Line, Span};
 use strum::{FromRepr, VariantNames};
 
 use self::body::BodyTab;
+pub use self::records::RecordsOrigin;
 use self::records::RecordsTab;
-pub use self::records::Source;
 use crate::document::{Document, NodeId, NodeSet};
 use crate::guess::Suggestion;
 use crate::text::span;
 use crate::tui::action::{Action, Scope};
-use crate::tui::desk::{Activity, Desk, Errand, Tone};
+use crate::tui::job_state::{Activity, ActivityKind, JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::panes::log::Exchange;
@@ -28,7 +28,7 @@ use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, Heading, beyond};
 use crate::tui::work::body::{Body, Form, Origin};
-use crate::tui::work::records::Scratch;
+use crate::tui::work::table::ScratchFile;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromRepr, VariantNames)]
 enum Tab {
@@ -71,15 +71,15 @@ impl ResponsePane {
         Some(self.shown.as_ref()?.1.viewer.node()?.general_path())
     }
 
-    pub fn open(&mut self, exchange: Arc<Exchange>, desk: &mut Desk) {
-        let ticket = *self.ticket.insert(desk.ticket());
+    pub fn open(&mut self, exchange: Arc<Exchange>, state: &mut JobState) {
+        let ticket = *self.ticket.insert(state.ticket());
         let failed = !exchange.answer.as_ref().is_ok_and(|received| received.status.is_success());
         if failed || self.records.is_of_run() {
             self.tab = Tab::Body;
         }
         self.records.forget();
         self.taken = false;
-        desk.effects.push(Effect::Read { ticket, exchange, job: desk.job.checked() });
+        state.effects.push(Effect::Read { ticket, exchange, job: state.job.checked() });
     }
 
     pub fn read(&mut self, ticket: u64, body: Arc<Body>) {
@@ -93,9 +93,9 @@ impl ResponsePane {
         (self.shown, self.headers) = (Some((body, tab)), Scroll::default());
     }
 
-    pub fn show_run(&mut self, scratch: Scratch, source: Source, desk: &mut Desk) {
+    pub fn show_run(&mut self, scratch: ScratchFile, source: RecordsOrigin, state: &mut JobState) {
         self.tab = Tab::Records;
-        self.records.show_run(scratch, source, desk);
+        self.records.show_run(scratch, source, state);
     }
 
     pub fn show_tab(&mut self, index: usize) {
@@ -103,9 +103,9 @@ impl ResponsePane {
         self.tab = Tab::from_repr(index % Tab::VARIANTS.len()).unwrap_or_default();
     }
 
-    pub fn catch_up(&mut self, desk: &mut Desk) {
+    pub fn catch_up(&mut self, state: &mut JobState) {
         if self.tab == Tab::Records && self.ticket.is_none() {
-            self.records.catch_up(desk, self.shown.as_ref().map(|(body, _)| body));
+            self.records.catch_up(state, self.shown.as_ref().map(|(body, _)| body));
         }
     }
 
@@ -123,9 +123,9 @@ impl ResponsePane {
         }
     }
 
-    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, desk: &mut Desk) {
+    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, state: &mut JobState) {
         if let Some(tab) = self.body_tab() {
-            tab.found(ticket, hit, desk);
+            tab.found(ticket, hit, state);
         }
     }
 
@@ -145,7 +145,7 @@ impl ResponsePane {
         }
     }
 
-    pub fn act(&mut self, action: Action, desk: &mut Desk) {
+    pub fn act(&mut self, action: Action, state: &mut JobState) {
         self.tab = match action.scope() {
             Scope::Body => Tab::Body,
             Scope::Records => Tab::Records,
@@ -154,14 +154,14 @@ impl ResponsePane {
         match (action, self.tab, &mut self.shown) {
             (Action::NextTab, ..) => self.show_tab(self.tab as usize + 1),
             (Action::PreviousTab, ..) => self.show_tab(self.tab as usize + Tab::VARIANTS.len() - 1),
-            (_, Tab::Records, _) => self.records.act(action, desk),
-            (_, Tab::Body, Some((_, tab))) => tab.act(action, desk),
+            (_, Tab::Records, _) => self.records.act(action, state),
+            (_, Tab::Body, Some((_, tab))) => tab.act(action, state),
             (Action::Copy, Tab::Headers, Some((body, _))) => {
                 let lines = body
                     .headers
                     .iter()
                     .map(|(name, value)| format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())));
-                desk.copy("the headers", lines.collect());
+                state.copy("the headers", lines.collect());
             }
             // Drawing stops it at the last line.
             (_, Tab::Headers, _) => _ = self.headers.act(action, u16::MAX.into()),
@@ -188,16 +188,16 @@ impl ResponsePane {
         canvas: &mut Canvas,
         area: Rect,
         focused: bool,
-        desk: &Desk,
+        state: &JobState,
         latest: Option<(String, Tone)>,
     ) {
         let theme = canvas.theme;
-        let sending = desk.activity.as_ref().filter(|activity| activity.errand == Errand::Send);
+        let sending = state.activity.as_ref().filter(|activity| activity.kind == ActivityKind::Send);
         let status = match (sending, self.body()) {
             (Some(Activity { started, .. }), _) => {
-                Line::styled(format!("sending… {} s", desk.now.duration_since(*started).as_secs()), theme.warning)
+                Line::styled(format!("sending… {} s", state.now.duration_since(*started).as_secs()), theme.warning)
             }
-            (None, _) if self.tab == Tab::Records && self.records.source == Source::UnfinishedRun => {
+            (None, _) if self.tab == Tab::Records && self.records.source == RecordsOrigin::UnfinishedRun => {
                 Line::styled("incomplete", theme.warning)
             }
             (None, _) if self.tab == Tab::Records && self.records.is_of_run() => {
@@ -217,7 +217,7 @@ impl ResponsePane {
                     .map_or("Waiting for the answer…".into(), |(words, _)| words);
                 canvas.advice(inside, &waiting, &[(canvas.keymap.name(Action::Cancel), "cancels")]);
             }
-            (_, None) => welcome(canvas, inside, desk),
+            (_, None) => welcome(canvas, inside, state),
             (Tab::Headers, Some((body, _))) => match body.exchange() {
                 Some(exchange) => {
                     let lines = headers::lines(exchange, inside.width.saturating_sub(2), &theme);
@@ -264,7 +264,7 @@ fn status(body: &Body, theme: &Theme) -> Line<'static> {
 }
 
 /// The trip, for someone who has only the screen to go by.
-fn welcome(canvas: &mut Canvas, area: Rect, desk: &Desk) {
+fn welcome(canvas: &mut Canvas, area: Rect, state: &JobState) {
     let steps = [
         (Action::Send, "send one request, and look at the answer"),
         (Action::TakeSuggestion, "take the suggested records and paging"),
@@ -272,6 +272,6 @@ fn welcome(canvas: &mut Canvas, area: Rect, desk: &Desk) {
         (Action::Save, "save the job, for `tapwire run` and cron"),
     ];
     let heading =
-        if desk.job.is_blank() { "Paste a URL or a curl command above. Then:" } else { "Nothing has been sent yet." };
-    canvas.advice(area, heading, &steps.map(|(action, does)| (desk.key(action), does)));
+        if state.job.is_blank() { "Paste a URL or a curl command above. Then:" } else { "Nothing has been sent yet." };
+    canvas.advice(area, heading, &steps.map(|(action, does)| (state.key(action), does)));
 }

@@ -7,14 +7,14 @@ use ratatui::text::{Line, Span};
 
 use crate::text::counted;
 use crate::tui::action::Action;
-use crate::tui::desk::{Desk, Tone};
 use crate::tui::dialogs::{Choice, Dialog, Item, Picker};
+use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::widgets::table::{Grid, Table};
-use crate::tui::widgets::{Canvas, Target, cells, split_bottom};
+use crate::tui::widgets::{Canvas, ClickTarget, cells, split_bottom};
 use crate::tui::work::body::Body;
-use crate::tui::work::records::{STRETCH, Scratch, Store};
+use crate::tui::work::table::{RecordTable, STRETCH, ScratchFile};
 
 #[derive(Default)]
 enum State {
@@ -27,7 +27,7 @@ enum State {
 
 /// What the records come from.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Source {
+pub enum RecordsOrigin {
     #[default]
     Page,
     Run,
@@ -39,8 +39,8 @@ pub enum Source {
 pub struct RecordsTab {
     state: State,
     /// The last that was worked out; it stays on the screen until the next is.
-    store: Option<Arc<Store>>,
-    pub source: Source,
+    store: Option<Arc<RecordTable>>,
+    pub source: RecordsOrigin,
     /// The settings that shape the records, as they were then.
     shaping: String,
     grid: Grid,
@@ -49,12 +49,12 @@ pub struct RecordsTab {
 }
 
 impl RecordsTab {
-    pub fn store(&self) -> Option<Arc<Store>> {
+    pub fn store(&self) -> Option<Arc<RecordTable>> {
         self.store.clone().filter(|store| store.len > 0 && matches!(self.state, State::Current))
     }
 
     pub fn is_of_run(&self) -> bool {
-        self.source != Source::Page
+        self.source != RecordsOrigin::Page
     }
 
     /// There is another response.
@@ -62,21 +62,21 @@ impl RecordsTab {
         *self = Self::default();
     }
 
-    pub fn show_run(&mut self, scratch: Scratch, source: Source, desk: &mut Desk) {
-        let ticket = desk.ticket();
-        *self = Self { state: State::Awaited(ticket), source, shaping: desk.job.shaping(), ..Self::default() };
-        desk.effects.push(Effect::Survey { ticket, scratch });
+    pub fn show_run(&mut self, scratch: ScratchFile, source: RecordsOrigin, state: &mut JobState) {
+        let ticket = state.ticket();
+        *self = Self { state: State::Awaited(ticket), source, shaping: state.job.shaping(), ..Self::default() };
+        state.effects.push(Effect::Survey { ticket, scratch });
     }
 
     /// Called only while the tab is in sight: shaping a large response takes a while.
-    pub fn catch_up(&mut self, desk: &mut Desk, body: Option<&Arc<Body>>) {
-        let shaping = desk.job.shaping();
+    pub fn catch_up(&mut self, state: &mut JobState, body: Option<&Arc<Body>>) {
+        let shaping = state.job.shaping();
         if let Some(body) = body.filter(|_| matches!(self.state, State::Stale) || self.shaping != shaping) {
-            let ticket = desk.ticket();
-            (self.source, self.shaping) = (Source::Page, shaping);
-            self.state = match desk.job.for_reading() {
+            let ticket = state.ticket();
+            (self.source, self.shaping) = (RecordsOrigin::Page, shaping);
+            self.state = match state.job.for_reading() {
                 Ok(job) => {
-                    desk.effects.push(Effect::Shape { ticket, job, row: desk.job.row, body: body.clone() });
+                    state.effects.push(Effect::Shape { ticket, job, row: state.job.row, body: body.clone() });
                     State::Awaited(ticket)
                 }
                 Err(cause) => State::Failed(cause),
@@ -89,11 +89,11 @@ impl RecordsTab {
             .filter(|_| !self.fetching && (lacks(at.saturating_sub(STRETCH / 4)) || lacks(at + STRETCH / 4)))
         {
             self.fetching = true;
-            desk.effects.push(Effect::Fetch { store, index: at });
+            state.effects.push(Effect::Fetch { store, index: at });
         }
     }
 
-    pub fn tabulated(&mut self, ticket: u64, table: Result<(Arc<Store>, Grid), String>) {
+    pub fn tabulated(&mut self, ticket: u64, table: Result<(Arc<RecordTable>, Grid), String>) {
         if matches!(self.state, State::Awaited(awaited) if awaited == ticket) {
             match table {
                 Ok((store, grid)) => {
@@ -104,19 +104,19 @@ impl RecordsTab {
         }
     }
 
-    pub fn fetched(&mut self, store: &Arc<Store>, grid: Grid) {
+    pub fn fetched(&mut self, store: &Arc<RecordTable>, grid: Grid) {
         if self.store.as_ref().is_some_and(|current| Arc::ptr_eq(current, store)) {
             (self.grid, self.fetching) = (grid, false);
         }
     }
 
-    pub fn act(&mut self, action: Action, desk: &mut Desk) {
+    pub fn act(&mut self, action: Action, state: &mut JobState) {
         let Some(store) = self.store() else { return };
         let setting =
             |table: &str, key: &str, value: String| (vec!["records".to_owned(), table.into(), key.into()], value);
         match action {
             Action::Fix if store.scratch.job.records.fields.is_some() => {
-                desk.tell(
+                state.tell(
                     Tone::Warning,
                     "These are the columns of records.fields, which comes after casts; give them a schema instead.",
                 );
@@ -136,27 +136,27 @@ impl RecordsTab {
                 });
                 let items: Vec<_> = [all].into_iter().chain(each).collect();
                 match items.len() {
-                    1 => desk.tell(Tone::Good, "There is nothing to mend."),
-                    _ => desk.dialog = Some(Dialog::Picker(Picker::new("Mend", items, 0).into())),
+                    1 => state.tell(Tone::Good, "There is nothing to mend."),
+                    _ => state.dialog = Some(Dialog::Picker(Picker::new("Mend", items, 0).into())),
                 }
             }
             Action::PinSchema => {
                 let columns: Vec<_> =
                     store.schema.iter().map(|(name, kind)| setting("schema", name, kind.to_string())).collect();
-                match desk.job.set_all(&columns) {
-                    Ok(()) => desk.tell(
+                match state.job.set_all(&columns) {
+                    Ok(()) => state.tell(
                         Tone::Good,
                         format!(
                             "records.schema now pins {}. {} undoes it.",
                             counted(columns.len() as u64, "column"),
-                            desk.key(Action::Undo)
+                            state.key(Action::Undo)
                         ),
                     ),
-                    Err(cause) => desk.tell(Tone::Bad, cause),
+                    Err(cause) => state.tell(Tone::Bad, cause),
                 }
             }
             Action::Open | Action::Copy => {
-                desk.effects.push(Effect::Record { store, index: self.table.scroll.at, copy: action == Action::Copy })
+                state.effects.push(Effect::Record { store, index: self.table.scroll.at, copy: action == Action::Copy })
             }
             _ => self.table.act(action, &self.grid),
         }
@@ -185,15 +185,15 @@ impl RecordsTab {
         };
         let found = &store.inconsistencies;
         let (table, notes) = split_bottom(inside, cells(found.len()).min(inside.height / 4));
-        self.table.draw(canvas, table, |index| Target::Item(Pane::Response, index), &self.grid);
+        self.table.draw(canvas, table, |index| ClickTarget::Item(Pane::Response, index), &self.grid);
         let note = |found| {
             Span::styled(" ! ", theme.warning) + Span::raw(store.scratch.secrets.mask(&excerpt_of(found)).into_owned())
         };
         canvas.lines(notes, found.iter().map(note));
         let source = match self.source {
-            Source::Page => "this page",
-            Source::Run => "the run",
-            Source::UnfinishedRun => "an unfinished run",
+            RecordsOrigin::Page => "this page",
+            RecordsOrigin::Run => "the run",
+            RecordsOrigin::UnfinishedRun => "an unfinished run",
         };
         let mut said = format!("{} of {source}", counted(store.len as u64, "record"));
         if found.len() > notes.height.into() {

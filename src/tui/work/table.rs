@@ -23,11 +23,11 @@ const STRIDE: usize = 128;
 /// The records that are fetched at once: a few screens on each side of the cursor.
 pub const STRETCH: usize = 4 * STRIDE;
 
-pub type Failure = Box<dyn Error + Send + Sync>;
+pub type WorkError = Box<dyn Error + Send + Sync>;
 
 /// A scratch file of JSON Lines, which goes when the last of these does.
 #[derive(Clone, Debug)]
-pub struct Scratch {
+pub struct ScratchFile {
     pub file: Arc<TempPath>,
     pub job: Arc<Job>,
     /// Records are written unaltered, so they are masked as they are shown.
@@ -35,8 +35,8 @@ pub struct Scratch {
 }
 
 #[derive(Debug)]
-pub struct Store {
-    pub scratch: Scratch,
+pub struct RecordTable {
+    pub scratch: ScratchFile,
     pub len: usize,
     pub schema: IndexMap<String, Type>,
     pub inconsistencies: Vec<Inconsistency>,
@@ -44,7 +44,7 @@ pub struct Store {
     offsets: Vec<u64>,
 }
 
-impl Scratch {
+impl ScratchFile {
     pub fn new(job: Arc<Job>, secrets: Secrets, folder: &Path) -> std::io::Result<Self> {
         let file = tempfile::Builder::new().suffix(".jsonl").tempfile_in(folder)?.into_temp_path();
         Ok(Self { file: file.into(), job, secrets })
@@ -57,8 +57,8 @@ impl Scratch {
     }
 }
 
-impl Store {
-    pub fn survey(scratch: Scratch, outdated: &AtomicBool) -> Result<Self, Failure> {
+impl RecordTable {
+    pub fn survey(scratch: ScratchFile, outdated: &AtomicBool) -> Result<Self, WorkError> {
         let mut columns = Columns::new(scratch.job.output.flatten.unwrap_or(true));
         // The merge adds `_error` and `response_` after `[records]` has had its say, so no setting there could mend them.
         let merged = scratch.job.input.source.is_some() && !matches!(scratch.job.input.merge, Merge::Replace);
@@ -87,10 +87,10 @@ impl Store {
     }
 
     /// The stretch of the table around a record.
-    pub fn around(&self, index: usize) -> Result<Grid, Failure> {
+    pub fn around(&self, index: usize) -> Result<Grid, WorkError> {
         let block = (index + STRIDE / 2).saturating_sub(STRETCH / 2) / STRIDE;
         let secrets = &self.scratch.secrets;
-        let row = |line: std::io::Result<Vec<u8>>| -> Result<_, Failure> {
+        let row = |line: std::io::Result<Vec<u8>>| -> Result<_, WorkError> {
             let (record, mut cells) = (Document::json(line?.into())?, Vec::new());
             self.layout.cells(record.root(), &mut cells);
             Ok(cells.iter().map(|node| Cell::of(node.map(|node| node.to_value()).as_ref(), secrets)).collect())
@@ -109,14 +109,14 @@ impl Store {
     }
 
     /// One record as indented JSON, with secrets masked.
-    pub fn record(&self, index: usize) -> Result<String, Failure> {
+    pub fn record(&self, index: usize) -> Result<String, WorkError> {
         let offset = self.offsets.get(index / STRIDE).copied().unwrap_or(0);
         let line = self.scratch.lines(offset)?.nth(index % STRIDE).ok_or("the scratch file was cut short")??;
         Ok(self.scratch.secrets.mask(&indented(Document::json(line.into())?.root(), 0)).into_owned())
     }
 
     /// Writes them all as a run would, in the format that the path's extension names.
-    pub fn write(&self, path: &Path) -> Result<(), Failure> {
+    pub fn write(&self, path: &Path) -> Result<(), WorkError> {
         let settings = job::Output { format: None, mode: job::Mode::Replace, ..self.scratch.job.output.clone() };
         let mut target = Target::new(&settings, Some(path.into()));
         target.run_id = uuid::Uuid::new_v4().to_string();

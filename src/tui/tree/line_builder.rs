@@ -15,7 +15,7 @@ const CHARS_PER_CELL: usize = 8;
 
 /// A line that ends in `…` once more is written than fits. Control characters become symbols.
 #[derive(Clone)]
-pub struct Ink<'a> {
+pub struct LineBuilder<'a> {
     pub styles: &'a Styles,
     needle: Option<&'a Needle>,
     spans: Vec<Span<'static>>,
@@ -24,7 +24,7 @@ pub struct Ink<'a> {
     cut: bool,
 }
 
-impl<'a> Ink<'a> {
+impl<'a> LineBuilder<'a> {
     pub fn new(width: usize, styles: &'a Styles, needle: Option<&'a Needle>) -> Self {
         Self { styles, needle, spans: Vec::new(), used: 0, width, cut: false }
     }
@@ -113,9 +113,9 @@ impl<'a> Ink<'a> {
     }
 }
 
-impl From<Ink<'_>> for Line<'static> {
-    fn from(ink: Ink<'_>) -> Self {
-        ink.spans.into()
+impl From<LineBuilder<'_>> for Line<'static> {
+    fn from(builder: LineBuilder<'_>) -> Self {
+        builder.spans.into()
     }
 }
 

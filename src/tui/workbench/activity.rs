@@ -11,21 +11,21 @@ use crate::job::Job;
 use crate::stop::Stop;
 use crate::text::{counted, span};
 use crate::tui::action::Action;
-use crate::tui::desk::{Activity, Errand, Tone};
 use crate::tui::dialogs::{Choice, Question};
-use crate::tui::layout::{Pane, Shape};
+use crate::tui::job_state::{Activity, ActivityKind, Tone};
+use crate::tui::layout::{Pane, PaneLayout};
 use crate::tui::message::Effect;
-use crate::tui::panes::response::Source;
-use crate::tui::work::network::{Finish, Order};
-use crate::tui::work::records::Scratch;
+use crate::tui::panes::response::RecordsOrigin;
+use crate::tui::work::network::{ActivityRequest, ActivityResult};
+use crate::tui::work::table::ScratchFile;
 
 impl Workbench {
     /// The job, if it has no mistakes. Otherwise the user is taken to the first.
     pub(super) fn checked(&mut self) -> Option<Arc<Job>> {
-        let job = &self.desk.job;
+        let job = &self.state.job;
         if job.is_blank() {
             self.act(Action::FocusUrl);
-            self.desk.tell(Tone::Warning, "There is no URL yet. Type or paste one here, or a curl command.");
+            self.state.tell(Tone::Warning, "There is no URL yet. Type or paste one here, or a curl command.");
             return None;
         }
         let Some(first) = job.mistakes().first().cloned() else { return job.checked() };
@@ -33,81 +33,82 @@ impl Workbench {
             self.act(Action::FocusUrl);
         } else {
             self.focus(Pane::Request);
-            self.request.show_mistake(&first, &self.desk.job);
+            self.request.show_mistake(&first, &self.state.job);
         }
-        self.desk.tell(Tone::Bad, self.desk.job.describe(&first));
+        self.state.tell(Tone::Bad, self.state.job.describe(&first));
         None
     }
 
-    pub(super) fn begin(&mut self, errand: Errand, agreed_to_write: bool) {
-        match (&mut self.desk.activity, errand) {
+    pub(super) fn begin(&mut self, kind: ActivityKind, agreed_to_write: bool) {
+        match (&mut self.state.activity, kind) {
             (None, _) => {}
-            (Some(Activity { errand: Errand::Send, patient: false, .. }), Errand::Send) => self.abandon(),
+            (Some(Activity { kind: ActivityKind::Send, patient: false, .. }), ActivityKind::Send) => self.abandon(),
             // The steps of the trip can be typed ahead of a slow server.
-            (Some(activity), _) if activity.errand < errand => return activity.then.push(errand),
+            (Some(activity), _) if activity.kind < kind => return activity.then.push(kind),
             _ => return self.lacks("Something is running already", Action::Cancel),
         }
         if self.at_url {
-            self.url.settle(&mut self.desk);
+            self.url.settle(&mut self.state);
         }
         let Some(job) = self.checked() else { return };
         // "It is ready to send" would be stale now, and hide the suggestion.
-        self.desk.notice.take_if(|notice| errand == Errand::Send && notice.tone == Tone::Good);
+        self.state.notice.take_if(|notice| kind == ActivityKind::Send && notice.tone == Tone::Good);
         if job.input.source.is_none()
             && let Some(column) = job.needed_columns().first()
         {
             self.choose(Choice::ShowField("input.path"));
-            self.request.begin_typing(&self.desk.job);
+            self.request.begin_typing(&self.state.job);
             let text = format!("The request takes `{column}` from an input row. Name the file with the rows here.");
-            return self.desk.tell(Tone::Warning, text);
+            return self.state.tell(Tone::Warning, text);
         }
         if let Some(doubt) = job.unused_rows() {
-            self.desk.tell(Tone::Warning, doubt.message());
+            self.state.tell(Tone::Warning, doubt.message());
         }
-        let writes = self.desk.job.writes();
-        if writes && errand == Errand::Probe {
+        let writes = self.state.job.writes();
+        if writes && kind == ActivityKind::Probe {
             return self.take_records_alone();
         }
-        if writes && errand == Errand::Run && !agreed_to_write {
+        if writes && kind == ActivityKind::Run && !agreed_to_write {
             let rows =
                 self.request.row_count().map(|rows| format!(", for {}", counted(rows, "row"))).unwrap_or_default();
             let text = format!(
                 "This job writes to the API, and the run really sends its {} requests{rows}. Go on?",
-                self.desk.job.method()
+                self.state.job.method()
             );
             let answers = vec![('y', "Send the writes", Choice::RunWrites), ('n', "Send nothing", Choice::Nothing)];
-            self.desk.dialog = Question::ask("Run all", text, answers);
+            self.state.dialog = Question::ask("Run all", text, answers);
             return;
         }
-        let (id, started) = (self.desk.ticket(), self.desk.now);
+        let (id, started) = (self.state.ticket(), self.state.now);
         let activity = Activity {
             id,
-            errand,
+            kind,
             started,
             stop: Stop::default(),
             abandon: Stop::default(),
             patient: writes,
             then: Vec::new(),
         };
-        self.desk.effects.push(Effect::Start(Order {
+        self.state.effects.push(Effect::Start(ActivityRequest {
             activity: activity.clone(),
             job,
-            row: self.desk.job.row,
-            secrets: self.desk.job.secrets(),
+            row: self.state.job.row,
+            secrets: self.state.job.secrets(),
         }));
-        self.desk.activity = Some(activity);
+        self.state.activity = Some(activity);
         self.last_exchange = None;
         self.log.follow();
         // Someone in the middle of a field, with the response in sight, is trying values.
-        let stays =
-            !self.at_url && self.field().is_some() && (self.shape == Shape::Spread || self.front == Pane::Selector);
-        match errand {
-            Errand::Send if !stays => self.focus(Pane::Response),
-            Errand::Run => {
+        let stays = !self.at_url
+            && self.field().is_some()
+            && (self.shape == PaneLayout::Spread || self.front == Pane::Selector);
+        match kind {
+            ActivityKind::Send if !stays => self.focus(Pane::Response),
+            ActivityKind::Run => {
                 self.log.progress = Some(Progress::default());
                 self.focus(Pane::Log);
             }
-            Errand::Send | Errand::Probe => {}
+            ActivityKind::Send | ActivityKind::Probe => {}
         }
     }
 
@@ -122,31 +123,31 @@ impl Workbench {
             "The records are at `{}`. Paging was not tried, since this request is a write; if it only reads, set Read only under Params.",
             records.select
         );
-        self.desk.tell(Tone::Good, text);
+        self.state.tell(Tone::Good, text);
     }
 
     /// The line that proposes records and paging, while the job lacks them.
     pub(super) fn suggestion(&self) -> Option<String> {
-        if let Some(Activity { errand: Errand::Probe, .. }) = self.desk.activity {
+        if let Some(Activity { kind: ActivityKind::Probe, .. }) = self.state.activity {
             return Some("Trying the next page, to be sure of the paging…".into());
         }
         let suggestion = self.response.suggestion().filter(|_| !self.response.taken && !self.is_busy())?;
-        let has = |key| self.desk.job.effective(key).is_some();
+        let has = |key| self.state.job.effective(key).is_some();
         let pages = suggestion.leads.first().is_some_and(|lead| lead.is_seen());
         // The answer to a lookup is usually the record itself, and a list in it only one of its fields.
-        let is_lookup = self.desk.job.tree().has("input")
+        let is_lookup = self.state.job.tree().has("input")
             && suggestion.records.as_ref().is_some_and(|records| records.id.is_none());
         let wanted = !has("pagination.type") && (pages || !(has("response.select") || is_lookup));
         wanted.then(|| format!("{suggestion}. {} takes it.", self.key(Action::TakeSuggestion)))
     }
 
     pub(super) fn cancel(&mut self) {
-        match &mut self.desk.activity {
+        match &mut self.state.activity {
             Some(activity) if activity.patient && !activity.stop.is_requested() => {
                 activity.then.clear();
-                self.desk.effects.push(Effect::Stop(activity.stop.clone()));
+                self.state.effects.push(Effect::Stop(activity.stop.clone()));
                 let again = self.key(Action::Cancel);
-                self.desk.tell(
+                self.state.tell(
                     Tone::Warning,
                     format!("Stopping once the writes in flight are answered. {again} again won't wait."),
                 );
@@ -162,34 +163,34 @@ impl Workbench {
     }
 
     pub(super) fn abandon(&mut self) {
-        if let Some(Activity { stop, abandon, .. }) = self.desk.activity.take() {
-            self.desk.effects.extend([Effect::Stop(stop), Effect::Stop(abandon)]);
+        if let Some(Activity { stop, abandon, .. }) = self.state.activity.take() {
+            self.state.effects.extend([Effect::Stop(stop), Effect::Stop(abandon)]);
         }
         self.log.progress = None;
     }
 
     pub(super) fn heard(&mut self, id: u64, event: Event) {
-        if self.desk.activity.as_ref().is_none_or(|activity| activity.id != id) {
+        if self.state.activity.as_ref().is_none_or(|activity| activity.id != id) {
             return;
         }
         if let (Kind::Progress(progress), Some(shown)) = (&event.kind, &mut self.log.progress) {
             *shown = *progress;
         }
-        let is_send = self.desk.activity.as_ref().is_some_and(|activity| activity.errand == Errand::Send);
+        let is_send = self.state.activity.as_ref().is_some_and(|activity| activity.kind == ActivityKind::Send);
         // What the server said of a failure should not have to wait for the last retry.
         if is_send
             && matches!(event.kind, Kind::Retry { .. })
             && let Some(exchange) = self.last_exchange.clone().filter(|exchange| exchange.answer.is_ok())
         {
-            self.response.open(exchange, &mut self.desk);
+            self.response.open(exchange, &mut self.state);
         }
-        if let Some(exchange) = self.log.history.hear(event) {
+        if let Some(exchange) = self.log.lines.hear(event) {
             self.last_exchange = Some(exchange);
         }
     }
 
-    pub(super) fn finished(&mut self, id: u64, finish: Finish) {
-        let Some(activity) = self.desk.activity.take_if(|activity| activity.id == id) else { return };
+    pub(super) fn finished(&mut self, id: u64, finish: ActivityResult) {
+        let Some(activity) = self.state.activity.take_if(|activity| activity.id == id) else { return };
         self.log.progress = None;
         self.request.review_again();
         let last = self.last_exchange.take();
@@ -197,43 +198,43 @@ impl Workbench {
         // A run leaves the response in hand alone, unless its own last answer is what explains a failure.
         let failed = status.is_some_and(|status| !status.is_success());
         if let Some(exchange) = last.filter(|_| {
-            activity.errand == Errand::Send || self.response.body().is_none() || (failed && !finish.succeeded())
+            activity.kind == ActivityKind::Send || self.response.body().is_none() || (failed && !finish.succeeded())
         }) {
-            self.response.open(exchange, &mut self.desk);
+            self.response.open(exchange, &mut self.state);
         }
-        let goes_on = finish.succeeded() && !(failed && activity.errand == Errand::Send);
+        let goes_on = finish.succeeded() && !(failed && activity.kind == ActivityKind::Send);
         match finish {
-            Finish::Sent if status == Some(StatusCode::UNAUTHORIZED) => {
-                self.request.show_field("auth.type", &self.desk.job);
+            ActivityResult::Sent if status == Some(StatusCode::UNAUTHORIZED) => {
+                self.request.show_field("auth.type", &self.state.job);
                 let text = format!(
                     "The server wants other credentials. Press {} for the Auth form.",
                     self.key(Action::FocusRequest)
                 );
-                self.desk.tell(Tone::Warning, text);
+                self.state.tell(Tone::Warning, text);
             }
-            Finish::Sent => {}
-            Finish::Probed(finding) => {
+            ActivityResult::Sent => {}
+            ActivityResult::Probed(finding) => {
                 self.response.taken = true;
-                if let Err(cause) = self.desk.job.change(None, |draft| finding.apply(draft)) {
-                    return self.desk.tell(Tone::Bad, cause);
+                if let Err(cause) = self.state.job.change(None, |draft| finding.apply(draft)) {
+                    return self.state.tell(Tone::Bad, cause);
                 }
-                finding.evidence.iter().for_each(|line| self.log.history.note(self.desk.now, Tone::Plain, line));
+                finding.evidence.iter().for_each(|line| self.log.lines.note(self.state.now, Tone::Plain, line));
                 let tone = if finding.warnings.is_empty() { Tone::Good } else { Tone::Warning };
                 let text = finding
                     .warnings
                     .iter()
                     .fold(format!("Taken: {finding}."), |text, warning| format!("{text} Note: {warning}."));
-                self.desk.tell(tone, format!("{text} {} runs it all.", self.key(Action::RunAll)));
+                self.state.tell(tone, format!("{text} {} runs it all.", self.key(Action::RunAll)));
             }
-            Finish::Ran(summary, scratch) => self.ran(*summary, scratch),
-            Finish::Failed(cause) => self.conclude(Tone::Bad, cause, ""),
+            ActivityResult::Ran(summary, scratch) => self.ran(*summary, scratch),
+            ActivityResult::Failed(cause) => self.conclude(Tone::Bad, cause, ""),
         }
         if goes_on {
-            activity.then.into_iter().for_each(|errand| self.begin(errand, false));
+            activity.then.into_iter().for_each(|kind| self.begin(kind, false));
         }
     }
 
-    fn ran(&mut self, summary: Summary, scratch: Scratch) {
+    fn ran(&mut self, summary: Summary, scratch: ScratchFile) {
         let Summary { status, records, requests, retries, rejected, warnings, error, elapsed_ms, closing, .. } =
             summary;
         let mut figures = format!("{} from {}", counted(records, "record"), counted(requests, "request"));
@@ -244,12 +245,12 @@ impl Workbench {
         }
         figures += &format!(", in {}", span(Duration::from_millis(elapsed_ms)));
         let mut next = format!("Press {} to see them", self.key(Action::FocusResponse));
-        if self.desk.job.is_unsaved() || self.desk.job.file().is_none() {
+        if self.state.job.is_unsaved() || self.state.job.file().is_none() {
             next += &format!("; {} saves the job", self.key(Action::Save));
         }
         match status {
             Status::Ok | Status::Partial => {
-                self.response.show_run(scratch, Source::Run, &mut self.desk);
+                self.response.show_run(scratch, RecordsOrigin::Run, &mut self.state);
                 let clean = status == Status::Ok && warnings.is_empty();
                 self.conclude(
                     if clean { Tone::Good } else { Tone::Warning },
@@ -260,7 +261,7 @@ impl Workbench {
             Status::Interrupted | Status::Failed => {
                 let mut next = String::new();
                 if records > 0 {
-                    self.response.show_run(scratch, Source::UnfinishedRun, &mut self.desk);
+                    self.response.show_run(scratch, RecordsOrigin::UnfinishedRun, &mut self.state);
                     let (key, records) = (self.key(Action::FocusResponse), counted(records, "record"));
                     next = format!(" Press {key} to see the {records} so far.");
                 }
@@ -280,7 +281,7 @@ impl Workbench {
 
     /// Says how it ended, now and in the log.
     fn conclude(&mut self, tone: Tone, text: String, next: &str) {
-        self.desk.sum_up(tone, format!("{text}{next}"));
-        self.log.history.note(self.desk.now, tone, text);
+        self.state.sum_up(tone, format!("{text}{next}"));
+        self.log.lines.note(self.state.now, tone, text);
     }
 }

@@ -33,7 +33,7 @@ const EDITING: &str = "# In a text field\n\
 impl Workbench {
     /// Every action, then every tab and field of the job.
     pub(super) fn palette(&self) -> Picker {
-        let keymap = &self.desk.settings.keymap;
+        let keymap = &self.state.settings.keymap;
         let mut actions: Vec<_> = Action::iter().filter(|action| *action != Action::Palette).collect();
         actions.sort_by_key(|action| {
             (
@@ -48,7 +48,7 @@ impl Workbench {
         // They follow the four steps of the trip, so that a newcomer to the demo sees them at once.
         let at = items.len().min(4);
         items.splice(at..at, self.example_items());
-        items.extend(request::places(&self.desk.job));
+        items.extend(request::places(&self.state.job));
         Picker::new("Commands", items, 0)
     }
 
@@ -68,7 +68,7 @@ impl Workbench {
             Some(Pane::Selector) => ("Help: Selector", SELECTOR),
             Some(Pane::Log) => ("Help: Log", LOG),
         };
-        let keymap = &self.desk.settings.keymap;
+        let keymap = &self.state.settings.keymap;
         let mut text = format!("{about}\n\n");
         for scope in self.scope().into_iter().chain([Scope::Anywhere, Scope::Panes]) {
             let keyed = Action::iter().filter(|action| action.scope() == scope && !keymap.keys(*action).is_empty());

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 use super::action::Action;
 use super::dialogs::{Dialog, Pager};
-use super::job::Editing;
+use super::job::JobEditor;
 use super::message::Effect;
 use super::settings::Settings;
 use super::theme::Theme;
@@ -51,7 +51,7 @@ pub struct Notice {
 
 /// In the order of the trip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
-pub enum Errand {
+pub enum ActivityKind {
     Send,
     Probe,
     Run,
@@ -62,7 +62,7 @@ pub enum Errand {
 pub struct Activity {
     /// Tells its news from that of one that was cancelled.
     pub id: u64,
-    pub errand: Errand,
+    pub kind: ActivityKind,
     pub started: Timestamp,
     /// Ends its waits, and lets attempts in flight finish.
     pub stop: Stop,
@@ -71,12 +71,12 @@ pub struct Activity {
     /// Writes are under way whose answers are worth waiting for.
     pub patient: bool,
     /// Asked for while it ran, and done when it has succeeded.
-    pub then: Vec<Errand>,
+    pub then: Vec<ActivityKind>,
 }
 
-pub struct Desk {
+pub struct JobState {
     pub settings: Settings,
-    pub job: Editing,
+    pub job: JobEditor,
     pub activity: Option<Activity>,
     pub dialog: Option<Dialog>,
     pub notice: Option<Notice>,
@@ -87,7 +87,7 @@ pub struct Desk {
     pub ticket: u64,
 }
 
-impl Desk {
+impl JobState {
     /// A number that no question to a worker has had before.
     pub fn ticket(&mut self) -> u64 {
         self.ticket += 1;

@@ -11,7 +11,7 @@ use toml_edit::{DocumentMut, Formatted, Item, KeyMut};
 use crate::secret::is_credential_name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Plain {
+pub struct PlainSecret {
     /// Of the key, header, parameter or field that holds it.
     pub name: String,
     /// Where it is in the text that was searched.
@@ -34,7 +34,7 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The secrets inside a URL, a JSON, XML or form body, or a line of TOML, even an unfinished one.
-pub fn inside(text: &str) -> Vec<Plain> {
+pub fn inside(text: &str) -> Vec<PlainSecret> {
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(parts) = text.contains([':', '=', '<']).then(|| NAMED.captures_at(text, from)).flatten() {
         let name = ["parameter", "key", "element"]
@@ -56,7 +56,7 @@ pub fn inside(text: &str) -> Vec<Plain> {
                 _ => None,
             };
             let value = value.unwrap_or_else(|| spelled.into());
-            found.push(Plain {
+            found.push(PlainSecret {
                 name: name.into(),
                 escaped: (value != spelled).then(|| unraw(spelled)),
                 value: unraw(&value),
@@ -69,11 +69,12 @@ pub fn inside(text: &str) -> Vec<Plain> {
 }
 
 /// The secrets in the value of the key, header or parameter called `name`.
-pub fn in_value(name: &str, text: &str) -> Vec<Plain> {
+pub fn in_value(name: &str, text: &str) -> Vec<PlainSecret> {
     if !is_credential_name(name) {
         return inside(text);
     }
-    let plain = |at: Range<usize>| Plain { name: name.into(), value: unraw(&text[at.clone()]), escaped: None, at };
+    let plain =
+        |at: Range<usize>| PlainSecret { name: name.into(), value: unraw(&text[at.clone()]), escaped: None, at };
     secret_part(name, text).map(plain).into_iter().collect()
 }
 
@@ -95,7 +96,7 @@ fn secret_part(name: &str, value: &str) -> Option<Range<usize>> {
 
 /// Offers each plain secret of a job to `replace`, and returns the job with what that gives in their places.
 /// Comments and layout stay. `None` if the text is not TOML.
-pub fn rewrite(job: &str, replace: impl FnMut(&Plain) -> Option<String>) -> Option<String> {
+pub fn rewrite(job: &str, replace: impl FnMut(&PlainSecret) -> Option<String>) -> Option<String> {
     let mut document: DocumentMut = job.parse().ok()?;
     let mut visitor = Rewriter { keys: Vec::new(), replace, changed: false };
     visitor.visit_document_mut(&mut document);
@@ -127,7 +128,7 @@ struct Rewriter<F> {
     changed: bool,
 }
 
-impl<F: FnMut(&Plain) -> Option<String>> VisitMut for Rewriter<F> {
+impl<F: FnMut(&PlainSecret) -> Option<String>> VisitMut for Rewriter<F> {
     fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
         // Only these tables hold templates, so only in them can a reference stand for a secret.
         if !self.keys.is_empty() || matches!(key.get(), "request" | "auth" | "network") {

@@ -8,7 +8,7 @@ use reqwest::StatusCode;
 
 use crate::event::{Event, Kind, Page, Received, Sent, Tag};
 use crate::text::{counted, span};
-use crate::tui::desk::Tone;
+use crate::tui::job_state::Tone;
 
 const MOST_LINES: usize = 4000;
 const MOST_BODY_BYTES: usize = 64 << 20;
@@ -32,7 +32,7 @@ impl Exchange {
 }
 
 #[derive(Clone, Debug)]
-pub struct Attempt {
+pub struct LoggedAttempt {
     /// None, where no answer came.
     pub status: Option<StatusCode>,
     pub elapsed: Duration,
@@ -41,12 +41,12 @@ pub struct Attempt {
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct LogEntry {
     /// Ids rise with time, and outlast the dropping of other lines.
     pub id: u64,
     pub at: Timestamp,
     pub tag: Tag,
-    pub attempt: Option<Attempt>,
+    pub attempt: Option<LoggedAttempt>,
     pub text: String,
     pub tone: Tone,
     pub wait: Option<Wait>,
@@ -59,7 +59,7 @@ pub struct Wait {
     pub reason: String,
 }
 
-impl Entry {
+impl LogEntry {
     pub fn is_trouble(&self) -> bool {
         matches!(self.tone, Tone::Warning | Tone::Bad)
     }
@@ -75,15 +75,15 @@ impl Entry {
 }
 
 #[derive(Debug, Default)]
-pub struct History {
-    pub entries: Vec<Entry>,
+pub struct LogLines {
+    pub entries: Vec<LogEntry>,
     next_id: u64,
     body_bytes: usize,
     /// Redirects whose call has not had its last answer yet.
     redirects: Vec<(Tag, String)>,
 }
 
-impl History {
+impl LogLines {
     pub fn note(&mut self, at: Timestamp, tone: Tone, text: impl Into<String>) {
         self.push(at, Tag::default(), tone, text.into());
     }
@@ -156,13 +156,14 @@ impl History {
         let tone = if status.is_some_and(|status| status.as_u16() < 400) { Tone::Plain } else { Tone::Bad };
         let exchange = Arc::new(Exchange { request, answer, elapsed, redirects });
         self.drop_bodies(exchange.bytes());
-        self.push(at, tag, tone, text).attempt = Some(Attempt { status, elapsed, exchange: Some(exchange.clone()) });
+        self.push(at, tag, tone, text).attempt =
+            Some(LoggedAttempt { status, elapsed, exchange: Some(exchange.clone()) });
         self.body_bytes += exchange.bytes();
         exchange
     }
 
     /// The line of the latest attempt with this tag, or a new line.
-    fn line_of(&mut self, at: Timestamp, tag: Tag) -> &mut Entry {
+    fn line_of(&mut self, at: Timestamp, tag: Tag) -> &mut LogEntry {
         let mut near = self.entries.iter().enumerate().rev().take(NEAR);
         match near.find(|(_, entry)| entry.tag == tag && entry.attempt.is_some()) {
             Some((index, _)) => &mut self.entries[index],
@@ -170,12 +171,12 @@ impl History {
         }
     }
 
-    fn push(&mut self, at: Timestamp, tag: Tag, tone: Tone, text: String) -> &mut Entry {
+    fn push(&mut self, at: Timestamp, tag: Tag, tone: Tone, text: String) -> &mut LogEntry {
         if self.entries.len() >= MOST_LINES {
             self.drop_lines();
         }
         self.next_id += 1;
-        self.entries.push_mut(Entry { id: self.next_id, at, tag, attempt: None, text, tone, wait: None })
+        self.entries.push_mut(LogEntry { id: self.next_id, at, tag, attempt: None, text, tone, wait: None })
     }
 
     /// Drops a quarter at once, so that the cost per line is constant. Trouble goes only when it fills half the log.
@@ -220,13 +221,13 @@ mod tests {
     use super::*;
     use crate::tui::tests::answer;
 
-    fn kept(entry: &Entry) -> bool {
+    fn kept(entry: &LogEntry) -> bool {
         entry.attempt.as_ref().is_some_and(|attempt| attempt.exchange.is_some())
     }
 
     #[test]
     fn a_failure_outlasts_later_bodies_and_lines() {
-        let (mut history, body) = (History::default(), Bytes::from(vec![b' '; 1 << 20]));
+        let (mut history, body) = (LogLines::default(), Bytes::from(vec![b' '; 1 << 20]));
         history.hear(answer(1, 500, body.clone()));
         for page in 2..3 * MOST_LINES as u64 {
             history.hear(answer(page, 200, body.clone()));
@@ -239,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_retry_counts_down_on_its_attempts_line() {
-        let (mut history, failed) = (History::default(), answer(3, 429, Bytes::new()));
+        let (mut history, failed) = (LogLines::default(), answer(3, 429, Bytes::new()));
         let (at, tag) = (failed.at, Tag { row: None, page: Some(3) });
         history.hear(failed);
         history.hear(answer(4, 200, Bytes::new()));

@@ -35,13 +35,24 @@ impl Scope {
     }
 }
 
+/// Each group has an enum of its own, which its handler matches whole. So an action without an arm does not compile.
 macro_rules! actions {
-    ($($scope:ident { $($action:ident $title:literal,)* })*) => {
+    ($($group:ident in $scope:ident { $($action:ident $title:literal,)* })*) => {
         /// Its name in the settings file is its name here, in snake case.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr, Deserialize)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         pub enum Action { $($($action,)*)* }
+
+        $(
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            #[allow(clippy::enum_variant_names, reason = "the names are those of the settings file")]
+            pub enum $group { $($action,)* }
+        )*
+
+        /// An action as a member of its group.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Routed { $($group($group),)* }
 
         impl Action {
             pub fn scope(self) -> Scope {
@@ -51,18 +62,21 @@ macro_rules! actions {
             pub fn title(self) -> &'static str {
                 match self { $($(Self::$action => $title,)*)* }
             }
+
+            pub fn routed(self) -> Routed {
+                match self { $($(Self::$action => Routed::$group($group::$action),)*)* }
+            }
         }
     };
 }
 
 actions! {
-    Anywhere {
+    JobAction in Anywhere {
         Send "Send one request",
         RunAll "Run the whole job, into a scratch file",
         TakeSuggestion "Take the suggested records and paging",
         Save "Save the job",
         SaveAs "Save the job under another name",
-        OpenJob "Open another job",
         EditJob "Edit the job in $EDITOR",
         EditBody "Edit the request body in $EDITOR",
         ExportCurl "Export as a curl command",
@@ -72,17 +86,22 @@ actions! {
         ExportSystemd "Export as systemd units",
         SaveResponse "Save the response to a file",
         SaveRecords "Save the records to a file",
+    }
+    AppAction in Anywhere {
+        OpenJob "Open another job",
         ToggleMouse "Turn the mouse off or on",
         Palette "Find a command or a setting",
         Help "Help for this pane",
-        Back "Close the dialog or leave the text field",
-        Next "Next field or pane",
-        Previous "Previous field or pane",
         Cancel "Cancel what is running, else quit",
         Suspend "Suspend to the shell",
         Quit "Quit",
     }
-    Panes {
+    StepAction in Anywhere {
+        Back "Close the dialog or leave the text field",
+        Next "Next field or pane",
+        Previous "Previous field or pane",
+    }
+    PaneAction in Panes {
         FocusUrl "Go to the URL",
         FocusRequest "Go to the Request pane",
         FocusResponse "Go to the Response pane",
@@ -94,6 +113,8 @@ actions! {
         Undo "Undo the last change to the job",
         PreviousRow "Try the previous input row",
         NextRow "Try the next input row",
+    }
+    Motion in Panes {
         Up "Move up",
         Down "Move down",
         Left "Move left, or close",
@@ -102,15 +123,17 @@ actions! {
         PageDown "Move down a screen",
         Top "Move to the top",
         Bottom "Move to the bottom",
+    }
+    ItemAction in Panes {
         Open "Edit the field, or show the whole value or exchange",
         Toggle "Fold the node, or step through the choices",
         Copy "Copy the value",
     }
-    Form {
+    FormAction in Form {
         Clear "Reset the field, or delete the entry",
         Rename "Rename the entry",
     }
-    Body {
+    BodyAction in Body {
         Expand "Open everything below the node",
         Collapse "Close everything below the node",
         ExpandAll "Open the whole tree",
@@ -121,17 +144,17 @@ actions! {
         CopyPath "Copy the path",
         SelectSimilar "Select every node like this one",
     }
-    Records {
+    RecordsAction in Records {
         Fix "Mend an inconsistency",
         PinSchema "Pin these columns and their types",
     }
-    Selector {
+    SelectorAction in Selector {
         UseAsSelect "Use the selector for the records",
         UseAsNext "Use the selector for paging: next",
         UseAsHasMore "Use the selector for paging: has_more",
         UseAsTotal "Use the selector for paging: total",
     }
-    Log {
+    LogAction in Log {
         Filter "Show only retries and failures, or everything",
     }
 }
@@ -139,5 +162,9 @@ actions! {
 impl Action {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    pub fn motion(self) -> Option<Motion> {
+        if let Routed::Motion(motion) = self.routed() { Some(motion) } else { None }
     }
 }

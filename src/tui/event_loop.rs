@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::app::App;
 use super::message::{Effect, Ending, Message};
 use super::screen::Screen;
 use super::terminal::Console;
 use super::work::Workers;
-use super::workbench::Workbench;
 
 /// The least time between frames that no key asked for.
 const FRAME: Duration = Duration::from_millis(50);
@@ -19,7 +19,7 @@ const FRAME: Duration = Duration::from_millis(50);
 const TICK: Duration = Duration::from_millis(200);
 
 pub fn run(
-    workbench: &mut Workbench,
+    app: &mut App,
     screen: &mut Screen<impl Write>,
     console: &mut impl Console,
     workers: &mut Workers,
@@ -36,8 +36,8 @@ pub fn run(
             if matches!(message, Message::Resized) {
                 screen.forget();
             }
-            for effect in workbench.update(message, Timestamp::now()) {
-                let lends = matches!(effect, Effect::Suspend | Effect::Edit { .. });
+            for effect in app.update(message, Timestamp::now()) {
+                let lends = effect.lends_terminal();
                 match effect {
                     Effect::End(ending) => return Ok(ending),
                     effect => messages.extend(workers.perform(effect, console)?),
@@ -53,10 +53,10 @@ pub fn run(
                 messages.push_back(message);
                 continue;
             }
-            screen.show(console.area()?, |buffer| workbench.draw(buffer))?;
+            screen.show(console.area()?, |buffer| app.draw(buffer))?;
             (drawn, due) = (Instant::now(), None);
         }
-        let wake = due.or(workbench.is_busy().then_some(drawn + TICK));
+        let wake = due.or(app.is_busy().then_some(drawn + TICK));
         match inbox.recv_timeout(wake.map_or(Duration::MAX, |time| time.saturating_duration_since(Instant::now()))) {
             Ok(message) => messages.push_back(message),
             Err(RecvTimeoutError::Timeout) => messages.push_back(Message::Tick),

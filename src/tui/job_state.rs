@@ -1,4 +1,4 @@
-//! What the panes share: the job, what is running, and their ways to speak to the user and to ask for work.
+//! What the panes of one job share: the job, what is running, and their ways to speak and to ask for work.
 
 use jiff::Timestamp;
 use ratatui::style::Style;
@@ -6,9 +6,11 @@ use ratatui::style::Style;
 use super::action::Action;
 use super::dialogs::{Dialog, Pager};
 use super::job::JobEditor;
-use super::message::Effect;
-use super::settings::Settings;
+use super::keymap::Keymap;
+use super::message::Task;
+use super::pending::Pending;
 use super::theme::Theme;
+use super::work::activity::ActivityResult;
 use crate::stop::Stop;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,41 +59,62 @@ pub enum ActivityKind {
     Run,
 }
 
-/// The one thing that is on the network.
-#[derive(Clone, Debug)]
+/// The one thing that a job has on the network. Dropping it abandons it.
 pub struct Activity {
-    /// Tells its news from that of one that was cancelled.
-    pub id: u64,
     pub kind: ActivityKind,
+    pub result: Pending<ActivityResult>,
     pub started: Timestamp,
     /// Ends its waits, and lets attempts in flight finish.
     pub stop: Stop,
     /// Drops it at once.
     pub abandon: Stop,
-    /// Writes are under way whose answers are worth waiting for.
-    pub patient: bool,
+    /// Its requests are writes, whose answers are worth waiting for.
+    pub writes: bool,
     /// Asked for while it ran, and done when it has succeeded.
     pub then: Vec<ActivityKind>,
 }
 
+impl Drop for Activity {
+    fn drop(&mut self) {
+        self.stop.request();
+        self.abandon.request();
+    }
+}
+
+/// What a job asks of the application.
+pub enum AppRequest {
+    ShowDialog(Dialog),
+    CloseDialog,
+    Quit,
+}
+
 pub struct JobState {
-    pub settings: Settings,
     pub job: JobEditor,
     pub activity: Option<Activity>,
-    pub dialog: Option<Dialog>,
     pub notice: Option<Notice>,
     /// When the message in hand arrived.
     pub now: Timestamp,
-    pub effects: Vec<Effect>,
-    /// The last that was given out.
-    pub ticket: u64,
+    /// Whether a dialog was open then.
+    pub is_under_dialog: bool,
+    /// For the job's workers. The application collects them, and `request`, after each message.
+    pub tasks: Vec<Task>,
+    pub request: Option<AppRequest>,
+    keymap: Keymap,
 }
 
 impl JobState {
-    /// A number that no question to a worker has had before.
-    pub fn ticket(&mut self) -> u64 {
-        self.ticket += 1;
-        self.ticket
+    pub fn new(job: JobEditor, keymap: Keymap) -> Self {
+        let now = Timestamp::UNIX_EPOCH;
+        Self {
+            job,
+            activity: None,
+            notice: None,
+            now,
+            is_under_dialog: false,
+            tasks: Vec::new(),
+            request: None,
+            keymap,
+        }
     }
 
     pub fn tell(&mut self, tone: Tone, text: impl Into<String>) {
@@ -102,16 +125,28 @@ impl JobState {
         self.notice = Some(Notice { tone, text, sums_up: true });
     }
 
-    pub fn show(&mut self, title: &str, text: String) {
-        self.dialog = Some(Dialog::Pager(Pager::new(title, text, "value.txt")));
+    /// Says why nothing happened, and which action comes first.
+    pub fn explain(&mut self, why: &str, first: Action) {
+        self.tell(Tone::Warning, format!("{why}. {}: {}.", self.key(first), first.title().to_lowercase()));
+    }
+
+    pub fn show(&mut self, dialog: Dialog) {
+        self.request = Some(AppRequest::ShowDialog(dialog));
+    }
+
+    /// A text that a worker made may come late, and then does not push a dialog aside.
+    pub fn show_text(&mut self, title: &str, text: String) {
+        if !self.is_under_dialog {
+            self.show(Dialog::Pager(Pager::new(title, text, "value.txt")));
+        }
     }
 
     pub fn copy(&mut self, what: &'static str, text: String) {
-        self.effects.push(Effect::Copy { what, text });
+        self.tasks.push(Task::Copy { what, text });
     }
 
     /// The key of an action, for a sentence.
     pub fn key(&self, action: Action) -> String {
-        self.settings.keymap.name(action)
+        self.keymap.name(action)
     }
 }

@@ -6,19 +6,27 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use bytes::Bytes;
 
-use super::job_state::Tone;
+use super::job::CheckedJob;
+use super::job_state::{ActivityKind, Tone};
 use super::panes::log::Exchange;
+use super::pending::{Reply, Responder};
+use super::tree::{Hit, Search};
 use super::widgets::table::Grid;
+use super::work::activity::{ActivityRequest, ActivityResult, WriteCount};
 use super::work::body::Body;
-use super::work::network::{ActivityRequest, ActivityResult};
-use super::work::review::{Question as ReviewQuestion, Review};
-use super::work::saving::{Save, Saved};
+use super::work::review::Review;
+use super::work::saving::{Save, SaveResult};
 use super::work::selection::{Selection, SelectorQuery};
-use super::work::table::{RecordTable, ScratchFile};
+use super::work::table::{RecordTable, TableSource};
 use crate::convert::{Exported, Form};
+use crate::document::Document;
 use crate::event::Event;
-use crate::job::Job;
+use crate::job::{Draft, Given, Job};
 use crate::stop::Stop;
+
+/// Names an open job. No other gets the same, so news for one that was closed reaches nobody.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JobId(pub u64);
 
 pub enum Message {
     Input(crossterm::event::Event),
@@ -30,50 +38,38 @@ pub enum Message {
     Ended(i32),
     /// A worker panicked.
     Crashed(String),
-    Heard {
-        activity: u64,
-        event: Box<Event>,
-    },
-    Finished {
-        activity: u64,
-        finish: ActivityResult,
-    },
-    Read {
-        ticket: u64,
-        body: Arc<Body>,
-    },
-    Reviewed(Review),
-    Selected {
-        ticket: u64,
-        selection: Selection,
-    },
-    Found {
-        ticket: u64,
-        hit: Option<super::tree::Hit>,
-    },
-    Tabulated {
-        ticket: u64,
-        table: Result<(Arc<RecordTable>, Grid), String>,
-    },
-    Record {
-        text: String,
-        copy: bool,
-    },
     Listed(Vec<PathBuf>),
-    Fetched {
-        store: Arc<RecordTable>,
-        grid: Grid,
-    },
-    Saved(Save, Saved),
     Opened {
         path: PathBuf,
         text: String,
     },
-    /// The job's file has changed.
-    OnDisk {
+    Told(Tone, String),
+    Job(JobId, JobMessage),
+}
+
+/// News from the workers of one job.
+pub enum JobMessage {
+    Heard(Responder<ActivityResult>, Box<Event>),
+    Finished(Reply<ActivityResult>),
+    WritesCounted(Reply<Result<WriteCount, String>>),
+    Parsed(Reply<Arc<Body>>),
+    Reviewed(Reply<Review>),
+    Selected(Reply<Selection>),
+    Searched(Reply<Option<Hit>>),
+    Tabulated(Reply<Result<(Arc<RecordTable>, Grid), String>>),
+    Fetched(Reply<Result<Grid, String>>),
+    Record {
+        text: String,
+        copy: bool,
+    },
+    Saved(Save, SaveResult),
+    /// The job's own file has changed.
+    ChangedOnDisk {
         path: PathBuf,
         text: String,
     },
+    /// A file that the job reads has.
+    DependencyChanged(PathBuf),
     Edited {
         key: Option<&'static str>,
         text: String,
@@ -81,64 +77,83 @@ pub enum Message {
     Exported(Form, Exported),
     TooLongToCopy(String),
     /// A file is where one was to be written.
-    InTheWay {
+    FileExists {
         path: PathBuf,
         content: FileContent,
     },
+    Written(PathBuf, Result<(), String>),
     Told(Tone, String),
 }
 
 impl Message {
     /// Whether to draw at once. The rest wait for the next frame, since a run sends thousands a second.
     pub fn is_urgent(&self) -> bool {
-        !matches!(self, Self::Heard { .. } | Self::Tick)
+        !matches!(self, Self::Job(_, JobMessage::Heard(..)) | Self::Tick)
     }
 }
 
-/// A `ticket` comes back with the answer, so that the answer to an older question can be told and dropped.
 pub enum Effect {
+    Job(JobId, Box<Task>),
+    /// Ends the job's workers, and removes its scratch files.
+    Close(JobId),
+    /// The jobs in the current folder.
+    List,
+    Open(PathBuf),
+    Remove(PathBuf),
+    Mouse(bool),
+    Suspend,
+    End(Ending),
+}
+
+/// Work for the workers of one job.
+pub enum Task {
     Start(ActivityRequest),
-    Stop(Stop),
-    Read {
-        ticket: u64,
+    CountWrites {
+        reply: Responder<Result<WriteCount, String>>,
+        kind: ActivityKind,
+        job: CheckedJob,
+        stop: Stop,
+    },
+    Parse {
+        reply: Responder<Arc<Body>>,
         exchange: Arc<Exchange>,
         job: Option<Arc<Job>>,
     },
-    Review(ReviewQuestion),
+    Review {
+        reply: Responder<Review>,
+        job: CheckedJob,
+        document: Option<Arc<Document>>,
+    },
     Select {
-        ticket: u64,
+        reply: Responder<Selection>,
         query: SelectorQuery,
     },
     Search {
-        ticket: u64,
-        search: super::tree::Search,
+        reply: Responder<Option<Hit>>,
+        search: Search,
     },
-    /// The records that the job makes of one response.
-    Shape {
-        ticket: u64,
-        job: Arc<Job>,
-        row: usize,
-        body: Arc<Body>,
-    },
-    /// The records of a run.
-    Survey {
-        ticket: u64,
-        scratch: ScratchFile,
+    Tabulate {
+        reply: Responder<Result<(Arc<RecordTable>, Grid), String>>,
+        job: CheckedJob,
+        source: TableSource,
     },
     Fetch {
-        store: Arc<RecordTable>,
+        reply: Responder<Result<Grid, String>>,
+        table: Arc<RecordTable>,
         index: usize,
     },
     Record {
-        store: Arc<RecordTable>,
+        table: Arc<RecordTable>,
         index: usize,
         copy: bool,
     },
-    /// The jobs in the current folder.
-    List,
     Save(Save),
-    Open(PathBuf),
-    Watch(PathBuf),
+    /// The job's own file, if it has one, and those that this draft reads.
+    Watch {
+        file: Option<PathBuf>,
+        draft: Draft,
+        given: Given,
+    },
     /// The value of a key, or with none the whole job, in the user's editor.
     Edit {
         key: Option<&'static str>,
@@ -146,8 +161,7 @@ pub enum Effect {
         extension: &'static str,
     },
     Export {
-        job: Arc<Job>,
-        row: usize,
+        job: CheckedJob,
         form: Form,
         schedule: Option<String>,
     },
@@ -156,17 +170,20 @@ pub enum Effect {
         content: FileContent,
         overwrite: bool,
     },
-    Remove(PathBuf),
     Copy {
         what: &'static str,
         text: String,
     },
-    Mouse(bool),
-    Suspend,
-    End(Ending),
 }
 
-#[derive(Clone, Debug)]
+impl Effect {
+    /// Whether another program draws on the screen meanwhile.
+    pub fn lends_terminal(&self) -> bool {
+        matches!(self, Self::Suspend) || matches!(self, Self::Job(_, task) if matches!(**task, Task::Edit { .. }))
+    }
+}
+
+#[derive(Clone)]
 pub enum FileContent {
     Bytes(Bytes),
     Records(Arc<RecordTable>),
@@ -193,5 +210,15 @@ impl Outbox {
     /// After the loop has ended there is nobody to tell.
     pub fn send(&self, message: Message) {
         let _ = self.0.send(message);
+    }
+}
+
+/// An outbox that addresses one job.
+#[derive(Clone)]
+pub struct JobOutbox(pub JobId, pub Outbox);
+
+impl JobOutbox {
+    pub fn send(&self, message: JobMessage) {
+        self.1.send(Message::Job(self.0, message));
     }
 }

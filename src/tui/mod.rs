@@ -1,9 +1,10 @@
 //! The workbench: edits one job, and tries it through the same engine as `tapwire run`.
 //!
-//! [`workbench::Workbench`] is all the state. Keys and the news of workers reach it as messages, it answers with
-//! effects, and [`work`] carries those out. [`event_loop`] joins the two to a screen.
+//! [`app::App`] is all the state, with an [`open_job::OpenJob`] for each job. Keys and the news of workers reach it
+//! as messages, it answers with effects, and [`work`] carries those out. [`event_loop`] joins the two to a screen.
 
 mod action;
+mod app;
 mod dialogs;
 mod event_loop;
 mod job;
@@ -11,7 +12,9 @@ mod job_state;
 mod keymap;
 mod layout;
 mod message;
+mod open_job;
 mod panes;
+mod pending;
 mod screen;
 mod settings;
 #[cfg(feature = "internals")]
@@ -23,16 +26,18 @@ mod theme;
 mod tree;
 mod widgets;
 mod work;
-mod workbench;
 
 use std::io::{self, IsTerminal};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
+use self::app::App;
 use self::job::JobEditor;
 use self::job_state::Tone;
 pub use self::message::Ending;
-use self::message::Outbox;
+use self::message::{JobMessage, Message, Outbox};
 pub use self::panes::url::with_scheme;
 use self::screen::Screen;
 use self::settings::Settings;
@@ -40,8 +45,10 @@ use self::terminal::Tty;
 pub use self::work::body::Body;
 use self::work::recovery::{self, Recovery};
 use self::work::{Workers, files};
-use self::workbench::Workbench;
 use crate::demo::EXAMPLES;
+
+/// How long the answers to writes are awaited after a signal.
+const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 
 /// What the workbench opens on.
 pub enum Start {
@@ -78,13 +85,13 @@ pub fn open(start: Start) -> Result<Ending, OpenError> {
     if !has_terminal() {
         return Err(OpenError::NoTerminal);
     }
-    let mut workbench = prepare(start)?;
+    let mut app = prepare(start)?;
     let (outbox, inbox) = Outbox::new();
-    let mut tty = Tty::take(workbench.state.settings.mouse, &outbox)?;
+    let mut tty = Tty::take(app.settings.mouse, &outbox)?;
     let mut screen = Screen::new(io::stdout());
     let mut workers = Workers::new(outbox);
     let ending = panic::catch_unwind(AssertUnwindSafe(|| {
-        event_loop::run(&mut workbench, &mut screen, &mut tty, &mut workers, &inbox)
+        event_loop::run(&mut app, &mut screen, &mut tty, &mut workers, &inbox)
     }));
     let ending = match ending {
         Ok(Ok(ending)) => ending,
@@ -94,16 +101,38 @@ pub fn open(start: Start) -> Result<Ending, OpenError> {
         Err(_) => Ending::Crash("the workbench failed".into()),
     };
     // Before the terminal, which may block for as long as a dead connection lingers.
-    let job = &workbench.state.job;
-    let kept = recovery::folder()
-        .filter(|_| ending != Ending::Quit && job.is_unsaved())
-        .map(|folder| recovery::keep(&folder, job.file(), job.saved(), job.text()));
-    drop((workers, inbox, tty));
-    kept.transpose().map_err(OpenError::NotKept)?;
+    let unsaved = app.jobs.iter_mut().filter(|_| ending != Ending::Quit).filter_map(|open| {
+        open.apply_typing();
+        Some(&open.state.job).filter(|job| job.is_unsaved() || job.is_deleted())
+    });
+    let kept: Vec<_> = unsaved
+        .filter_map(|job| Some(recovery::keep(&recovery::folder()?, job.file(), job.saved(), job.text())))
+        .collect();
+    if matches!(ending, Ending::Signal(_)) {
+        drain_writes(&app, &inbox);
+    }
+    drop((app, workers, inbox, tty));
+    kept.into_iter().collect::<io::Result<()>>().map_err(OpenError::NotKept)?;
     Ok(ending)
 }
 
-fn prepare(start: Start) -> Result<Workbench, OpenError> {
+/// Sends nothing more, but waits for the writes in flight, so that their outcome is known. A second signal ends the
+/// wait; a hang-up does not, since it is reported more than once.
+fn drain_writes(app: &App, inbox: &Receiver<Message>) {
+    let mut writing: Vec<_> = app.jobs.iter().filter(|job| job.is_writing()).collect();
+    writing.iter().flat_map(|job| &job.state.activity).for_each(|activity| activity.stop.request());
+    let deadline = Instant::now() + LONGEST_DRAIN;
+    while !writing.is_empty() {
+        match inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(Message::Job(id, JobMessage::Finished(_))) => writing.retain(|job| job.id != id),
+            Ok(Message::Ended(signal)) if signal != signal_hook::consts::SIGHUP => return,
+            Ok(_) => {}
+            Err(_) => return,
+        }
+    }
+}
+
+fn prepare(start: Start) -> Result<App, OpenError> {
     let (settings, mistake) = Settings::load();
     let read = |path| files::read_job(path).map_err(OpenError::Unreadable);
     let job = match &start {
@@ -115,21 +144,21 @@ fn prepare(start: Start) -> Result<Workbench, OpenError> {
             JobEditor::example(first.clone(), read(&first)?)
         }
     };
-    let mut workbench = Workbench::new(settings, job);
+    let mut app = App::new(settings, job);
     match start {
-        Start::Response(body) => workbench.view(*body),
-        Start::Demo { folder } => workbench.tour(folder),
+        Start::Response(body) => app.front().view(*body),
+        Start::Demo { folder } => app.tour(folder),
         Start::Empty | Start::Url(_) | Start::Job(_) => {
             // Someone who names a job or a URL is not asked about the changes to some other job.
-            let file = workbench.state.job.file().and_then(|file| std::path::absolute(file).ok());
+            let file = app.front().state.job.file().and_then(|file| std::path::absolute(file).ok());
             let wanted = |recovery: &Recovery| matches!(start, Start::Empty) || recovery.path == file;
             match recovery::folder().and_then(|folder| recovery::newest(&folder, wanted)) {
-                Some(Ok((file, recovery))) => workbench.offer_recovery(file, recovery),
-                Some(Err(cause)) => workbench.state.tell(Tone::Warning, cause),
+                Some(Ok((file, recovery))) => app.offer_recovery(file, recovery),
+                Some(Err(cause)) => app.tell(Tone::Warning, cause),
                 None => {}
             }
         }
     }
-    mistake.into_iter().for_each(|mistake| workbench.state.tell(Tone::Bad, mistake));
-    Ok(workbench)
+    mistake.into_iter().for_each(|mistake| app.tell(Tone::Bad, mistake));
+    Ok(app)
 }

@@ -12,7 +12,7 @@ use ratatui::style::{Color, Modifier};
 
 /// A key moves a list by one row, and the wheel by up to this many.
 const FURTHEST_SCROLL: usize = 3;
-/// The bytes that it takes to ask for a scroll, and to move the writer and change its colour.
+/// The bytes that it takes to ask for a scroll, and to move the cursor and change its colour.
 const SCROLL_COST: isize = 24;
 const JUMP_COST: isize = 10;
 
@@ -234,7 +234,7 @@ impl FrameWriter {
     }
 }
 
-/// `black` is the code of that colour: 30 for foreground, and 40 for background. The first 16 use the codes that all terminals know.
+/// `black` is the code of that colour: 30 for text, and 40 behind it. The first 16 use codes that all terminals know.
 fn colour_code(colour: Color, black: u8) -> String {
     let offset = match colour {
         Color::Indexed(index) => return format!("{};5;{index}", black + 8),
@@ -270,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_terminal_ends_up_showing_each_frame() {
-        let inks = [
+        let colours = [
             (Color::Reset, vt100::Color::Default),
             (Color::Green, vt100::Color::Idx(2)),
             (Color::LightRed, vt100::Color::Idx(9)),
@@ -284,7 +284,7 @@ mod tests {
             for _ in 0..12 {
                 let modifiers = [Modifier::empty(), Modifier::BOLD, Modifier::REVERSED][dice.usize(..3)];
                 let style =
-                    Style::new().fg(inks[dice.usize(..5)].0).bg(inks[dice.usize(..5)].0).add_modifier(modifiers);
+                    Style::new().fg(colours[dice.usize(..5)].0).bg(colours[dice.usize(..5)].0).add_modifier(modifiers);
                 x = list.set_stringn(x, y, ["a", "bc", "  ", "語", "é"][dice.usize(..5)], 30, style).0;
             }
         }
@@ -312,7 +312,7 @@ mod tests {
             assert_eq!((!shown.hide_cursor()).then(|| shown.cursor_position()), cursor.map(|at| (at.y, at.x)));
             for at in area.positions().filter(|at| at.x == 0 || frame[(at.x - 1, at.y)].cell_width() < 2) {
                 let (got, cell) = (shown.cell(at.y, at.x).unwrap(), &frame[at]);
-                let colour = |colour| inks.iter().find(|(ours, _)| *ours == colour).unwrap().1;
+                let colour = |colour| colours.iter().find(|(ours, _)| *ours == colour).unwrap().1;
                 assert_eq!(
                     (got.contents().trim(), got.fgcolor(), got.bgcolor()),
                     (cell.symbol().trim(), colour(cell.fg), colour(cell.bg))

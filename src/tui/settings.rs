@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -122,7 +121,9 @@ impl Settings {
     /// The user's settings. With a mistake in them, the defaults and what is wrong.
     pub fn load() -> (Self, Option<String>) {
         let env = |name: &str| env::var(name).ok();
-        let Some(path) = user_folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("config.toml")) else {
+        let Some(path) =
+            crate::disk::user_folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("config.toml"))
+        else {
             return (Self::over_defaults(File::default(), env), None);
         };
         let file = match fs::read(&path) {
@@ -153,12 +154,6 @@ impl Settings {
         }
         settings
     }
-}
-
-/// tapwire's folder under an XDG base directory, which by that standard counts only if it is absolute.
-pub fn user_folder(variable: &str, below_home: &str) -> Option<PathBuf> {
-    let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(named.or_else(|| Some(env::home_dir()?.join(below_home)))?.join("tapwire"))
 }
 
 #[cfg(test)]

@@ -9,16 +9,16 @@ use crossterm::event::{Event, KeyCode};
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
+use super::app::App;
 use super::job::JobEditor;
-use super::message::{Effect, Message, Outbox};
+use super::message::{Effect, Message, Outbox, Task};
 use super::screen::Screen;
 use super::settings::Settings;
 use super::work::Workers;
 use super::work::body::Body;
-use super::workbench::Workbench;
 
 pub struct Stopwatch {
-    workbench: Workbench,
+    app: App,
     workers: Workers,
     inbox: Receiver<Message>,
     screen: Screen<Sink>,
@@ -28,11 +28,10 @@ pub struct Stopwatch {
 impl Stopwatch {
     /// Opens a saved response.
     pub fn open(response: Bytes, area: Rect) -> io::Result<Self> {
-        let mut workbench = Workbench::new(Settings::built_in(), JobEditor::of_url(""));
-        workbench.view(Body::saved(None, response));
+        let mut app = App::new(Settings::built_in(), JobEditor::of_url(""));
+        app.front().view(Body::saved(None, response));
         let (outbox, inbox) = Outbox::new();
-        let mut stopwatch =
-            Self { workbench, workers: Workers::new(outbox), inbox, screen: Screen::new(io::sink()), area };
+        let mut stopwatch = Self { app, workers: Workers::new(outbox), inbox, screen: Screen::new(io::sink()), area };
         stopwatch.take(Message::Tick)?;
         Ok(stopwatch)
     }
@@ -44,12 +43,11 @@ impl Stopwatch {
 
     fn take(&mut self, message: Message) -> io::Result<Duration> {
         let start = Instant::now();
-        let effects = self.workbench.update(message, Timestamp::now());
-        self.screen.show(self.area, |buffer| self.workbench.draw(buffer))?;
+        let effects = self.app.update(message, Timestamp::now());
+        self.screen.show(self.area, |buffer| self.app.draw(buffer))?;
         let mut longest = start.elapsed();
-        for effect in
-            effects.into_iter().filter(|effect| matches!(effect, Effect::Select { .. } | Effect::Search { .. }))
-        {
+        let is_timed = |effect: &Effect| matches!(effect, Effect::Job(_, task) if matches!(**task, Task::Select { .. } | Task::Search { .. }));
+        for effect in effects.into_iter().filter(is_timed) {
             self.workers.perform(effect, &mut io::sink())?;
             longest = longest.max(self.take(self.inbox.recv().map_err(io::Error::other)?)?);
         }

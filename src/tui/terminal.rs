@@ -195,7 +195,7 @@ mod tests {
         const ON_TERMINAL: &str = "TAPWIRE_TEST_ON_TERMINAL";
         if std::env::var_os(ON_TERMINAL).is_some() {
             let _tty = Tty::take(true, &Outbox::new().0).unwrap();
-            panic!("on purpose");
+            panic!("on kind");
         }
         let pty = native_pty_system().openpty(PtySize { rows: 60, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new("sh");
@@ -214,7 +214,7 @@ mod tests {
         let mut terminal = vt100::Parser::new(rows, columns, 0);
         terminal.process(output.as_bytes());
         let screen = terminal.screen();
-        assert!(output.contains(MOUSE_ON) && screen.contents().contains("on purpose"), "{output:?}");
+        assert!(output.contains(MOUSE_ON) && screen.contents().contains("on kind"), "{output:?}");
         assert!(!screen.alternate_screen() && !screen.bracketed_paste() && !screen.hide_cursor());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         assert!(["icanon", "echo"].iter().all(|mode| output.split_whitespace().any(|word| word == *mode)), "{output}");

@@ -14,16 +14,17 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use strum::IntoEnumIterator;
 
 use super::action::Action;
+use super::app::App;
 use super::event_loop;
 use super::job::JobEditor;
 use super::keymap::Key;
-use super::message::{Effect, Ending, Message, Outbox};
+use super::message::{Effect, Ending, JobMessage, Message, Outbox, Task};
+use super::pending::Responder;
 use super::screen::Screen;
 use super::settings::Settings;
 use super::work::Workers;
+use super::work::activity::{ActivityRequest, ActivityResult};
 use super::work::body::Body;
-use super::work::network::{ActivityRequest, ActivityResult};
-use super::workbench::Workbench;
 use crate::event::{Event, Kind, Page, Progress, Received, Sent, Tag};
 
 const NOON: Timestamp = Timestamp::constant(1_700_049_600, 0);
@@ -63,18 +64,20 @@ pub fn answer(page: u64, status: u16, body: Bytes) -> Event {
 
 /// Runs the real workers one at a time, and keeps back every effect that would reach outside.
 struct Bench {
-    workbench: Workbench,
+    app: App,
     workers: Workers,
     inbox: Receiver<Message>,
     size: (u16, u16),
     kept: Vec<Effect>,
+    now: Timestamp,
 }
 
 impl Bench {
     fn on(job: JobEditor) -> Self {
-        let ((outbox, inbox), mut workbench) = (Outbox::new(), Workbench::new(Settings::built_in(), job));
-        workbench.log.zone = Some(TimeZone::UTC);
-        let mut bench = Self { workbench, workers: Workers::new(outbox), inbox, size: (80, 24), kept: Vec::new() };
+        let (outbox, inbox) = Outbox::new();
+        let mut app = App::new(Settings::built_in(), job);
+        app.front().log.zone = Some(TimeZone::UTC);
+        let mut bench = Self { app, workers: Workers::new(outbox), inbox, size: (80, 24), kept: Vec::new(), now: NOON };
         bench.tell(Message::Tick);
         bench
     }
@@ -89,30 +92,38 @@ impl Bench {
         bench
     }
 
-    fn tell(&mut self, mut message: Message) -> &mut Self {
-        if let Message::Selected { selection, .. } = &mut message {
-            selection.outcome.iter_mut().for_each(|matched| matched.took = Duration::from_micros(200));
-        }
-        for effect in self.workbench.update(message, NOON) {
-            use Effect::*;
-            match effect {
-                Read { .. }
-                | Review(_)
-                | Select { .. }
-                | Search { .. }
-                | Shape { .. }
-                | Survey { .. }
-                | Fetch { .. }
-                | Record { .. }
-                | Export { .. } => {
-                    let at_once = self.workers.perform(effect, &mut io::sink()).unwrap();
-                    let message = at_once.unwrap_or_else(|| self.inbox.recv_timeout(Duration::from_secs(60)).unwrap());
-                    self.tell(message);
+    fn tell(&mut self, message: Message) -> &mut Self {
+        for effect in self.app.update(message, self.now) {
+            use Task::*;
+            match &effect {
+                Effect::Job(_, task)
+                    if !matches!(
+                        **task,
+                        Start(_) | Save(_) | Watch { .. } | Edit { .. } | Write { .. } | Copy { .. }
+                    ) =>
+                {
+                    self.perform(effect)
                 }
-                Stop(stop) => stop.request(),
-                other => self.kept.push(other),
+                _ => self.kept.push(effect),
             }
         }
+        self
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        let at_once = self.workers.perform(effect, &mut io::sink()).unwrap();
+        let message = at_once.unwrap_or_else(|| self.inbox.recv_timeout(Duration::from_secs(60)).unwrap());
+        self.tell(message);
+    }
+
+    fn tell_job(&mut self, message: JobMessage) -> &mut Self {
+        let id = self.app.front().id;
+        self.tell(Message::Job(id, message))
+    }
+
+    /// Time passes, as when the user reads.
+    fn pause(&mut self) -> &mut Self {
+        self.now += Duration::from_secs(1);
         self
     }
 
@@ -142,24 +153,31 @@ impl Bench {
         self.press("ctrl+p").paste(words).press("enter")
     }
 
-    fn activity(&self) -> u64 {
-        self.workbench.state.activity.as_ref().map_or(0, |activity| activity.id)
+    fn activity(&self) -> Option<Responder<ActivityResult>> {
+        self.started().last().map(|request| request.reply.clone())
     }
 
     fn hear(&mut self, kind: Kind) -> &mut Self {
-        self.tell(Message::Heard { activity: self.activity(), event: Box::new(Event { at: NOON, kind }) })
+        let Some(activity) = self.activity() else { return self };
+        self.tell_job(JobMessage::Heard(activity, Box::new(Event { at: NOON, kind })))
     }
 
     fn reply(&mut self, status: u16, body: &'static str) -> &mut Self {
         self.hear(answer(1, status, body.into()).kind);
-        self.tell(Message::Finished { activity: self.activity(), finish: ActivityResult::Sent })
+        self.finish(ActivityResult::Sent)
     }
 
-    fn orders(&self) -> Vec<&ActivityRequest> {
-        self.kept
-            .iter()
-            .filter_map(|effect| if let Effect::Start(order) = effect { Some(order) } else { None })
-            .collect()
+    fn finish(&mut self, result: ActivityResult) -> &mut Self {
+        let Some(activity) = self.activity() else { return self };
+        self.tell_job(JobMessage::Finished(activity.reply(result)))
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.kept.iter().filter_map(|effect| if let Effect::Job(_, task) = effect { Some(&**task) } else { None })
+    }
+
+    fn started(&self) -> Vec<&ActivityRequest> {
+        self.tasks().filter_map(|task| if let Task::Start(request) = task { Some(request) } else { None }).collect()
     }
 
     fn has_quit(&self) -> bool {
@@ -167,12 +185,12 @@ impl Bench {
     }
 
     fn text(&self) -> &str {
-        self.workbench.state.job.text()
+        self.app.jobs[0].state.job.text()
     }
 
     fn screen(&mut self) -> String {
         let (mut buffer, mut screen) = (Buffer::empty(Rect::new(0, 0, self.size.0, self.size.1)), String::new());
-        self.workbench.draw(&mut buffer);
+        self.app.draw(&mut buffer);
         for row in buffer.area.rows() {
             let mut x = 0;
             while let Some(cell) = buffer.cell((x, row.y)) {
@@ -210,6 +228,7 @@ impl Bench {
             self.size = size;
             both += &self.screen();
         }
+        let both = regex::Regex::new(r"\d\.\d ms").unwrap().replace_all(&both, "0.2 ms");
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, { insta::assert_snapshot!(name, both) });
     }
 }
@@ -327,8 +346,8 @@ fn a_variable_that_is_used_as_a_credential_is_hidden() {
 fn a_mistake_is_marked_as_it_is_typed_and_stops_a_send() {
     let mut bench = Bench::on_job(JOB);
     bench.command("retry.initial").press("enter").write("5").shows("1 mistake").shows("unit");
-    assert!(bench.press("enter 2 ctrl+r").shows("First wait").orders().is_empty());
-    assert_eq!(bench.press("enter").write("s").press("ctrl+r").orders().len(), 1);
+    assert!(bench.press("enter 2 ctrl+r").shows("First wait").started().is_empty());
+    assert_eq!(bench.press("enter").write("s").press("ctrl+r").started().len(), 1);
 }
 
 #[test]
@@ -343,18 +362,19 @@ fn a_job_that_is_not_toml_opens_and_loses_no_text() {
     bench.press("0 x").shows("Job tab").press("ctrl+r").shows("✗  2 [request");
     assert_eq!(bench.text(), text);
     bench.press("enter end").write("]").press("ctrl+r");
-    assert_eq!(bench.orders().len(), 1);
+    assert_eq!(bench.started().len(), 1);
 }
 
 #[test]
 fn a_run_of_writes_asks_first_and_a_cancel_waits_for_them() {
     let mut bench =
         Bench::on_job("request = { method = 'DELETE', url = 'http://h/{id}' }\ninput.rows = [{ id = 1 }, { id = 2 }]");
-    assert!(bench.press("ctrl+g").shows("for 2 rows").press("enter n").orders().is_empty());
-    let activity = bench.press("ctrl+g y ctrl+c").orders()[0].activity.clone();
-    assert!(activity.stop.is_requested() && !activity.abandon.is_requested());
+    assert!(bench.press("ctrl+g").shows("2 rows: 2 DELETE").press("enter n").started().is_empty());
+    let activity = bench.press("ctrl+g y ctrl+c").started()[0];
+    let abandon = activity.abandon.clone();
+    assert!(activity.stop.is_requested() && !abandon.is_requested());
     bench.press("ctrl+c").shows("unknown");
-    assert!(activity.abandon.is_requested() && !bench.has_quit());
+    assert!(abandon.is_requested() && !bench.has_quit());
 }
 
 #[test]
@@ -380,9 +400,9 @@ fn a_typed_curl_command_ends_in_a_suggestion() {
 #[test]
 fn news_of_a_cancelled_send_is_dropped() {
     let mut bench = Bench::on_job(JOB);
-    let activity = bench.press("ctrl+r").activity();
-    bench.press("ctrl+c ctrl+r").tell(Message::Finished { activity, finish: ActivityResult::Failed("late".into()) });
-    assert!(bench.workbench.is_busy() && !bench.screen().contains("late"));
+    let activity = bench.press("ctrl+r").activity().unwrap();
+    bench.press("ctrl+c ctrl+r").tell_job(JobMessage::Finished(activity.reply(ActivityResult::Failed("late".into()))));
+    assert!(bench.app.is_busy() && !bench.screen().contains("late"));
 }
 
 #[test]
@@ -417,11 +437,11 @@ fn a_line_of_the_log_opens_its_exchange() {
 
 #[test]
 fn a_change_on_disk_is_reloaded_unless_both_have_changed() {
-    let on_disk = |text: String| Message::OnDisk { path: "no/such/folder/orders.toml".into(), text };
+    let on_disk = |text: String| JobMessage::ChangedOnDisk { path: "no/such/folder/orders.toml".into(), text };
     let mut bench = Bench::on_job(JOB);
-    bench.tell(on_disk(JOB.replace("/orders", "/first"))).shows("reloaded").shows("/first");
-    bench.press("0 x esc").tell(on_disk(JOB.replace("/orders", "/second"))).press("m").shows("/firstx");
-    bench.tell(on_disk(JOB.replace("/orders", "/third"))).press("r").shows("/third");
+    bench.tell_job(on_disk(JOB.replace("/orders", "/first"))).shows("reloaded").shows("/first");
+    bench.press("0 x esc").tell_job(on_disk(JOB.replace("/orders", "/second"))).press("m").shows("/firstx");
+    bench.tell_job(on_disk(JOB.replace("/orders", "/third"))).press("r").shows("/third");
     assert!(bench.press("q").has_quit());
 }
 
@@ -437,7 +457,7 @@ fn quitting_asks_only_with_unsaved_changes() {
 fn the_mouse_chooses_panes_tabs_and_commands() {
     let mut bench = Bench::answered();
     bench.click("Headers").shows("content-type").click("1 Request").click("Auth").shows("bearer").click("Send");
-    assert_eq!(bench.orders().len(), 2);
+    assert_eq!(bench.started().len(), 2);
 }
 
 #[test]
@@ -445,7 +465,7 @@ fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
     let records: Vec<_> =
         (1..=3000).map(|id| format!("{{\"id\":{id},\"at\":{{\"name\":\"record-{id}.\"}}}}")).collect();
     let mut bench = Bench::on(JobEditor::of_url(""));
-    bench.workbench.view(Body::saved(None, records.join("\n").into()));
+    bench.app.front().view(Body::saved(None, records.join("\n").into()));
     bench.press("[").shows("3,000 records").shows("record-1.").press("G").shows("record-3000.");
     for _ in 0..60 {
         let screen = bench.press("pageup").screen();
@@ -456,9 +476,10 @@ fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
     let file = tempfile::tempdir().unwrap();
     let path = file.path().join("all.csv");
     bench.command("save records").paste(path.to_str().unwrap()).press("enter");
-    bench.workers.perform(bench.kept.pop().unwrap(), &mut io::sink()).unwrap();
-    let news = bench.inbox.recv().unwrap();
-    bench.tell(news).shows("Wrote");
+    let write = bench.kept.pop().unwrap();
+    assert!(!bench.press("q").shows("still being saved").press("n").has_quit());
+    bench.perform(write);
+    bench.shows("Wrote");
     let written = std::fs::read_to_string(path).unwrap();
     assert_eq!((written.lines().next(), written.lines().count()), (Some("id,at.name"), 3001));
 }
@@ -466,13 +487,12 @@ fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
 #[test]
 fn the_loop_draws_what_its_input_comes_to() {
     let (outbox, inbox) = Outbox::new();
-    let mut workbench = Workbench::new(Settings::built_in(), JobEditor::of_url(""));
+    let mut app = App::new(Settings::built_in(), JobEditor::of_url(""));
     let mut written = Vec::new();
     let mut screen = Screen::new(&mut written);
     outbox.send(Message::Input(Input::Paste("nowhere".into())));
     drop(outbox);
-    let ending =
-        event_loop::run(&mut workbench, &mut screen, &mut io::sink(), &mut Workers::new(Outbox::new().0), &inbox);
+    let ending = event_loop::run(&mut app, &mut screen, &mut io::sink(), &mut Workers::new(Outbox::new().0), &inbox);
     assert_eq!(ending.unwrap(), Ending::Quit);
     assert!(String::from_utf8(written).unwrap().contains("nowhere"));
 }
@@ -495,9 +515,10 @@ fn a_curl_command_over_a_job_says_what_it_kept_and_can_be_undone() {
 #[test]
 fn saving_without_the_suggestion_is_a_warning() {
     let mut bench = Bench::answered();
-    let Some(Effect::Save(save)) = bench.press("ctrl+s").kept.pop() else { panic!("nothing is saved") };
-    let saved = super::work::saving::Saved::Done { text: JOB.into(), moved: vec![], left: vec![], replaces: None };
-    bench.tell(Message::Saved(save, saved)).shows("! Saved").shows("does not use this yet: 3 records at");
+    let Some(Task::Save(save)) = bench.press("ctrl+s").tasks().last() else { panic!("nothing is saved") };
+    let save = save.clone();
+    let saved = super::work::saving::SaveResult::Done { text: JOB.into(), moved: vec![], left: vec![], replaces: None };
+    bench.tell_job(JobMessage::Saved(save, saved)).shows("! Saved").shows("does not use this yet: 3 records at");
 }
 
 #[test]
@@ -524,7 +545,7 @@ fn a_mistake_in_the_url_is_explained_as_it_is_typed() {
 #[test]
 fn a_match_in_xml_is_named_in_xpath() {
     let mut bench = Bench::on(JobEditor::of_url(""));
-    bench.workbench.view(Body::saved(None, "<a><b id='1'/><b id='2'/></a>".into()));
+    bench.app.front().view(Body::saved(None, "<a><b id='1'/><b id='2'/></a>".into()));
     bench.press("3").write("//@id").shows("/a/b[2]/@id");
 }
 
@@ -532,4 +553,109 @@ fn a_match_in_xml_is_named_in_xpath() {
 fn the_palette_offers_first_what_begins_with_the_typed_word() {
     let screen = Bench::answered().press("ctrl+p").write("input").screen();
     assert!(screen.find("Input tab").unwrap() < screen.find("input row").unwrap_or(usize::MAX), "{screen}");
+}
+
+const PUSH: &str = "request = { method = 'POST', url = 'http://h/{id}' }\ninput.rows = [{ id = 1 }, { id = 2 }]\n";
+
+#[test]
+fn typing_never_answers_the_question_before_writes() {
+    let mut bench = Bench::on_job(PUSH);
+    bench.press("ctrl+r ctrl+g").shows("running already").reply(200, "{}");
+    assert!(!bench.screen().contains("Go on?"));
+    assert_eq!(bench.press("ctrl+g").write("0?city=1").shows("Go on?").started().len(), 1);
+    assert_eq!(bench.pause().press("y").started().len(), 2);
+}
+
+#[test]
+fn the_question_is_void_once_the_job_or_its_input_changes() {
+    let on_disk =
+        JobMessage::ChangedOnDisk { path: "no/such/folder/orders.toml".into(), text: PUSH.replace("POST", "DELETE") };
+    for change in [on_disk, JobMessage::DependencyChanged("in.csv".into())] {
+        let mut bench = Bench::on_job(PUSH);
+        bench.press("ctrl+g").shows("2 POST").tell_job(change).shows("Nothing was sent");
+        assert!(bench.press("y").started().is_empty());
+    }
+}
+
+#[test]
+fn one_request_that_writes_several_rows_asks_and_one_with_a_mistake_does_not() {
+    let mut bench = Bench::on_job(
+        "request = { url = 'http://h/', body.type = 'json' }\ninput = { rows = [{ id = 1 }, { id = 2 }], rows_per_call = 2 }",
+    );
+    assert!(bench.press("ctrl+r").shows("writes 2 rows").started().is_empty());
+    assert_eq!(bench.press("y").started().len(), 1);
+
+    let mut bench = Bench::on_job(&PUSH.replace("{id}", "{id}/{{ env.TAPWIRE_TEST_UNSET }}"));
+    assert!(bench.press("ctrl+g").shows("Nothing was sent").press("y").started().is_empty());
+}
+
+#[test]
+fn with_writes_in_flight_it_neither_suspends_nor_leaves_unasked() {
+    let mut bench = Bench::on_job(PUSH);
+    bench.press("ctrl+g y ctrl+z").shows("has to wait");
+    bench.tell(Message::Listed(vec!["other.toml".into()])).press("enter").shows("Writes are under way");
+    assert!(!bench.kept.iter().any(|effect| matches!(effect, Effect::Suspend | Effect::Open(_))));
+}
+
+#[test]
+fn news_for_a_closed_job_reaches_no_other() {
+    let mut bench = Bench::on_job(JOB);
+    let id = bench.press("ctrl+r").app.front().id;
+    bench.tell(Message::Opened { path: "other.toml".into(), text: JOB.into() });
+    bench.tell(Message::Job(id, JobMessage::Edited { key: None, text: String::new() }));
+    assert!(bench.text() == JOB && bench.started()[0].abandon.is_requested());
+}
+
+#[test]
+fn an_answer_from_before_a_cancel_or_a_failure_says_so() {
+    Bench::answered()
+        .press("ctrl+r ctrl+c")
+        .shows("an earlier answer")
+        .press("ctrl+r")
+        .reply(200, ORDERS)
+        .shows("200 OK");
+    Bench::answered().press("ctrl+g").finish(ActivityResult::Failed("no".into())).shows("an earlier answer");
+}
+
+#[test]
+fn quitting_asks_once_the_file_is_deleted() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut bench = Bench::on(JobEditor::of_file(file.path().into(), JOB.into()));
+    drop(file);
+    assert!(!bench.press("q").shows("was deleted").has_quit());
+}
+
+#[test]
+fn no_file_that_exists_or_is_read_is_proposed() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name).display().to_string();
+    std::fs::write(at("push-2.csv"), "").unwrap();
+    let mut job = JobEditor::of_url("http://h/{id}");
+    job.set(&["input", "path"], Some(at("push.csv").into()), None).unwrap();
+    Bench::on(job).press("ctrl+s").paste(&at("push.toml")).shows("push-3.csv");
+}
+
+#[test]
+fn the_variables_of_an_open_job_reach_its_workers() {
+    let mut job = JobEditor::of_file("no/such/folder/orders.toml".into(), JOB.into());
+    job.given.vars.push(("since".into(), "given".into()));
+    let mut bench = Bench::on(job);
+    bench.command("preview").shows("since=given").press("ctrl+g");
+    assert_eq!(bench.started()[0].job.given.vars.len(), 1);
+}
+
+#[test]
+fn the_table_shows_the_guard_of_a_formula_where_the_output_has_it() {
+    for (output, shown) in [("out.csv", " '=1+1"), ("out.jsonl", " =1+1")] {
+        let mut bench = Bench::on_job(&format!("{JOB}[output]\npath = '{output}'"));
+        bench.press("ctrl+r").reply(200, r#"[{"a": "=1+1"}]"#).press("[").shows(shown);
+    }
+}
+
+#[test]
+fn after_a_huge_paste_the_job_gets_the_keys_at_the_next_command() {
+    let mut bench = Bench::on(JobEditor::of_url("http://h/"));
+    bench.paste(&"a".repeat(40_000)).write("end").shows("aaaend");
+    assert!(!bench.text().contains("aend"));
+    assert!(bench.press("esc").text().contains("aend"));
 }

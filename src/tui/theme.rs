@@ -129,7 +129,7 @@ mod tests {
         assert_eq!(settle(Auto, &[("TERM", "xterm-256color"), ("COLORFGBG", "0;default;15")]), Light);
         assert_eq!(settle(Auto, &[("TERM", "xterm-256color"), ("COLORFGBG", "15;0")]), Dark);
         assert_eq!(settle(Auto, &[("TERM", "linux"), ("COLORFGBG", "15;0")]), Ansi);
-        assert_eq!(settle(Dark, &[("NO_COLOR", "1")]), PlainSecret);
+        assert_eq!(settle(Dark, &[("NO_COLOR", "1")]), Plain);
         assert_eq!(settle(Dark, &[("NO_COLOR", "")]), Dark);
     }
 

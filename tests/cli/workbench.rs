@@ -263,3 +263,71 @@ fn without_a_terminal_it_points_to_run() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("tapwire run"));
 }
+
+/// A folder with `job.toml`, which posts each of three rows to the server.
+fn push_folder(server: &Server) -> TempDir {
+    let folder = folder();
+    let job =
+        "request = { method = 'POST', url = '{{ env.API }}/{id}' }\ninput.path = 'in.csv'\noutput.path = 'out.csv'\n";
+    for (name, text) in
+        [("job.toml", job), ("in.csv", "id\n1\n2\n3\n"), (".env", &format!("API={}/staging", server.url))]
+    {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+fn paths(server: &Server) -> Vec<String> {
+    server.seen().iter().map(|seen| seen.path().to_owned()).collect()
+}
+
+#[test]
+fn the_screen_and_the_question_follow_the_files_that_the_job_reads() {
+    let server = Server::start(|_| Reply::of(200));
+    let folder = push_folder(&server);
+    let mut terminal = open(folder.path(), "", "job.toml");
+    terminal.see("staging/1");
+    fs::write(folder.path().join(".env"), format!("API={}/live", server.url)).unwrap();
+    terminal.see("live/1").press(RUN).see("3 rows: 3 POST");
+    fs::write(folder.path().join("in.csv"), "id\n7\n").unwrap();
+    terminal.see("Nothing was sent").press(RUN).see("1 row: 1 POST").press("y").see("Done");
+    assert_eq!(paths(&server), ["/live/7"]);
+}
+
+#[test]
+fn a_row_that_was_sent_is_not_sent_again_unless_all_are() {
+    let server = Server::start(|_| Reply::of(200));
+    let folder = push_folder(&server);
+    let mut terminal = open(folder.path(), "", "job.toml");
+    terminal.see("staging/1").press(SEND).see("200 OK").press(RUN).see("2 rows: 2 POST").press("y").see("Done");
+    assert_eq!(paths(&server), ["/staging/1", "/staging/2", "/staging/3"]);
+    terminal.press(RUN).see("Nothing is left").press("A").see("Done");
+    assert_eq!(server.count(), 6);
+}
+
+#[test]
+fn a_change_to_the_records_reshapes_the_run_and_sends_nothing() {
+    let server = Server::start(|seen| match seen.number("page") {
+        page @ ..3 => Reply::json(ids(page * 10..page * 10 + 3).into()),
+        _ => Reply::json(serde_json::json!([])),
+    });
+    let folder = folder();
+    let job = format!("request.url = '{}'\npagination = {{ type = 'page', param = 'page' }}\n", server.url);
+    fs::write(folder.path().join("job.toml"), &job).unwrap();
+    let mut terminal = open(folder.path(), "", "job.toml");
+    terminal.press(RUN).see("Done").press("2").see("6 records of the run");
+    let sent = server.count();
+    fs::write(folder.path().join("job.toml"), job + "records.fields.label = 'no. {{ record.id }}'\n").unwrap();
+    terminal.see("no. 22").see("6 records of the run");
+    assert_eq!(server.count(), sent);
+}
+
+#[test]
+fn the_first_sigterm_ends_it_while_a_template_is_busy() {
+    let folder = folder();
+    let spin = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
+    fs::write(folder.path().join("job.toml"), format!("request.url = 'http://127.0.0.1/{spin}'")).unwrap();
+    let mut terminal = open(folder.path(), "", "job.toml");
+    signal(folder.path(), Signal::TERM);
+    assert_given_back(terminal.see("restored after 143"));
+}

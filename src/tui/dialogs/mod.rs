@@ -10,30 +10,42 @@ use std::path::PathBuf;
 use ratatui::layout::Rect;
 
 pub use self::pager::Pager;
-pub use self::picker::{Item, Picker};
-pub use self::prompt::{Prompt, Purpose, run_command};
+pub use self::picker::{Picker, PickerItem};
+pub use self::prompt::{Prompt, PromptKind, run_command, unused_name};
 pub use self::question::Question;
-use super::action::Action;
+use super::action::{Action, Motion};
 use super::keymap::Key;
 use super::message::FileContent;
 use super::widgets::Canvas;
 use super::widgets::field::TextField;
+use super::work::activity::WriteConsent;
 use super::work::recovery::Recovery;
 use super::work::saving::Save;
 use crate::convert::Form;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Choice {
     Nothing,
     Act(Action),
+    /// For the job in front.
+    Job(Box<JobChoice>),
+    /// Asks first, if that would lose something.
+    Open(PathBuf),
+    OpenAnyway(PathBuf),
+    AskForPath,
+    Recover {
+        file: PathBuf,
+        recovery: Option<Recovery>,
+    },
+    Quit,
+}
+
+#[derive(Clone)]
+pub enum JobChoice {
     /// Gives keys of the job these texts.
     Set(Vec<(Vec<String>, String)>),
     ShowField(&'static str),
     ShowTab(usize),
-    /// Asks first, if that would lose changes.
-    Open(PathBuf),
-    OpenAnyway(PathBuf),
-    AskForPath,
     SaveNew {
         path: PathBuf,
         output: Option<String>,
@@ -41,16 +53,11 @@ pub enum Choice {
     },
     Save(Save),
     SaveAndQuit,
-    Quit,
-    RunWrites,
+    SendWrites(WriteConsent),
     /// The job's file as it now is on disk, and whether it is to replace the edits.
     Disk {
         text: String,
         reload: bool,
-    },
-    Recover {
-        file: PathBuf,
-        recovery: Option<Recovery>,
     },
     Export {
         form: Form,
@@ -66,6 +73,12 @@ pub enum Choice {
         content: FileContent,
         overwrite: bool,
     },
+}
+
+impl From<JobChoice> for Choice {
+    fn from(choice: JobChoice) -> Self {
+        Self::Job(choice.into())
+    }
 }
 
 pub enum Dialog {
@@ -95,16 +108,23 @@ impl Dialog {
     }
 
     /// A key that is not its text field's, and the action that the key stands for. A choice closes the dialog.
-    pub fn press(&mut self, key: Option<Key>, action: Option<Action>) -> Option<Choice> {
-        let typed = key.and_then(Key::typed);
+    pub fn press(&mut self, key: Key, action: Option<Action>) -> Option<Choice> {
         match (self, action) {
             (_, Some(Action::Back | Action::Cancel)) => Some(Choice::Nothing),
-            (Self::Question(question), _) => question.press(typed, action),
-            (Self::Pager(pager), _) => pager.press(typed, action),
+
+            (Self::Pager(pager), _) => pager.press(key.typed(), action),
             (_, Some(Action::Quit)) => Some(Choice::Act(Action::Quit)),
             (Self::Picker(picker), Some(action)) => picker.act(action),
             (Self::Prompt(prompt), Some(action)) => prompt.act(action),
-            (_, None) => None,
+            (Self::Question(_), _) | (_, None) => None,
+        }
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        match self {
+            Self::Picker(picker) => picker.move_cursor(motion),
+            Self::Pager(pager) => pager.scroll(motion),
+            Self::Prompt(_) | Self::Question(_) => {}
         }
     }
 

@@ -4,9 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::Choice;
+use super::{Choice, JobChoice};
 use crate::text::grouped;
-use crate::tui::action::Action;
+use crate::tui::action::{Action, Motion};
 use crate::tui::message::FileContent;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, cells, centred, wrap};
@@ -45,16 +45,19 @@ impl Pager {
         match (action, &self.whole) {
             (Some(Action::Quit), _) if typed.is_none() => Some(Choice::Act(Action::Quit)),
             (Some(Action::Open | Action::Quit | Action::Help), _) => Some(Choice::Nothing),
-            (Some(Action::Copy), Some((text, _))) => Some(Choice::Copy(text.clone())),
+            (Some(Action::Copy), Some((text, _))) => Some(JobChoice::Copy(text.clone()).into()),
             (_, Some((text, name))) if typed == Some('w') => {
-                Some(Choice::AskToWrite { name, content: FileContent::Bytes(text.clone().into()) })
+                Some(JobChoice::AskToWrite { name, content: FileContent::Bytes(text.clone().into()) }.into())
             }
             (action, _) => {
-                let action = action.map(|action| if action == Action::Toggle { Action::PageDown } else { action })?;
-                self.scroll.act(action, self.wrapped.1.len());
+                self.scroll(if action? == Action::Toggle { Motion::PageDown } else { action?.motion()? });
                 None
             }
         }
+    }
+
+    pub fn scroll(&mut self, motion: Motion) {
+        self.scroll.move_by(motion, self.wrapped.1.len());
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {

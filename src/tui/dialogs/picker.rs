@@ -2,57 +2,76 @@
 
 use std::cmp::Reverse;
 
-use fuzzy_matcher::FuzzyMatcher;
-use fuzzy_matcher::skim::SkimMatcherV2;
+use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32String};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::Choice;
-use crate::tui::action::Action;
+use crate::tui::action::{Action, Motion};
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, ClickTarget, below, cells, centred, narrowed};
 
-pub struct Item {
+/// No item is called anything this long, and matching takes time with the length.
+const LONGEST_FILTER: usize = 256;
+
+pub struct PickerItem {
     pub label: String,
     /// Beside the label: its key, or what it means.
     pub hint: String,
     pub choice: Choice,
+    /// The label and the hint, as the matcher reads them.
+    haystack: Utf32String,
 }
 
-impl Item {
-    pub fn new(label: impl Into<String>, hint: impl Into<String>, choice: Choice) -> Self {
-        Self { label: label.into(), hint: hint.into(), choice }
+impl PickerItem {
+    pub fn new(label: impl Into<String>, hint: impl Into<String>, choice: impl Into<Choice>) -> Self {
+        let label = label.into();
+        let hint = hint.into();
+        Self { haystack: format!("{label} {hint}").into(), label, hint, choice: choice.into() }
     }
 }
 
 pub struct Picker {
     title: String,
     pub filter: TextField,
-    items: Vec<Item>,
+    items: Vec<PickerItem>,
     /// The indices of the items that fit the filter, best first.
     listed: Vec<usize>,
     scroll: Scroll,
+    matcher: Matcher,
 }
 
 impl Picker {
-    pub fn new(title: &str, items: Vec<Item>, at: usize) -> Self {
+    pub fn new(title: &str, items: Vec<PickerItem>, at: usize) -> Self {
         let mut scroll = Scroll::default();
         scroll.at = at;
-        Self { title: title.into(), filter: TextField::line(""), listed: (0..items.len()).collect(), items, scroll }
+        Self {
+            title: title.into(),
+            filter: TextField::line(""),
+            listed: (0..items.len()).collect(),
+            items,
+            scroll,
+            matcher: Matcher::default(),
+        }
     }
 
+    /// Words may come in any order. First stands the item that is called just that, then those that begin so, then
+    /// those that hold the words whole, each kind in the order that they were given; then the rest, best first.
     pub fn refilter(&mut self) {
-        let (matcher, filter) = (SkimMatcherV2::default().ignore_case(), self.filter.text().to_lowercase());
-        let rank = |item: &Item| {
-            let text = format!("{} {}", item.label, item.hint).to_lowercase();
-            // Words may come in any order. Items that hold them whole come first, in the order that they were given.
-            let score = filter.split_whitespace().map(|word| matcher.fuzzy_match(&text, word)).sum::<Option<i64>>()?;
-            let whole = filter.split_whitespace().all(|word| text.contains(word));
-            // Above them stand the one that is called just that, and then those that begin so.
-            let (is_named, begins) = (item.label.eq_ignore_ascii_case(filter.trim()), text.starts_with(filter.trim()));
-            Some(Reverse((is_named, begins, if whole { i64::MAX } else { score })))
+        let filter = self.filter.text();
+        let filter = filter[..filter.floor_char_boundary(LONGEST_FILTER)].trim();
+        let start = Atom::new(filter, CaseMatching::Ignore, Normalization::Smart, AtomKind::Prefix, false);
+        let [whole, fuzzy] = [AtomKind::Substring, AtomKind::Fuzzy]
+            .map(|kind| Pattern::new(filter, CaseMatching::Ignore, Normalization::Smart, kind));
+        let mut rank = |item: &PickerItem| {
+            let text = item.haystack.slice(..);
+            let score = fuzzy.score(text, &mut self.matcher)?;
+            let is_named = item.label.eq_ignore_ascii_case(filter);
+            let begins = start.score(text, &mut self.matcher).is_some();
+            Some(Reverse((is_named, begins, whole.score(text, &mut self.matcher).map_or(score, |_| u32::MAX))))
         };
         let mut ranked: Vec<_> =
             self.items.iter().enumerate().filter_map(|(at, item)| Some((rank(item)?, at))).collect();
@@ -62,14 +81,17 @@ impl Picker {
     }
 
     pub fn act(&mut self, action: Action) -> Option<Choice> {
-        let action = match action {
+        self.move_cursor(match action {
             Action::Open => return self.choice(self.scroll.at),
-            Action::Next => Action::Down,
-            Action::Previous => Action::Up,
-            other => other,
-        };
-        self.scroll.act(action, self.listed.len());
+            Action::Next => Motion::Down,
+            Action::Previous => Motion::Up,
+            other => other.motion()?,
+        });
         None
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.scroll.move_by(motion, self.listed.len());
     }
 
     pub fn choice(&self, index: usize) -> Option<Choice> {

@@ -6,14 +6,15 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Choice, Dialog};
+use super::{Choice, Dialog, JobChoice};
 use crate::convert::Form;
+use crate::disk;
 use crate::tui::action::Action;
 use crate::tui::message::FileContent;
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::{Canvas, below, centred};
 
-pub enum Purpose {
+pub enum PromptKind {
     SaveJob { then_quit: bool },
     OpenJob,
     Write(FileContent),
@@ -21,25 +22,30 @@ pub enum Purpose {
 }
 
 pub struct Prompt {
-    purpose: Purpose,
+    kind: PromptKind,
     answer: TextField,
     /// For a job without one. It follows the job's name until the user goes to it.
     output: Option<TextField>,
     at_output: bool,
     follows: bool,
+    /// The files that the job reads, which are never proposed as its output.
+    inputs: Vec<PathBuf>,
 }
 
 impl Prompt {
-    pub fn ask(purpose: Purpose, proposal: &str) -> Option<Dialog> {
-        let answer = TextField::proposing(proposal);
-        Some(Dialog::Prompt(Self { purpose, answer, output: None, at_output: false, follows: false }.into()))
+    pub fn ask(kind: PromptKind, proposal: &str) -> Dialog {
+        Dialog::Prompt(Self::new(kind, proposal).into())
     }
 
-    pub fn with_output(purpose: Purpose, proposal: &str) -> Option<Dialog> {
-        let mut prompt =
-            Self { purpose, answer: TextField::proposing(proposal), output: None, at_output: false, follows: true };
+    pub fn with_output(kind: PromptKind, proposal: &str, inputs: Vec<PathBuf>) -> Dialog {
+        let mut prompt = Self { follows: true, inputs, ..Self::new(kind, proposal) };
         prompt.typed();
-        Some(Dialog::Prompt(prompt.into()))
+        Dialog::Prompt(prompt.into())
+    }
+
+    fn new(kind: PromptKind, proposal: &str) -> Self {
+        let answer = TextField::proposing(proposal);
+        Self { kind, answer, output: None, at_output: false, follows: false, inputs: Vec::new() }
     }
 
     pub fn field(&mut self) -> Option<&mut TextField> {
@@ -48,8 +54,8 @@ impl Prompt {
 
     pub fn typed(&mut self) {
         if self.follows {
-            let stem = self.path().file_stem().map(|stem| stem.to_string_lossy().into_owned());
-            self.output = Some(TextField::proposing(&stem.map(|stem| stem + ".csv").unwrap_or_default()));
+            let output = unused_name(&self.path().with_extension("csv"), &self.inputs);
+            self.output = Some(TextField::proposing(&output.file_name().unwrap_or_default().to_string_lossy()));
         }
     }
 
@@ -61,8 +67,8 @@ impl Prompt {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => typed.to_owned(),
         };
-        match self.purpose {
-            Purpose::SaveJob { .. } if path.extension().is_none() => path.with_extension("toml"),
+        match self.kind {
+            PromptKind::SaveJob { .. } if path.extension().is_none() => path.with_extension("toml"),
             _ => path,
         }
     }
@@ -75,26 +81,30 @@ impl Prompt {
             return None;
         }
         let output = self.output.as_ref().map(|field| field.text().trim().to_owned()).filter(|text| !text.is_empty());
-        Some(match &self.purpose {
-            Purpose::SaveJob { then_quit } => Choice::SaveNew { path: self.path(), output, then_quit: *then_quit },
-            Purpose::OpenJob => Choice::Open(self.path()),
-            Purpose::Write(content) => Choice::Write { path: self.path(), content: content.clone(), overwrite: false },
-            Purpose::Schedule(form) => Choice::Export { form: *form, schedule: Some(self.answer.text()) },
+        Some(match &self.kind {
+            PromptKind::SaveJob { then_quit } => {
+                JobChoice::SaveNew { path: self.path(), output, then_quit: *then_quit }.into()
+            }
+            PromptKind::OpenJob => Choice::Open(self.path()),
+            PromptKind::Write(content) => {
+                JobChoice::Write { path: self.path(), content: content.clone(), overwrite: false }.into()
+            }
+            PromptKind::Schedule(form) => JobChoice::Export { form: *form, schedule: Some(self.answer.text()) }.into(),
         })
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {
         let theme = canvas.theme;
-        let (title, label, remark) = match self.purpose {
-            Purpose::SaveJob { .. } => {
+        let (title, label, remark) = match self.kind {
+            PromptKind::SaveJob { .. } => {
                 ("Save the job", "Job file", format!("Run it with: {}", run_command(&self.path())))
             }
-            Purpose::OpenJob => ("Open a job", "Job file", "A path, from the current folder.".into()),
-            Purpose::Write(FileContent::Records(_)) => {
+            PromptKind::OpenJob => ("Open a job", "Job file", "A path, from the current folder.".into()),
+            PromptKind::Write(FileContent::Records(_)) => {
                 ("Save the records", "File", "The extension picks the format: .csv, .tsv, .jsonl, .json or .db.".into())
             }
-            Purpose::Write(_) => ("Write a file", "File", "A path, from the current folder.".into()),
-            Purpose::Schedule(_) => {
+            PromptKind::Write(_) => ("Write a file", "File", "A path, from the current folder.".into()),
+            PromptKind::Schedule(_) => {
                 ("When should it run?", "Schedule", "Cron's five fields, or a word such as hourly or daily.".into())
             }
         };
@@ -117,6 +127,18 @@ impl Prompt {
         let remark = if self.at_output { "A .csv, .jsonl, .json or .db file; or empty, for stdout" } else { &remark };
         canvas.line(below(rest, 1), Span::styled(remark, theme.faint));
     }
+}
+
+/// `orders.csv`, or else `orders-2.csv` and so on: the first that neither exists nor is `taken`.
+pub fn unused_name(wanted: &Path, taken: &[PathBuf]) -> PathBuf {
+    let [stem, extension] =
+        [wanted.file_stem(), wanted.extension()].map(|part| part.unwrap_or_default().to_string_lossy());
+    let numbered = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.{extension}")));
+    let is_free = |path: &PathBuf| {
+        stem.is_empty()
+            || (path.symlink_metadata().is_err() && !taken.iter().any(|taken| disk::is_same_file(taken, path)))
+    };
+    [wanted.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
 }
 
 pub fn run_command(job: &Path) -> String {

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Choice, Dialog};
-use crate::tui::action::Action;
+
 use crate::tui::widgets::{Canvas, ClickTarget, below, cells, centred, wrap};
 
 pub struct Question {
@@ -15,23 +15,13 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn ask(
-        title: &'static str,
-        text: impl Into<String>,
-        answers: Vec<(char, &'static str, Choice)>,
-    ) -> Option<Dialog> {
-        Some(Dialog::Question(Self { title, text: text.into(), answers }))
+    pub fn ask(title: &'static str, text: impl Into<String>, answers: Vec<(char, &'static str, Choice)>) -> Dialog {
+        Dialog::Question(Self { title, text: text.into(), answers })
     }
 
-    pub fn press(&self, typed: Option<char>, action: Option<Action>) -> Option<Choice> {
-        // A capital must be typed as one: it marks an answer that can't be taken back.
-        let is_typed =
-            |letter: char| typed.is_some_and(|typed| typed == letter || typed.to_ascii_lowercase() == letter);
-        match self.answers.iter().position(|(letter, ..)| is_typed(*letter)) {
-            Some(index) => self.choice(index),
-
-            None => (action == Some(Action::Quit)).then_some(Choice::Act(Action::Quit)),
-        }
+    /// A capital must be typed as one: it marks an answer that can't be taken back.
+    pub fn answer(&self, typed: char) -> Option<Choice> {
+        self.choice(self.answers.iter().position(|(letter, ..)| [typed, typed.to_ascii_lowercase()].contains(letter))?)
     }
 
     pub fn choice(&self, index: usize) -> Option<Choice> {

@@ -1,5 +1,6 @@
 //! The job in the workbench: its draft, what was last saved, what is wrong with it, and the way back.
 
+mod dependencies;
 pub mod secrets;
 pub mod vars;
 
@@ -9,14 +10,31 @@ use std::sync::Arc;
 
 use toml_edit::{Item, Value};
 
-use crate::job::fields::{self, Kind};
-use crate::job::{Draft, Entry, Job, Mistake, Tree};
+pub use self::dependencies::dependencies;
+use crate::job::fields::{self, Field, Form, Kind};
+use crate::job::{Draft, Entry, Given, Job, Mistake, Tree};
 use crate::secret::Secrets;
+use crate::tui::widgets::field::start_of;
 use crate::{disk, template};
 
 const MOST_UNDOS: usize = 200;
 
+/// A job without mistakes, and all else that a worker needs to try it.
+#[derive(Clone)]
+pub struct CheckedJob {
+    pub job: Arc<Job>,
+    pub given: Given,
+    /// The input row to try, from 0.
+    pub row: usize,
+    /// Those written in the job. A worker adds the ones that it comes to know.
+    pub secrets: Secrets,
+}
+
 pub struct JobEditor {
+    /// The variables that come from outside the job's text.
+    pub given: Given,
+    /// Its file was there when it was opened or last saved.
+    was_on_disk: bool,
     draft: Draft,
     /// The draft's text as it was opened or last saved.
     saved: String,
@@ -26,6 +44,7 @@ pub struct JobEditor {
     tree: Tree,
     checked: Result<Arc<Job>, Vec<Mistake>>,
     plain_secrets: Vec<String>,
+    shaping: String,
     /// Values in `[vars]` that are secrets by their use, which only a review can tell.
     pub secret_vars: Vec<String>,
     earlier: Vec<Draft>,
@@ -38,13 +57,15 @@ pub struct JobEditor {
 
 impl JobEditor {
     fn new(draft: Draft, is_filed: bool) -> Self {
-        let (saved, tree, checked) = (draft.text().into(), Tree::default(), Err(Vec::new()));
         let mut editing = Self {
+            given: Given::default(),
+            was_on_disk: is_filed && draft.path.as_deref().is_some_and(Path::exists),
+            saved: draft.text().into(),
             draft,
-            saved,
             is_filed,
-            tree,
-            checked,
+            tree: Tree::default(),
+            checked: Err(Vec::new()),
+            shaping: String::new(),
             plain_secrets: Vec::new(),
             secret_vars: Vec::new(),
             earlier: Vec::new(),
@@ -70,7 +91,8 @@ impl JobEditor {
         Self::new(Draft::parse(text, Some(path)), false)
     }
 
-    fn recheck(&mut self) {
+    /// After a change to its text, or to a file that it reads.
+    pub fn recheck(&mut self) {
         self.revision += 1;
         self.tree = self.draft.tree().unwrap_or_else(|_| std::mem::take(&mut self.tree));
         // A blank job has one mistake, which the empty screen says better.
@@ -80,6 +102,11 @@ impl JobEditor {
             self.draft.check().map(Arc::new).map_err(|mistakes| mistakes.0)
         };
         self.plain_secrets = secrets::values(self.draft.text());
+        self.shaping = format!(
+            "{} {}",
+            self.mistakes().len(),
+            settings_of(&self.tree, |field| field.shapes_records || field.is_data)
+        );
     }
 
     pub fn draft(&self) -> &Draft {
@@ -118,11 +145,18 @@ impl JobEditor {
     /// Choosing records in a saved response makes no job, so there is nothing in that to lose.
     pub fn is_unsaved(&self) -> bool {
         let only_reads =
-            |key: &str| ["version", "request.url", "response.", "records."].iter().any(|start| key.starts_with(start));
-        let is_job = || {
-            !self.is_blank() || fields::all().iter().any(|field| !only_reads(&field.key) && self.tree.has(&field.key))
-        };
+            |field: &Field| field.shapes_records || ["version", "request.url"].contains(&field.key.as_str());
+        let is_job =
+            || !self.is_blank() || fields::all().iter().any(|field| !only_reads(field) && self.tree.has(&field.key));
         self.text() != self.saved && is_job()
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.was_on_disk && self.file().is_some_and(|file| !file.exists())
+    }
+
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        Vec::from_iter(dependencies(&self.draft, &self.given))
     }
 
     /// It is new, and has no URL yet.
@@ -130,19 +164,23 @@ impl JobEditor {
         self.path().is_none() && self.draft.is_toml() && self.effective("request.url").is_none_or(|url| url.is_empty())
     }
 
-    pub fn checked(&self) -> Option<Arc<Job>> {
-        self.checked.as_ref().ok().cloned()
+    pub fn checked(&self) -> Option<CheckedJob> {
+        self.checked.as_ref().ok().map(|job| self.for_worker(job.clone()))
+    }
+
+    fn for_worker(&self, job: Arc<Job>) -> CheckedJob {
+        CheckedJob { job, given: self.given.clone(), row: self.row, secrets: self.secrets() }
     }
 
     /// The job, for making records of a response in hand, which needs no URL.
-    pub fn for_reading(&self) -> Result<Arc<Job>, String> {
+    pub fn for_reading(&self) -> Result<CheckedJob, String> {
         let mut draft = self.draft.clone();
         if self.is_blank() {
             draft.set(&["request", "url"], "http://saved.invalid/");
         }
         draft
             .check()
-            .map(Arc::new)
+            .map(|job| self.for_worker(job.into()))
             .map_err(|mistakes| mistakes.0.first().map(|first| self.describe(first)).unwrap_or_default())
     }
 
@@ -152,7 +190,8 @@ impl JobEditor {
 
     pub fn describe(&self, mistake: &Mistake) -> String {
         let line = mistake.line().filter(|_| mistake.key.as_deref().and_then(fields::find).is_none());
-        self.masked(&format!("{}{}", line.map(|line| format!("Line {line}: ")).unwrap_or_default(), mistake.message()))
+        let place = line.map(|line| format!("Line {line}: ")).unwrap_or_default();
+        self.masked(&format!("{place}{}", start_of(&mistake.message())))
     }
 
     /// A key's text, whether it is the job's own or comes from what it extends.
@@ -172,9 +211,8 @@ impl JobEditor {
     }
 
     /// Changes whenever the records that the job makes of a response might.
-    pub fn shaping(&self) -> String {
-        let keys = ["response", "records", "pagination.items", "input.merge", "output.flatten"];
-        format!("{} {} {:?}", self.row, self.mistakes().len(), keys.map(|key| self.tree.get(key).map(Entry::to_value)))
+    pub fn shaping(&self) -> &str {
+        &self.shaping
     }
 
     /// The parts of a line of the job's text that are secrets.
@@ -290,10 +328,9 @@ impl JobEditor {
     pub fn text_for(&self, path: &Path, output: Option<String>) -> String {
         let folder = |path: Option<&Path>| path::absolute(path.map_or(Path::new("."), disk::folder_of).join("x")).ok();
         let (mut draft, from) = (self.draft.clone(), folder(self.path()));
-        let is_read = |key: &str| key.starts_with("input.") || key.contains("body.") || key.starts_with("network.");
-        let read = fields::all()
-            .iter()
-            .filter(|field| field.key == "extends" || (field.kind == Kind::Path && is_read(&field.key)));
+        // A token file is written, but what it holds can't be had again.
+        let is_read = |field: &Field| field.kind == Kind::Path && (!field.is_written || field.form == Form::Auth);
+        let read = fields::all().iter().filter(|field| field.key == "extends" || is_read(field));
         for key in read.filter(|_| from != folder(Some(path))).map(|field| field.key.split('.').collect::<Vec<_>>()) {
             let relative = draft
                 .get(&key)
@@ -310,6 +347,7 @@ impl JobEditor {
     pub fn was_saved(&mut self, path: PathBuf, text: String) {
         (self.draft, self.is_filed, self.typing) = (Draft::parse(text.as_str(), Some(path)), true, None);
         self.saved = text;
+        self.was_on_disk = true;
         self.recheck();
     }
 
@@ -319,6 +357,12 @@ impl JobEditor {
         }
         self.saved = text;
     }
+}
+
+/// The values of some keys, as a text that differs whenever one of them does.
+pub fn settings_of(tree: &Tree, is_wanted: impl Fn(&Field) -> bool) -> String {
+    let wanted = fields::all().iter().filter(|field| is_wanted(field));
+    format!("{:?}", wanted.map(|field| tree.get(&field.key).map(Entry::to_value)).collect::<Vec<_>>())
 }
 
 fn set(draft: &mut Draft, key: &[&str], value: Option<Value>) {

@@ -8,6 +8,7 @@ use regex::Regex;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, Formatted, Item, KeyMut};
 
+use crate::job::fields;
 use crate::secret::is_credential_name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -130,8 +131,13 @@ struct Rewriter<F> {
 
 impl<F: FnMut(&PlainSecret) -> Option<String>> VisitMut for Rewriter<F> {
     fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
-        // Only these tables hold templates, so only in them can a reference stand for a secret.
-        if !self.keys.is_empty() || matches!(key.get(), "request" | "auth" | "network") {
+        // Only in a template that is sent can a reference stand for a secret.
+        let is_sent = |table| {
+            fields::all()
+                .iter()
+                .any(|field| field.is_sent && !field.is_data && field.key.split('.').next() == Some(table))
+        };
+        if !self.keys.is_empty() || is_sent(key.get()) {
             self.keys.push(key.get().to_owned());
             visit_mut::visit_item_mut(self, item);
             self.keys.pop();

@@ -1,4 +1,4 @@
-//! The URL line and the four panes. Each keeps its own state, and knows the others only through the state.
+//! The URL line and the four panes. Each keeps its own state, and knows the others only through `JobState`.
 
 pub mod log;
 pub mod request;

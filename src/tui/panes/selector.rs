@@ -10,14 +10,15 @@ use ratatui_textarea::CursorMove;
 use crate::document::{Document, Kind, NodeId, NodeSet};
 use crate::select::{Completion, Explanation, Language, Selector, SyntaxError};
 use crate::text::{counted, ending, excerpt, grouped};
-use crate::tui::action::Action;
+use crate::tui::action::{Action, Motion};
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::JobState;
 use crate::tui::layout::Pane;
-use crate::tui::message::Effect;
+use crate::tui::message::Task;
+use crate::tui::pending::{Pending, Reply};
 use crate::tui::theme::Theme;
 use crate::tui::tree;
-use crate::tui::widgets::field::{TextField, nothing_hidden};
+use crate::tui::widgets::field::{TextField, nothing_hidden, start_of};
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed};
 use crate::tui::work::selection::{Matched, Selection, SelectorQuery};
@@ -29,8 +30,7 @@ pub struct SelectorPane {
     /// The job's `response.select`, when the pane last looked.
     of_job: String,
     asked: Option<SelectorQuery>,
-    /// Of the answer that is awaited.
-    ticket: Option<u64>,
+    selection: Pending<Selection>,
     /// The last good result. It stays while the text has a mistake.
     matched: Option<Matched>,
     mistake: Option<SyntaxError>,
@@ -64,25 +64,27 @@ impl SelectorPane {
 
     /// Asks again if the text or the document has changed. Returns whether the tree's marks no longer hold.
     pub fn catch_up(&mut self, state: &mut JobState, document: Option<&Arc<Document>>) -> bool {
-        let (text, before_cursor) = (self.field.text(), self.field.before_cursor());
+        let (text, before_cursor) = (self.field.text(), self.field.before_cursor().to_owned());
         let Some(document) = document.filter(|_| !text.is_empty()) else {
-            (self.asked, self.ticket, self.mistake, self.completion) = (None, None, None, None);
+            self.selection.cancel();
+            (self.asked, self.mistake, self.completion) = (None, None, None);
             return self.matched.take().is_some();
         };
         let same = |asked: &SelectorQuery| {
             asked.text == text && asked.before_cursor == before_cursor && Arc::ptr_eq(&asked.document, document)
         };
         if !self.asked.as_ref().is_some_and(same) {
-            let (ticket, query) = (state.ticket(), SelectorQuery { text, before_cursor, document: document.clone() });
-            (self.ticket, self.asked, self.tabbed_ahead) = (Some(ticket), Some(query.clone()), false);
-            state.effects.push(Effect::Select { ticket, query });
+            let query = SelectorQuery { text, before_cursor, document: document.clone() };
+            self.asked = Some(query.clone());
+            self.tabbed_ahead = false;
+            state.tasks.push(Task::Select { reply: self.selection.ask(), query });
         }
         self.matched.take_if(|matched| !Arc::ptr_eq(&matched.document, document)).is_some()
     }
 
     /// Returns the marks for the tree, if there are new ones.
-    pub fn selected(&mut self, ticket: u64, Selection { outcome, completion }: Selection) -> Option<NodeSet> {
-        self.ticket.take_if(|awaited| *awaited == ticket)?;
+    pub fn selected(&mut self, reply: Reply<Selection>) -> Option<NodeSet> {
+        let Selection { outcome, completion } = self.selection.accept(reply)?;
         self.completion = completion;
         if std::mem::take(&mut self.tabbed_ahead) {
             self.complete();
@@ -95,13 +97,13 @@ impl SelectorPane {
 
     /// Completes as far as the options agree, then steps through them. False if there is nothing to complete.
     pub fn complete(&mut self) -> bool {
-        let typed = self.field.before_cursor();
+        let typed = self.field.before_cursor().to_owned();
         if !self.typing {
             return false;
         } else if let Some(at) = self.round.iter().position(|option| *option == typed) {
             self.field.replace_start(&self.round[(at + 1) % self.round.len()]);
             return true;
-        } else if self.ticket.is_some() {
+        } else if self.selection.is_waiting() {
             self.tabbed_ahead = true;
             return true;
         }
@@ -132,11 +134,8 @@ impl SelectorPane {
     }
 
     /// Returns the match that the cursor has moved to.
-    pub fn act(&mut self, action: Action, state: &mut JobState) -> Option<NodeId> {
-        if action == Action::Copy {
-            state.copy("the selector", self.field.text());
-        }
-        self.scroll.act(action, self.matched.as_ref()?.listed.len()).then(|| self.go_to(self.scroll.at))?
+    pub fn move_cursor(&mut self, motion: Motion) -> Option<NodeId> {
+        self.scroll.move_by(motion, self.matched.as_ref()?.listed.len()).then(|| self.go_to(self.scroll.at))?
     }
 
     pub fn go_to(&mut self, index: usize) -> Option<NodeId> {
@@ -174,10 +173,15 @@ impl SelectorPane {
         }
         if let Some(SyntaxError { at, message }) = &self.mistake {
             let column = self.field.column_of(at.start).unwrap_or(0);
-            let carets = "^".repeat(text.get(at.clone()).map_or(1, |wrong| wrong.chars().count().max(1)));
+            let carets = "^"
+                .repeat(text.get(at.clone()).map_or(1, |wrong| wrong.chars().take(area.width.into()).count().max(1)));
             let after = canvas.line(beyond(rest, cells(column)), Span::styled(carets + " ", theme.warning));
             let beside = usize::from(after.width) >= message.chars().count();
-            let left = canvas.paragraph(if beside { after } else { below(rest, 1) }, message, theme.warning.not_bold());
+            let left = canvas.paragraph(
+                if beside { after } else { below(rest, 1) },
+                start_of(message),
+                theme.warning.not_bold(),
+            );
             rest = below(rest, rest.height - left.height);
         }
         let options = self.completion.as_ref().filter(|_| focused && self.typing && rest.height > 2);
@@ -235,7 +239,7 @@ impl SelectorPane {
                     .filter(|node| *count == 1 && node.kind() == Kind::Array);
                 let items = array.map(|array| format!(", {}", counted(array.len() as u64, "item"))).unwrap_or_default();
                 let style = if *count == 0 { theme.warning } else { theme.mark };
-                let time = if self.ticket.is_some() {
+                let time = if self.selection.is_waiting() {
                     " · …".into()
                 } else {
                     format!(" · {:.1} ms", took.as_secs_f64() * 1e3)

@@ -13,7 +13,7 @@ use crate::text::{ending, excerpt, listed};
 use crate::tui::action::Action;
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
-use crate::tui::widgets::field::TextField;
+use crate::tui::widgets::field::{TextField, start_of};
 use crate::tui::widgets::{Canvas, ClickTarget, beyond, cells, narrowed};
 
 const KEY: [&str; 2] = ["request", "url"];
@@ -66,7 +66,12 @@ impl UrlLine {
                     return state.tell(Tone::Bad, cause);
                 }
                 let [send, back, undo] = [Action::Send, Action::Back, Action::Undo].map(|action| state.key(action));
-                let done = if replaces {
+                let done = if let Some(mistake) = state.job.mistakes().first() {
+                    return state.tell(
+                        Tone::Warning,
+                        format!("The curl command is in, but the job has a mistake: {}", state.job.describe(mistake)),
+                    );
+                } else if replaces {
                     let kept = if kept.is_empty() { String::new() } else { format!(", and kept {}", listed(&kept)) };
                     format!(
                         "The curl command replaced the job's request and auth{kept}. {send} sends it; {back}, then {undo}, undoes it."
@@ -86,7 +91,8 @@ impl UrlLine {
     /// What is wrong with the URL, unless it is only the start of one, or something that a send will make one of.
     pub fn mistake(&self, job: &JobEditor, typing: bool) -> Option<String> {
         let text = self.field.text();
-        let is_begun = !convert::is_curl(&text) && text.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
+        let is_begun =
+            !convert::is_curl(start_of(&text)) && text.split_once("://").is_some_and(|(_, rest)| !rest.is_empty());
         let mistake = job.mistakes().iter().find(|mistake| mistake.key.as_deref() == Some("request.url"))?;
         (typing && is_begun).then(|| job.describe(mistake))
     }
@@ -122,7 +128,7 @@ impl UrlLine {
             );
         }
         if let Some(live) = live {
-            let room = beyond(rest, cells(url.width() + 2));
+            let room = beyond(rest, cells(start_of(&url).width() + 2));
             // Its start repeats the template's, so it is the end that has news.
             let live = ending(live, usize::from(room.width).saturating_sub(2));
             canvas.line(room, Span::styled(format!("→ {live}"), theme.faint));

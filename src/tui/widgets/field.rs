@@ -1,6 +1,7 @@
 //! A text field of one line or many. The text area crate edits it; drawing is ours, since it must hide secrets,
 //! show control characters as symbols, and leave the cursor to the terminal.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -12,8 +13,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Canvas;
 use crate::text;
-use crate::tui::action::Action;
+use crate::tui::action::Motion;
 use crate::tui::keymap::Key;
+
+/// How many bytes on each side of the cursor are laid out, at least. It is far more than a screen or a secret.
+const REACH: usize = 8 << 10;
 
 /// The byte ranges of a line that are drawn as dots.
 pub type Hidden<'a> = &'a dyn Fn(&str) -> Vec<Range<usize>>;
@@ -72,9 +76,12 @@ impl TextField {
     }
 
     /// The cursor's line, up to the cursor.
-    pub fn before_cursor(&self) -> String {
+    pub fn before_cursor(&self) -> &str {
         let DataCursor(row, column) = self.area.cursor();
-        self.area.lines().get(row).map(|line| line.chars().take(column).collect()).unwrap_or_default()
+        let line = self.area.lines().get(row).map_or("", String::as_str);
+        let mut after = line.chars();
+        column.checked_sub(1).map(|last| after.nth(last));
+        &line[..line.len() - after.as_str().len()]
     }
 
     /// Replaces the text before the cursor, in a way that can be undone.
@@ -114,7 +121,7 @@ impl TextField {
             (KeyCode::Char('_' | '7'), true, _) => self.area.undo(),
             (KeyCode::Char('_'), _, true) => self.area.redo(),
             (KeyCode::PageUp | KeyCode::PageDown, ..) => {
-                self.browse(if key.code == KeyCode::PageUp { Action::PageUp } else { Action::PageDown });
+                self.browse(if key.code == KeyCode::PageUp { Motion::PageUp } else { Motion::PageDown });
                 false
             }
             (code, ctrl, alt) => {
@@ -128,15 +135,15 @@ impl TextField {
     }
 
     /// Moves through its lines without editing.
-    pub fn browse(&mut self, action: Action) {
-        let (step, times) = match action {
-            Action::Up => (CursorMove::Up, 1),
-            Action::Down => (CursorMove::Down, 1),
-            Action::PageUp => (CursorMove::Up, 10),
-            Action::PageDown => (CursorMove::Down, 10),
-            Action::Top => (CursorMove::Top, 1),
-            Action::Bottom => (CursorMove::Bottom, 1),
-            _ => return,
+    pub fn browse(&mut self, motion: Motion) {
+        let (step, times) = match motion {
+            Motion::Up => (CursorMove::Up, 1),
+            Motion::Down => (CursorMove::Down, 1),
+            Motion::PageUp => (CursorMove::Up, 10),
+            Motion::PageDown => (CursorMove::Down, 10),
+            Motion::Top => (CursorMove::Top, 1),
+            Motion::Bottom => (CursorMove::Bottom, 1),
+            Motion::Left | Motion::Right => return,
         };
         (0..times).for_each(|_| self.area.move_cursor(step));
     }
@@ -159,9 +166,14 @@ impl TextField {
         let DataCursor(row, _) = self.area.cursor();
         let lines = self.area.lines();
         self.top = self.top.clamp((row + 1).saturating_sub(height), row);
+        let before = if focused { self.before_cursor().len() } else { 0 };
+        // The part moves in steps, so that the text stands still while the cursor walks.
+        let start = before.saturating_sub(REACH) / REACH * REACH;
+        let part = |line| part_of(line, start..before + REACH);
         if focused {
-            let (line, before) = (lines.get(row).map_or("", String::as_str), self.before_cursor().len());
-            let cells = cells(line, hidden);
+            let line = lines.get(row).map_or("", String::as_str);
+            let before = before - line.floor_char_boundary(start);
+            let cells = cells(part(line), hidden);
             let column: usize = cells.iter().take_while(|(at, _)| *at < before).map(|(_, cell)| cell.width()).sum();
             let whole: usize = cells.iter().map(|(_, cell)| cell.width()).sum();
             self.left =
@@ -173,7 +185,7 @@ impl TextField {
         let style = if self.proposed && focused { canvas.theme.cursor } else { style };
         for (line, place) in lines.iter().skip(self.top).zip(area.rows()) {
             let mut column = 0;
-            for (_, cell) in cells(line, hidden) {
+            for (_, cell) in cells(part(line), hidden) {
                 if column + cell.width() > self.left + width {
                     canvas.buffer.set_string(place.right() - 1, place.y, "…", canvas.theme.faint);
                     break;
@@ -188,7 +200,7 @@ impl TextField {
 
     /// The column on the screen of a byte of the first line, if it is not scrolled out of sight.
     pub fn column_of(&self, byte: usize) -> Option<usize> {
-        let cells = cells(self.area.lines().first()?, &nothing_hidden);
+        let cells = cells(self.area.lines().first().filter(|line| line.len() < REACH)?, &nothing_hidden);
         cells
             .iter()
             .take_while(|(at, _)| *at < byte)
@@ -198,15 +210,24 @@ impl TextField {
     }
 }
 
+fn part_of(line: &str, bytes: Range<usize>) -> &str {
+    &line[line.floor_char_boundary(bytes.start)..line.floor_char_boundary(bytes.end)]
+}
+
+/// The start of a text that may be far longer than a screen.
+pub fn start_of(text: &str) -> &str {
+    part_of(text, 0..REACH)
+}
+
 /// What stands on the screen for each grapheme of a line, with the byte that it starts at.
-fn cells(line: &str, hidden: Hidden) -> Vec<(usize, String)> {
+fn cells<'l>(line: &'l str, hidden: Hidden) -> Vec<(usize, Cow<'l, str>)> {
     let hidden = hidden(line);
-    let shown = |at: usize, grapheme: &str| match grapheme {
-        _ if hidden.iter().any(|range| range.contains(&at)) => "•".to_owned(),
-        "\t" => "  ".to_owned(),
+    let shown = |at: usize, grapheme: &'l str| match grapheme {
+        _ if hidden.iter().any(|range| range.contains(&at)) => "•".into(),
+        "\t" => "  ".into(),
         // The end of a line in a file with CRLF, which is kept as it is.
-        "\r" if at + 1 == line.len() => String::new(),
-        _ => text::printable(grapheme).into_owned(),
+        "\r" if at + 1 == line.len() => "".into(),
+        _ => text::printable(grapheme),
     };
     line.grapheme_indices(true).map(|(at, grapheme)| (at, shown(at, grapheme))).collect()
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ratatui::layout::Rect;
 
-use crate::tui::action::Action;
+use crate::tui::action::Motion;
 use crate::tui::screen::Pace;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,17 +16,17 @@ pub struct Scroll {
 }
 
 impl Scroll {
-    /// Moves the cursor in a list of `len` items, if the action is a vertical move.
-    pub fn act(&mut self, action: Action, len: usize) -> bool {
+    /// Moves the cursor in a list of `len` items, if the motion is vertical.
+    pub fn move_by(&mut self, motion: Motion, len: usize) -> bool {
         let page = self.height.max(1);
-        let to = match action {
-            Action::Up => self.at.saturating_sub(1),
-            Action::Down => self.at + 1,
-            Action::PageUp => self.at.saturating_sub(page),
-            Action::PageDown => self.at + page,
-            Action::Top => 0,
-            Action::Bottom => len,
-            _ => return false,
+        let to = match motion {
+            Motion::Up => self.at.saturating_sub(1),
+            Motion::Down => self.at + 1,
+            Motion::PageUp => self.at.saturating_sub(page),
+            Motion::PageDown => self.at + page,
+            Motion::Top => 0,
+            Motion::Bottom => len,
+            Motion::Left | Motion::Right => return false,
         };
         self.at = to.min(len.saturating_sub(1));
         true
@@ -61,13 +61,13 @@ mod tests {
     #[test]
     fn beside_something_the_window_follows_the_cursor_in_halves() {
         let mut scroll = Scroll::default();
-        let mut after = |action| {
-            scroll.act(action, 100);
+        let mut after = |motion| {
+            scroll.move_by(motion, 100);
             (scroll.window(100, Rect::new(0, 0, 40, 10), Rect::new(0, 0, 80, 24)), scroll.at)
         };
-        assert_eq!(after(Action::Up), (0..10, 0));
-        assert_eq!(after(Action::PageDown), (5..15, 10));
-        assert_eq!(after(Action::Down), (5..15, 11));
-        assert_eq!(after(Action::Bottom), (90..100, 99));
+        assert_eq!(after(Motion::Up), (0..10, 0));
+        assert_eq!(after(Motion::PageDown), (5..15, 10));
+        assert_eq!(after(Motion::Down), (5..15, 11));
+        assert_eq!(after(Motion::Bottom), (90..100, 99));
     }
 }

@@ -10,7 +10,7 @@ use super::{Canvas, ClickTarget, below, beyond, cells, narrowed};
 use crate::document::{Kind, Value};
 use crate::secret::Secrets;
 use crate::text::{excerpt, grouped};
-use crate::tui::action::Action;
+use crate::tui::action::Motion;
 use crate::tui::theme::Theme;
 
 const WIDEST_COLUMN: usize = 32;
@@ -63,11 +63,11 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn act(&mut self, action: Action, grid: &Grid) {
-        match action {
-            Action::Left => self.first_column = self.first_column.saturating_sub(1),
-            Action::Right => self.first_column = (self.first_column + 1).min(grid.columns.len().saturating_sub(1)),
-            _ => _ = self.scroll.act(action, grid.len),
+    pub fn move_cursor(&mut self, motion: Motion, grid: &Grid) {
+        match motion {
+            Motion::Left => self.first_column = self.first_column.saturating_sub(1),
+            Motion::Right => self.first_column = (self.first_column + 1).min(grid.columns.len().saturating_sub(1)),
+            vertical => _ = self.scroll.move_by(vertical, grid.len),
         }
     }
 

@@ -1,137 +1,72 @@
 //! Carrying out effects. What may be slow goes to a thread, and its result comes back as a message.
 
+pub mod activity;
 pub mod body;
 mod clipboard;
 mod editor;
 pub mod files;
-mod latest;
-pub mod network;
+mod queue;
 pub mod recovery;
 pub mod review;
 mod sample;
 pub mod saving;
 pub mod selection;
 pub mod table;
+mod watch;
 
+use std::collections::HashMap;
+use std::error::Error;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::{io, thread};
 
 use tempfile::TempDir;
 
+use self::body::Body;
 use self::clipboard::{Clipboard, Copied};
-use self::files::Watch;
-use self::latest::Latest;
-use self::network::ActivityResult;
+use self::queue::Queue;
 use self::sample::Sample;
-use self::table::{RecordTable, ScratchFile, WorkError};
+use self::watch::Watcher;
 use super::job_state::Tone;
-use super::message::{Effect, Message, Outbox};
+use super::message::{Effect, JobId, JobMessage, JobOutbox, Message, Outbox, Task};
 use super::terminal::{self, Console};
 use crate::disk;
 
+type WorkError = Box<dyn Error + Send + Sync>;
+
 pub struct Workers {
     outbox: Outbox,
-    reader: Latest,
-    reviewer: Latest,
-    selector: Latest,
-    searcher: Latest,
-    surveyor: Latest,
-    fetcher: Latest,
-    sample: Sample,
-    /// For scratch files. It goes with the workers, even if a run is still writing in it.
-    folder: Option<TempDir>,
-    watch: Option<Watch>,
+    jobs: HashMap<JobId, JobWorkers>,
     clipboard: Clipboard,
 }
 
 impl Workers {
     /// Starts nothing: each thread starts with its first task.
     pub fn new(outbox: Outbox) -> Self {
-        let [reader, reviewer, selector, searcher, surveyor, fetcher] = Default::default();
-        let (sample, folder, watch, clipboard) = Default::default();
-        Self { outbox, reader, reviewer, selector, searcher, surveyor, fetcher, sample, folder, watch, clipboard }
+        Self { outbox, jobs: HashMap::new(), clipboard: Clipboard::default() }
     }
 
     /// Returns the result of an effect that is done at once. An error is the terminal's.
     pub fn perform(&mut self, effect: Effect, console: &mut impl Console) -> io::Result<Option<Message>> {
-        let (outbox, sample) = (self.outbox.clone(), self.sample.clone());
         match effect {
-            Effect::Start(order) => match self.folder() {
-                Ok(folder) => drop(thread::spawn(move || network::carry_out(order, sample, folder, outbox))),
-                Err(cause) => {
-                    return Ok(Some(Message::Finished {
-                        activity: order.activity.id,
-                        finish: ActivityResult::Failed(cause),
-                    }));
-                }
-            },
-            Effect::Stop(stop) => stop.request(),
-            Effect::Read { ticket, exchange, job } => {
-                self.reader.run(move |_| {
-                    outbox.send(Message::Read { ticket, body: body::Body::of(exchange, job.as_deref()).into() })
-                });
+            Effect::Job(id, task) => {
+                let workers =
+                    self.jobs.entry(id).or_insert_with(|| JobWorkers::new(JobOutbox(id, self.outbox.clone())));
+                return Ok(workers.perform(*task, &mut self.clipboard, console)?.map(|news| Message::Job(id, news)));
             }
-            Effect::Review(question) => {
-                self.reviewer.run(move |_| outbox.send(Message::Reviewed(review::review(question, &sample))));
-            }
-            Effect::Select { ticket, query } => self.selector.run(move |outdated| {
-                if let Some(selection) = selection::select(&query, outdated) {
-                    outbox.send(Message::Selected { ticket, selection });
-                }
-            }),
-            Effect::Search { ticket, search } => {
-                self.searcher.run(move |outdated| outbox.send(Message::Found { ticket, hit: search.run(outdated) }));
-            }
-            Effect::Shape { ticket, job, row, body } => {
-                let folder = self.folder();
-                self.tabulate(ticket, move || review::shape(job, row, &body, &sample, &folder?));
-            }
-            Effect::Survey { ticket, scratch } => self.tabulate(ticket, || Ok(scratch)),
-            Effect::Fetch { store, index } => self.fetcher.run(move |_| {
-                outbox.send(store.around(index).map_or_else(failed, |grid| Message::Fetched { store, grid }));
-            }),
-            Effect::Record { store, index, copy } => {
-                thread::spawn(move || {
-                    outbox.send(store.record(index).map_or_else(failed, |text| Message::Record { text, copy }))
-                });
-            }
-            // On this thread, so that no edit comes between the text that is saved and the news that it was.
-            Effect::Save(save) => {
-                let saved = saving::save(&save);
-                return Ok(Some(Message::Saved(save, saved)));
-            }
+            Effect::Close(id) => drop(self.jobs.remove(&id)),
             Effect::List => return Ok(Some(Message::Listed(files::jobs_here()))),
             Effect::Open(path) => {
-                return Ok(Some(files::read_job(&path).map_or_else(failed, |text| Message::Opened { path, text })));
-            }
-            Effect::Watch(path) => self.watch = Some(Watch::start(path, outbox)),
-            Effect::Write { path, content, overwrite } => {
-                drop(thread::spawn(move || outbox.send(files::write(path, content, overwrite))))
+                return Ok(Some(match files::read_job(&path) {
+                    Ok(text) => Message::Opened { path, text },
+                    Err(cause) => Message::Told(Tone::Bad, cause),
+                }));
             }
             Effect::Remove(path) => {
-                return Ok(disk::remove(&path).err().map(|error| failed(format!("{}: {error}", path.display()))));
-            }
-            Effect::Edit { key, text, extension } => {
-                let edited = console.lend(|| editor::edit(&text, extension))?;
-                return Ok(Some(edited.map_or_else(failed, |text| Message::Edited { key, text })));
-            }
-            Effect::Export { job, row, form, schedule } => drop(thread::spawn(move || {
-                let exported = review::export(&job, row, form, schedule.as_deref(), &sample);
-                outbox.send(exported.map_or_else(failed, |exported| Message::Exported(form, exported)));
-            })),
-            Effect::Copy { what, text } => {
-                return Ok(Some(match self.clipboard.copy(&text, console)? {
-                    Copied::Desktop => Message::Told(Tone::Good, format!("Copied {what}.")),
-                    Copied::Terminal if std::env::var("TERM").is_ok_and(|name| name.starts_with("tmux")) => {
-                        Message::Told(Tone::Good, format!("Copied {what}, if tmux has `set -g set-clipboard on`."))
-                    }
-                    Copied::Terminal => Message::Told(Tone::Good, format!("Copied {what}, through the terminal.")),
-                    Copied::TooLong => Message::TooLongToCopy(text),
-                }));
+                let error = disk::remove(&path).err();
+                return Ok(error.map(|error| Message::Told(Tone::Bad, format!("{}: {error}", path.display()))));
             }
             Effect::Mouse(on) => console.set_mouse(on)?,
             Effect::Suspend if terminal::can_suspend() => console.lend(terminal::suspend)??,
@@ -143,31 +78,123 @@ impl Workers {
         }
         Ok(None)
     }
+}
+
+/// What one open job has outside the loop's thread.
+struct JobWorkers {
+    outbox: JobOutbox,
+    /// One for each kind of task that a key may start, so that a slow one holds up only its own kind.
+    parsing: Queue,
+    reviewing: Queue,
+    selecting: Queue,
+    searching: Queue,
+    tabulating: Queue,
+    sample: Sample,
+    /// For scratch files. It goes with the workers, even if a run is still writing in it.
+    folder: Option<TempDir>,
+}
+
+impl JobWorkers {
+    fn new(outbox: JobOutbox) -> Self {
+        let [parsing, reviewing, selecting, searching, tabulating] = Default::default();
+        let sample = Sample::new(Watcher::start(outbox.clone()));
+        Self { outbox, parsing, reviewing, selecting, searching, tabulating, sample, folder: None }
+    }
+
+    fn perform(
+        &mut self,
+        task: Task,
+        clipboard: &mut Clipboard,
+        console: &mut impl Console,
+    ) -> io::Result<Option<JobMessage>> {
+        let outbox = self.outbox.clone();
+        let sample = self.sample.clone();
+        match task {
+            Task::Start(request) => {
+                let folder = self.folder();
+                thread::spawn(move || activity::carry_out(request, &sample, folder, &outbox));
+            }
+            Task::CountWrites { reply, kind, job, stop } => drop(thread::spawn(move || {
+                let count = activity::count_writes(kind, &job, &sample, &stop);
+                outbox.send(JobMessage::WritesCounted(reply.reply(count)));
+            })),
+            Task::Parse { reply, exchange, job } => self.parsing.push(move || {
+                outbox.send(JobMessage::Parsed(reply.run(|_| Some(Arc::new(Body::of(exchange, job.as_deref()))))));
+            }),
+            Task::Review { reply, job, document } => self.reviewing.push(move || {
+                outbox.send(JobMessage::Reviewed(reply.run(|_| Some(review::review(&job, document, &sample)))));
+            }),
+            Task::Select { reply, query } => self.selecting.push(move || {
+                outbox.send(JobMessage::Selected(reply.run(|outdated| selection::select(&query, outdated))));
+            }),
+            Task::Search { reply, search } => self.searching.push(move || {
+                outbox.send(JobMessage::Searched(reply.run(|outdated| Some(search.run(outdated)))));
+            }),
+            Task::Tabulate { reply, job, source } => {
+                let folder = self.folder();
+                self.tabulating.push(move || {
+                    let table = reply.run(|outdated| {
+                        Some(
+                            table::tabulate(&job, source, &sample, folder, outdated).map_err(|error| error.to_string()),
+                        )
+                    });
+                    outbox.send(JobMessage::Tabulated(table));
+                });
+            }
+            Task::Fetch { reply, table, index } => self.tabulating.push(move || {
+                outbox.send(JobMessage::Fetched(
+                    reply.run(|_| Some(table.around(index).map_err(|error| error.to_string()))),
+                ));
+            }),
+            Task::Record { table, index, copy } => self.tabulating.push(move || {
+                outbox.send(table.record(index).map_or_else(failed, |text| JobMessage::Record { text, copy }));
+            }),
+            // On this thread, so that no edit comes between the text that is saved and the news that it was.
+            Task::Save(save) => {
+                let result = saving::save(&save);
+                return Ok(Some(JobMessage::Saved(save, result)));
+            }
+            Task::Watch { file, draft, given } => sample.watcher.watch(file, draft, given),
+            // At once, so that the question does not come under later typing.
+            Task::Write { path, content, overwrite: false } if path.exists() => {
+                return Ok(Some(JobMessage::FileExists { path, content }));
+            }
+            Task::Write { path, content, .. } => drop(thread::spawn(move || {
+                let result = files::write(&path, content).map_err(|error| error.to_string());
+                outbox.send(JobMessage::Written(path, result));
+            })),
+            Task::Edit { key, text, extension } => {
+                let edited = console.lend(|| editor::edit(&text, extension))?;
+                return Ok(Some(edited.map_or_else(failed, |text| JobMessage::Edited { key, text })));
+            }
+            Task::Export { job, form, schedule } => drop(thread::spawn(move || {
+                let exported = review::export(&job, form, schedule.as_deref(), &sample);
+                outbox.send(exported.map_or_else(failed, |exported| JobMessage::Exported(form, exported)));
+            })),
+            Task::Copy { what, text } => {
+                let how = match clipboard.copy(&text, console)? {
+                    Copied::Desktop => "",
+                    Copied::Terminal if std::env::var("TERM").is_ok_and(|name| name.starts_with("tmux")) => {
+                        ", if tmux has `set -g set-clipboard on`"
+                    }
+                    Copied::Terminal => ", through the terminal",
+                    Copied::TooLong => return Ok(Some(JobMessage::TooLongToCopy(text))),
+                };
+                return Ok(Some(JobMessage::Told(Tone::Good, format!("Copied {what}{how}."))));
+            }
+        }
+        Ok(None)
+    }
 
     fn folder(&mut self) -> Result<PathBuf, String> {
         let private =
             || tempfile::Builder::new().prefix("tapwire-").permissions(Permissions::from_mode(0o700)).tempdir();
-        let folder = self
-            .folder
-            .take()
-            .map_or_else(private, Ok)
-            .map_err(|error| format!("can't make a scratch folder in $TMPDIR: {error}"))?;
+        let folder = self.folder.take().map_or_else(private, Ok);
+        let folder = folder.map_err(|error| format!("can't make a scratch folder in $TMPDIR: {error}"))?;
         Ok(self.folder.insert(folder).path().into())
-    }
-
-    fn tabulate(&mut self, ticket: u64, records: impl FnOnce() -> Result<ScratchFile, WorkError> + Send + 'static) {
-        let outbox = self.outbox.clone();
-        let table = |outdated: &AtomicBool| -> Result<_, WorkError> {
-            let store = RecordTable::survey(records()?, outdated)?;
-            let grid = store.around(0)?;
-            Ok((Arc::new(store), grid))
-        };
-        self.surveyor.run(move |outdated| {
-            outbox.send(Message::Tabulated { ticket, table: table(outdated).map_err(|error| error.to_string()) })
-        });
     }
 }
 
-fn failed(error: impl ToString) -> Message {
-    Message::Told(Tone::Bad, error.to_string())
+fn failed(error: impl ToString) -> JobMessage {
+    JobMessage::Told(Tone::Bad, error.to_string())
 }

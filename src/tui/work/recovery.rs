@@ -13,7 +13,6 @@ use super::saving::EnvFile;
 use crate::disk::{self, Access};
 use crate::secret::Secrets;
 use crate::tui::job::{secrets, vars};
-use crate::tui::settings::user_folder;
 
 const VERSION: u32 = 1;
 
@@ -33,7 +32,7 @@ pub struct Recovery {
 }
 
 pub fn folder() -> Option<PathBuf> {
-    Some(user_folder("XDG_STATE_HOME", ".local/state")?.join("recovery"))
+    Some(disk::user_folder("XDG_STATE_HOME", ".local/state")?.join("recovery"))
 }
 
 /// Writes a job's text to a private file of its own, with a reference or a mask in place of each secret.
@@ -49,7 +48,8 @@ pub fn keep(folder: &Path, path: Option<&Path>, base: &str, job: &str) -> io::Re
     let recovery =
         Recovery { version: VERSION, path, lacks_secrets: text != job, text, base_hash: hash(base), base: None };
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let name = format!("{}-{}.json", Timestamp::now().strftime("%Y%m%dT%H%M%S"), std::process::id());
+    // Several jobs may be kept in one second.
+    let name = format!("{}-{}-{}.json", Timestamp::now().strftime("%Y%m%dT%H%M%S"), std::process::id(), hash(job));
     disk::replace(&folder.join(name), &serde_json::to_vec_pretty(&recovery)?, Access::Private)
 }
 

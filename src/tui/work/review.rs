@@ -1,43 +1,35 @@
-//! What follows from a job without sending anything: its rows, its request, its values, and its records.
+//! What follows from a job without sending anything: its rows, its request, and its values.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::Path;
+
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use reqwest::{Method, StatusCode};
 
-use super::body::Body;
-use super::network::{block_on, first_of};
+use super::WorkError;
+use super::activity::{block_on, first_of};
 use super::sample::{Calls, MOST_CALLS, Sample, pick};
-use super::table::{ScratchFile, WorkError};
-use crate::content::Payload;
+use super::watch::FilesVersion;
+use crate::tui::job::CheckedJob;
+
 use crate::convert::{self, Exported, Form, Setting};
 use crate::document::{Document, Value};
 use crate::engine::Trial;
 use crate::event::Reporter;
-use crate::http::Response;
+
 use crate::job::fields::{self, Kind};
-use crate::job::{Entry, Given, Job, Mistake};
+use crate::job::{Entry, Job, Mistake};
 use crate::row;
 use crate::secret::{MASK, Secrets, is_credential_name};
 use crate::select::Selector;
 use crate::text::{counted, excerpt};
 use crate::tui::widgets::table::{Cell, Column, Grid};
 
-pub struct Question {
-    pub ticket: u64,
-    pub job: Arc<Job>,
-    pub row: usize,
-    pub document: Option<Arc<Document>>,
-    pub secrets: Secrets,
-}
-
 /// All of it is masked.
 #[derive(Default)]
 pub struct Review {
-    pub ticket: u64,
+    /// Of the files that it was made from.
+    pub files_version: FilesVersion,
     /// The first row of each call in the sample.
     pub rows: Grid,
     /// The input's rows, if the sample is all of them.
@@ -51,18 +43,22 @@ pub struct Review {
     pub secret_vars: Vec<String>,
 }
 
-pub fn review(Question { ticket, job, row, document, secrets }: Question, sample: &Sample) -> Review {
+pub fn review(checked: &CheckedJob, document: Option<Arc<Document>>, sample: &Sample) -> Review {
+    let CheckedJob { job, given, row, secrets } = checked;
     let mut review = Review {
-        ticket,
-        values: document.map(|document| selected(&job, &document)).unwrap_or_default(),
+        files_version: sample.watcher.look(),
+        values: document.map(|document| selected(job, &document)).unwrap_or_default(),
         ..Review::default()
     };
-    let source = ["input.path", "input.files", "input.job", "input.rows"].into_iter().find(|key| job.tree.has(key));
-    let sampled = Trial::new(job.clone(), &Given::default(), Reporter::new(secrets.clone()))
+    let source = fields::all().iter().find(|field| field.form == fields::Form::Input && job.tree.has(&field.key));
+    let sampled = Trial::new(job.clone(), given, Reporter::new(secrets.clone()))
         .map_err(|mistakes| mistakes.0)
         .and_then(|trial| {
-            let calls = block_on(sample.at_hand(&job, &trial)).unwrap_or_else(|error| Err(error.to_string()));
-            Ok((calls.map_err(|cause| vec![job.mistake(source.unwrap_or("input.path"), cause)])?, trial))
+            let calls = block_on(sample.at_hand(checked, &trial)).unwrap_or_else(|error| Err(error.to_string()));
+            Ok((
+                calls.map_err(|cause| vec![job.mistake(source.map_or("input.path", |field| &field.key), cause)])?,
+                trial,
+            ))
         });
     let (calls, trial) = match sampled {
         Ok(sampled) => sampled,
@@ -70,12 +66,12 @@ pub fn review(Question { ticket, job, row, document, secrets }: Question, sample
             return Review { preview: mistakes.first().map(|first| Err(first.message())), mistakes, ..review };
         }
     };
-    if source.is_none() {
+    if job.input.source.is_none() {
         review.mistakes = job.without_rows();
     }
-    review.preview = Some(trial.preview(pick(&calls, row)).map(|sent| sent.to_string()));
+    review.preview = Some(trial.preview(pick(&calls, *row)).map(|sent| sent.to_string()));
     // Every secret must have been rendered, and so be known, before any value is masked.
-    let scope = trial.scope(pick(&calls, row));
+    let scope = trial.scope(pick(&calls, *row));
     // Building the request is what tells which values are credentials; if that failed, any from `env` may be one.
     let is_built = matches!(review.preview, Some(Ok(_)));
     let templates = job
@@ -93,18 +89,14 @@ pub fn review(Question { ticket, job, row, document, secrets }: Question, sample
     let vars = job.vars.values().filter_map(Value::as_str);
     review.secret_vars = vars.filter(|text| scope.secrets().mask(text) == MASK).map(Into::into).collect();
     review.rows = grid(&calls, scope.secrets());
-    review.total = (source.is_some() && (1..MOST_CALLS).contains(&calls.len()))
+    review.total = (job.input.source.is_some() && (1..MOST_CALLS).contains(&calls.len()))
         .then(|| calls.iter().map(|rows| rows.len() as u64).sum());
     review
 }
 
 /// The value in the response of each selector that reads a whole body.
 fn selected(job: &Job, document: &Document) -> HashMap<String, String> {
-    let of_body = |key: &str| {
-        ["pagination.", "response.", "retry.", "poll."].iter().any(|table| key.starts_with(table))
-            && key != "pagination.key"
-    };
-    let keys = fields::all().iter().filter(|field| field.kind == Kind::Selector && of_body(&field.key));
+    let keys = fields::all().iter().filter(|field| field.selects_in_answer);
     let value = |text: String| {
         let selector = Selector::parse(&text).ok()?;
         let value = match selector.first(document.root()) {
@@ -136,53 +128,14 @@ fn grid(calls: &Calls, secrets: &Secrets) -> Grid {
     }
 }
 
-fn trial_of(job: &Arc<Job>, sample: &Sample) -> Result<(Trial, Calls), WorkError> {
-    let trial = Trial::new(job.clone(), &Given::default(), Reporter::default()).map_err(first_of)?;
+pub fn trial_of(job: &CheckedJob, sample: &Sample) -> Result<(Trial, Calls), WorkError> {
+    let trial = Trial::new(job.job.clone(), &job.given, Reporter::new(job.secrets.clone())).map_err(first_of)?;
     let calls = block_on(sample.at_hand(job, &trial))??;
     Ok((trial, calls))
 }
 
-/// Writes the records that the job makes of one response to a scratch file.
-pub fn shape(job: Arc<Job>, row: usize, body: &Body, sample: &Sample, folder: &Path) -> Result<ScratchFile, WorkError> {
-    let (trial, calls) = trial_of(&job, sample)?;
-    let request = body.exchange().map(|exchange| &exchange.request);
-    // The response may be that of another row than the chosen one, opened from the log.
-    let rows = match request.and_then(|request| request.tag.row) {
-        Some(number) => calls.iter().find(|rows| rows.first().is_some_and(|row| row.index + 1 == number)).cloned(),
-        None => pick(&calls, row),
-    };
-    if rows.is_none() && !calls.is_empty() {
-        return Err(format!(
-            "This answer is for a row beyond the first {MOST_CALLS}, which are all that the workbench keeps."
-        )
-        .into());
-    }
-    let mut response = Response {
-        method: request.map_or(Method::GET, |request| request.method.clone()),
-        url: request.map_or("file:///response", |request| &request.url).parse()?,
-        status: body
-            .exchange()
-            .map_or(Ok(StatusCode::OK), |exchange| exchange.answer.clone().map(|received| received.status))?,
-        headers: body.headers.clone(),
-        body: Payload::Bytes(body.bytes.clone()),
-        elapsed: Default::default(),
-        redirects: Vec::new(),
-        advice: None,
-    };
-    let lines = block_on(trial.records(rows.clone(), &mut response))??;
-    let scratch = ScratchFile::new(job, trial.scope(rows).secrets().clone(), folder)?;
-    fs::write(&*scratch.file, lines)?;
-    Ok(scratch)
-}
-
-pub fn export(
-    job: &Arc<Job>,
-    row: usize,
-    form: Form,
-    schedule: Option<&str>,
-    sample: &Sample,
-) -> Result<Exported, WorkError> {
+pub fn export(job: &CheckedJob, form: Form, schedule: Option<&str>, sample: &Sample) -> Result<Exported, WorkError> {
     // An export needs no secrets, so it goes on without the rows if the environment lacks one.
-    let rows = trial_of(job, sample).ok().and_then(|(_, calls)| pick(&calls, row)).unwrap_or_default();
-    Ok(convert::export(job, form, &Setting { schedule, rows: &rows })?)
+    let rows = trial_of(job, sample).ok().and_then(|(_, calls)| pick(&calls, job.row)).unwrap_or_default();
+    Ok(convert::export(&job.job, form, &Setting { schedule, rows: &rows })?)
 }

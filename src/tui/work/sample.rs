@@ -1,11 +1,14 @@
-//! The first calls of a job's input, read once for as long as its `[input]` stays the same.
+//! The first calls of a job's input, read once for as long as its `[input]` and its files stay the same.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::watch::Watcher;
 use crate::engine::Trial;
+use crate::job::fields::Form;
 use crate::job::{Entry, InputSource, Job};
 use crate::row::Row;
 use crate::stop::Stop;
+use crate::tui::job::{CheckedJob, settings_of};
 
 pub const MOST_CALLS: usize = 200;
 
@@ -13,47 +16,47 @@ pub const MOST_CALLS: usize = 200;
 pub type Calls = Arc<[Arc<[Row]>]>;
 
 /// Clones share what they have read.
-#[derive(Clone, Default)]
-pub struct Sample(Arc<Mutex<Option<(String, Calls)>>>);
-
-impl Sample {
-    /// For showing. Rows that come from another job are there only after a send, since nothing is sent unasked.
-    pub async fn at_hand(&self, job: &Job, trial: &Trial) -> Result<Calls, String> {
-        match (self.kept(job), &job.input.source) {
-            (Some(calls), _) => Ok(calls),
-            (None, Some(InputSource::Job(_))) => Ok(Calls::default()),
-            (None, _) => self.read(job, trial, &Stop::default()).await,
-        }
-    }
-
-    /// For sending. A file may have been mended since it was last read.
-    pub async fn fresh(&self, job: &Job, trial: &Trial, stop: &Stop) -> Result<Calls, String> {
-        match (self.kept(job), &job.input.source) {
-            (Some(calls), Some(InputSource::Job(_))) => Ok(calls),
-            _ => self.read(job, trial, stop).await,
-        }
-    }
-
-    fn kept(&self, job: &Job) -> Option<Calls> {
-        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        kept.filter(|(of, _)| *of == identity(job)).map(|(_, calls)| calls)
-    }
-
-    async fn read(&self, job: &Job, trial: &Trial, stop: &Stop) -> Result<Calls, String> {
-        refuse_stdin(job)?;
-        let calls: Calls = trial.calls(MOST_CALLS, stop).await?.into();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((identity(job), calls.clone()));
-        Ok(calls)
-    }
+#[derive(Clone)]
+pub struct Sample {
+    pub watcher: Arc<Watcher>,
+    /// The calls, and all that they depend on.
+    kept: Arc<Mutex<Option<(String, Calls)>>>,
 }
 
-fn identity(job: &Job) -> String {
-    format!(
-        "{:?} {:?} {:?}",
-        job.folder,
-        ["input", "vars"].map(|key| job.tree.get(key).map(Entry::to_value)),
-        job.needed_columns()
-    )
+impl Sample {
+    pub fn new(watcher: Arc<Watcher>) -> Self {
+        Self { watcher, kept: Arc::default() }
+    }
+
+    /// For showing. Rows that come from another job are there only after a send, since nothing is sent unasked.
+    pub async fn at_hand(&self, job: &CheckedJob, trial: &Trial) -> Result<Calls, String> {
+        match job.job.input.source {
+            Some(InputSource::Job(_)) => Ok(self.kept(&self.identity(job)).unwrap_or_default()),
+            _ => self.read(job, trial, &Stop::default()).await,
+        }
+    }
+
+    /// For sending. It may run an `input.job`.
+    pub async fn read(&self, job: &CheckedJob, trial: &Trial, stop: &Stop) -> Result<Calls, String> {
+        let identity = self.identity(job);
+        if let Some(calls) = self.kept(&identity) {
+            return Ok(calls);
+        }
+        refuse_stdin(&job.job)?;
+        let calls: Calls = trial.calls(MOST_CALLS, stop).await?.into();
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Some((identity, calls.clone()));
+        Ok(calls)
+    }
+
+    fn kept(&self, identity: &str) -> Option<Calls> {
+        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.as_ref().filter(|(of, _)| of == identity).map(|(_, calls)| calls.clone())
+    }
+
+    fn identity(&self, CheckedJob { job, given, .. }: &CheckedJob) -> String {
+        let settings = settings_of(&job.tree, |field| matches!(field.form, Form::Input | Form::Vars));
+        format!("{:?} {settings} {:?} {:?} {:?}", job.folder, job.needed_columns(), given.vars, self.watcher.look())
+    }
 }
 
 /// Here stdin is the keyboard.

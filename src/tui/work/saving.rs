@@ -1,8 +1,10 @@
 //! Saving a job: plain secrets to `.env` first, then the job, each whole or not at all.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+use rustix::fs::{Access as Permission, access};
 
 use super::files::read_job;
 use crate::disk::{self, Access};
@@ -10,26 +12,33 @@ use crate::job::{Draft, env_file};
 use crate::tui::job::secrets::{self, PlainSecret};
 use crate::tui::job::vars;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Save {
     pub path: PathBuf,
     pub text: String,
+    /// The job where it is now. If that is another folder, its variables come along from the `.env` there.
+    pub from: Draft,
     /// The output that the job is given with this save.
     pub output: Option<String>,
-    /// What the user believes is at the path.
-    pub expected: Expected,
+    /// The text that the user believes is at the path.
+    pub expected: Option<String>,
+    /// Those that the user was asked about.
+    pub accepted: Vec<Obstacle>,
     pub then_quit: bool,
 }
 
+/// A reason to ask before saving.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Expected {
-    Nothing,
-    Text(String),
-    Anything,
+pub enum Obstacle {
+    Exists,
+    Changed,
+    ReadOnly,
+    /// The `.env` in the new folder gives these names other values.
+    OtherValues(Vec<String>),
 }
 
 #[derive(Debug)]
-pub enum Saved {
+pub enum SaveResult {
     /// `text` is as it will be read again, and `moved` names the variables that it now refers to.
     Done {
         text: String,
@@ -39,61 +48,110 @@ pub enum Saved {
         /// The new output, if there is such a file already.
         replaces: Option<String>,
     },
-    /// The path holds something that the user has not seen.
-    InTheWay,
+    Blocked(Obstacle),
     Failed(String),
 }
 
-pub fn save(save: &Save) -> Saved {
-    let (as_expected, theirs) = match (&save.expected, read_job(&save.path)) {
-        (Expected::Text(expected), Ok(found)) => (*expected == found, secrets_of(&found)),
-        (Expected::Anything, _) => (true, Vec::new()),
-        _ => (!save.path.is_file(), Vec::new()),
+pub fn save(save: &Save) -> SaveResult {
+    write(save).unwrap_or_else(SaveResult::Failed)
+}
+
+fn file_obstacles(Save { path, expected, .. }: &Save) -> Vec<Obstacle> {
+    let Ok(file) = fs::metadata(path) else { return Vec::new() };
+    let unseen = match expected {
+        None => Some(Obstacle::Exists),
+        Some(text) => (read_job(path).as_ref() != Ok(text)).then_some(Obstacle::Changed),
     };
-    if !as_expected {
-        return Saved::InTheWay;
+    // A rename would replace it regardless.
+    let is_read_only = file.permissions().readonly() || access(path, Permission::WRITE_OK).is_err();
+    unseen.into_iter().chain(is_read_only.then_some(Obstacle::ReadOnly)).collect()
+}
+
+/// The variables of the job's old `.env` that it uses, if it is leaving that behind.
+fn left_behind(Save { path, from, .. }: &Save) -> Result<Vec<(String, String)>, String> {
+    let old = from.path.as_deref().map_or(Path::new("."), disk::folder_of).join(".env");
+    if disk::is_same_file(&old, &disk::folder_of(path).join(".env")) {
+        return Ok(Vec::new());
     }
-    write(save, &theirs).unwrap_or_else(Saved::Failed)
+    let needs = from.check().ok().map(|job| job.needs(""));
+    let is_used =
+        |name: &str| needs.as_ref().map_or_else(|| from.text().contains(name), |needs| needs.env.contains_key(name));
+    let variables = env_file::parse(&read_or_empty(&old).map_err(|error| format!("{}: {error}", old.display()))?);
+    // Of two lines with one name, the later holds.
+    Ok(Vec::from_iter(variables.into_iter().filter(|(name, _)| is_used(name)).collect::<indexmap::IndexMap<_, _>>()))
 }
 
 fn secrets_of(job: &str) -> Vec<String> {
     secrets::values(job).into_iter().chain(vars::secrets(job).into_iter().map(|var| var.value)).collect()
 }
 
-/// Secrets in `theirs` were in the file already. That was its author's choice, and saving only patches.
-fn write(Save { path, text, output, .. }: &Save, theirs: &[String]) -> Result<Saved, String> {
+fn write(save: &Save) -> Result<SaveResult, String> {
+    let Save { path, output, expected, accepted, .. } = save;
     let failed = |path: &Path, error: io::Error| format!("{}: {error}", path.display());
+    // Those were in the file already. That was its author's choice, and saving only patches.
+    let theirs = expected.as_deref().map(secrets_of).unwrap_or_default();
+    let has_typed = secrets_of(&save.text).iter().any(|value| !theirs.contains(value));
+    if has_typed && !Draft::parse(save.text.as_str(), None).is_toml() {
+        return Err("it is not valid TOML, so its secrets can't be moved to .env; mend it in the Job tab".into());
+    }
+    let carried = left_behind(save)?;
     let env_path = disk::folder_of(path).join(".env");
-    let typed = secrets_of(text).iter().any(|value| !theirs.contains(value));
-    let old = if typed { read_if_there(&env_path).map_err(|error| failed(&env_path, error))? } else { None };
-    let mut env = EnvFile::new(old.unwrap_or_default(), path);
-    let mut text = match secrets::rewrite(text, |plain| (!theirs.contains(&plain.value)).then(|| env.refer(plain))) {
-        Some(text) => text,
-        None if typed => {
-            return Err("it is not valid TOML, so its secrets can't be moved to .env; mend it in the Job tab".into());
-        }
-        None => text.clone(),
+    let plan = || -> io::Result<_> {
+        let old = if has_typed || !carried.is_empty() { read_or_empty(&env_path)? } else { String::new() };
+        let mut env = EnvFile::new(old, path);
+        carried.iter().for_each(|(name, value)| env.add(name, value));
+        Ok(move_secrets(&save.text, &theirs, env))
     };
+    let mut moved = plan().map_err(|error| failed(&env_path, error))?;
+    let other_values = (!moved.env.differing.is_empty()).then(|| Obstacle::OtherValues(moved.env.differing.clone()));
+    if let Some(obstacle) = file_obstacles(save).into_iter().chain(other_values).find(|found| !accepted.contains(found))
+    {
+        return Ok(SaveResult::Blocked(obstacle));
+    }
+    if !moved.env.used.is_empty() {
+        // Writers of one file take turns. It is read again in this turn, so what another has just added stays.
+        let written = disk::replace_with(&env_path, Access::Private, |file| {
+            moved = plan()?;
+            file.write_all(moved.env.text.as_bytes())
+        });
+        written.map_err(|error| failed(&env_path, error))?;
+    }
+    let written = Draft::parse(moved.job, Some(path.clone())).file_text();
+    disk::replace(path, written.as_bytes(), Access::Usual).map_err(|error| failed(path, error))?;
+    let replaces = output.clone().filter(|output| disk::folder_of(path).join(output).is_file());
+    Ok(SaveResult::Done {
+        text: Draft::parse(written, None).text().into(),
+        moved: moved.env.used,
+        left: moved.left,
+        replaces,
+    })
+}
+
+struct MovedSecrets {
+    job: String,
+    env: EnvFile,
+    /// The keys in `[vars]` whose secrets stay there.
+    left: Vec<String>,
+}
+
+/// Puts each of the job's plain secrets, but for `theirs`, into `env`, and a reference in its place.
+fn move_secrets(job: &str, theirs: &[String], mut env: EnvFile) -> MovedSecrets {
+    let rewritten = secrets::rewrite(job, |plain| (!theirs.contains(&plain.value)).then(|| env.refer(plain)));
+    let mut job = rewritten.unwrap_or_else(|| job.to_owned());
     let mut left = Vec::new();
-    for var in vars::secrets(&text).into_iter().filter(|var| !theirs.contains(&var.value)) {
-        match vars::are_its_own(&text) {
-            true => text = vars::move_to_env(&text, &var.name, &env.variable(&var.credential, &var.value)),
+    for var in vars::secrets(&job).into_iter().filter(|var| !theirs.contains(&var.value)) {
+        match vars::are_its_own(&job) {
+            true => job = vars::move_to_env(&job, &var.name, &env.variable(&var.credential, &var.value)),
             false => left.push(format!("vars.{}", var.name)),
         }
     }
-    if !env.used.is_empty() {
-        disk::replace(&env_path, env.text.as_bytes(), Access::Private).map_err(|error| failed(&env_path, error))?;
-    }
-    let written = Draft::parse(text, Some(path.clone())).file_text();
-    disk::replace(path, written.as_bytes(), Access::Usual).map_err(|error| failed(path, error))?;
-    let replaces = output.clone().filter(|output| disk::folder_of(path).join(output).is_file());
-    Ok(Saved::Done { text: Draft::parse(written, None).text().into(), moved: env.used, left, replaces })
+    MovedSecrets { job, env, left }
 }
 
-fn read_if_there(path: &Path) -> io::Result<Option<String>> {
+fn read_or_empty(path: &Path) -> io::Result<String> {
     match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        other => other,
     }
 }
 
@@ -102,11 +160,18 @@ pub struct EnvFile {
     text: String,
     prefix: String,
     used: Vec<String>,
+    /// The names that could not be added, since they have other values here.
+    differing: Vec<String>,
 }
 
 impl EnvFile {
     pub fn new(text: String, job: &Path) -> Self {
-        Self { text, prefix: job.file_stem().unwrap_or_default().to_string_lossy().into_owned(), used: Vec::new() }
+        Self {
+            text,
+            prefix: job.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            used: Vec::new(),
+            differing: Vec::new(),
+        }
     }
 
     /// The placeholder for a secret.
@@ -123,21 +188,32 @@ impl EnvFile {
         let words: Vec<_> = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let stem = words.join("_");
         let stem = if stem.starts_with(|c: char| c.is_ascii_digit()) { format!("_{stem}") } else { stem };
-        let known: Vec<_> = env_file::parse(&self.text);
-        let value_of =
-            |name: &str| env::var(name).ok().or_else(|| Some(known.iter().find(|(key, _)| key == name)?.1.clone()));
+        let value_of = |name: &str| env::var(name).ok().or_else(|| self.get(name));
         let name = (1..)
             .map(|number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") })
             .find(|name| value_of(name).is_none_or(|value| value == secret))
             .unwrap_or(stem);
-        if !known.iter().any(|(key, _)| *key == name) {
-            let gap = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
-            self.text += &format!("{gap}{name}={}\n", env_file::quoted(secret));
-        }
-        if !self.used.contains(&name) {
-            self.used.push(name.clone());
-        }
+        self.add(&name, secret);
         name
+    }
+
+    /// Of two lines with one name, the later holds.
+    fn get(&self, name: &str) -> Option<String> {
+        env_file::parse(&self.text).into_iter().rfind(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    fn add(&mut self, name: &str, value: &str) {
+        match self.get(name) {
+            Some(old) if old != value => return self.differing.push(name.into()),
+            Some(_) => {}
+            None => {
+                let gap = if self.text.is_empty() || self.text.ends_with('\n') { "" } else { "\n" };
+                self.text += &format!("{gap}{name}={}\n", env_file::quoted(value));
+            }
+        }
+        if !self.used.iter().any(|used| used == name) {
+            self.used.push(name.into());
+        }
     }
 }
 
@@ -145,8 +221,51 @@ impl EnvFile {
 mod tests {
     use super::*;
 
-    fn saving(path: &Path, text: &str, expected: Expected) -> Saved {
-        save(&Save { path: path.into(), text: text.into(), output: Some("out.csv".into()), expected, then_quit: false })
+    fn request(path: &Path, text: &str, expected: Option<&str>) -> Save {
+        let from = Draft::parse(text, Some(path.into()));
+        let expected = expected.map(Into::into);
+        Save {
+            path: path.into(),
+            text: text.into(),
+            from,
+            output: Some("out.csv".into()),
+            expected,
+            accepted: Vec::new(),
+            then_quit: false,
+        }
+    }
+
+    fn saving(path: &Path, text: &str, expected: Option<&str>) -> SaveResult {
+        save(&request(path, text, expected))
+    }
+
+    #[test]
+    fn saves_at_the_same_time_keep_each_others_secrets() {
+        let folder = tempfile::tempdir().unwrap();
+        std::thread::scope(|threads| {
+            for number in 0..8 {
+                let job = folder.path().join(format!("job{number}.toml"));
+                threads.spawn(move || saving(&job, &format!("auth.token = 'secret-{number}'"), None));
+            }
+        });
+        assert_eq!(fs::read_to_string(folder.path().join(".env")).unwrap().lines().count(), 8);
+    }
+
+    #[test]
+    fn in_another_folder_it_has_the_variables_that_it_uses() {
+        let [old, new] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let text = "request.url = '{{ env.TEST_API }}/a?token={{ env.TEST_TOKEN }}'";
+        fs::write(old.path().join(".env"), "TEST_API=http://staging\nTEST_TOKEN=abc\nOTHER=1\n").unwrap();
+        fs::write(new.path().join(".env"), "TEST_API=http://production\n").unwrap();
+        let mut moving = Save { path: new.path().join("a.toml"), ..request(&old.path().join("a.toml"), text, None) };
+        let SaveResult::Blocked(obstacle) = save(&moving) else { panic!("it did not ask") };
+        assert_eq!(obstacle, Obstacle::OtherValues(vec!["TEST_API".into()]));
+        moving.accepted.push(obstacle);
+        assert!(matches!(save(&moving), SaveResult::Done { .. }));
+        assert_eq!(
+            fs::read_to_string(new.path().join(".env")).unwrap(),
+            "TEST_API=http://production\nTEST_TOKEN='abc'\n"
+        );
     }
 
     #[test]
@@ -154,7 +273,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (job, env) = (folder.path().join("my shop.toml"), folder.path().join(".env"));
         fs::write(&env, "# mine\nMY_SHOP_TOKEN=other").unwrap();
-        saving(&job, "auth.token = 'abc' # why\n", Expected::Nothing);
+        saving(&job, "auth.token = 'abc' # why\n", None);
         assert_eq!(fs::read_to_string(&job).unwrap(), "auth.token = \"{{ env.MY_SHOP_TOKEN_2 }}\" # why\n");
         assert_eq!(fs::read_to_string(&env).unwrap(), "# mine\nMY_SHOP_TOKEN=other\nMY_SHOP_TOKEN_2='abc'\n");
     }
@@ -163,14 +282,15 @@ mod tests {
     fn a_typed_secret_leaves_vars_unless_another_job_may_use_it() {
         let folder = tempfile::tempdir().unwrap();
         let (job, text) = (folder.path().join("a.toml"), "auth.token = '{{ vars.k }}'\n\n[vars]\nk = 'abc'\n");
-        saving(&job, text, Expected::Nothing);
+        saving(&job, text, None);
         assert_eq!(fs::read_to_string(&job).unwrap(), "auth.token = '{{ env.A_TOKEN }}'\n");
         assert_eq!(fs::read_to_string(folder.path().join(".env")).unwrap(), "A_TOKEN='abc'\n");
 
-        let saved = saving(&job, &format!("extends = 'b.toml'\n{text}"), Expected::Anything);
-        assert!(matches!(saved, Saved::Done { left, .. } if left == ["vars.k"]));
+        fs::remove_file(&job).unwrap();
+        let saved = saving(&job, &format!("extends = 'b.toml'\n{text}"), None);
+        assert!(matches!(saved, SaveResult::Done { left, .. } if left == ["vars.k"]));
         fs::write(&job, text).unwrap();
-        saving(&job, text, Expected::Text(text.into()));
+        saving(&job, text, Some(text));
         assert_eq!(fs::read_to_string(&job).unwrap(), text);
     }
 
@@ -178,16 +298,16 @@ mod tests {
     fn an_output_that_exists_is_named() {
         let folder = tempfile::tempdir().unwrap();
         let job = folder.path().join("a.toml");
-        assert!(matches!(saving(&job, "", Expected::Anything), Saved::Done { replaces: None, .. }));
+        assert!(matches!(saving(&job, "", None), SaveResult::Done { replaces: None, .. }));
         fs::write(folder.path().join("out.csv"), "id\n").unwrap();
-        assert!(matches!(saving(&job, "", Expected::Anything), Saved::Done { replaces: Some(_), .. }));
+        assert!(matches!(saving(&job, "", Some("")), SaveResult::Done { replaces: Some(_), .. }));
     }
 
     #[test]
     fn an_escaped_secret_is_kept_as_it_was_written() {
         let folder = tempfile::tempdir().unwrap();
         let job = folder.path().join("a.toml");
-        saving(&job, "request.url = 'http://u:p%40ss@h/'", Expected::Nothing);
+        saving(&job, "request.url = 'http://u:p%40ss@h/'", None);
         assert!(fs::read_to_string(&job).unwrap().contains("http://u:{{ env.A_PASSWORD | raw }}@h/"));
         assert_eq!(fs::read_to_string(folder.path().join(".env")).unwrap(), "A_PASSWORD='p%40ss'\n");
     }
@@ -197,7 +317,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (job, old) = (folder.path().join("job.toml"), "auth.token = 'abc'\n");
         fs::write(&job, old).unwrap();
-        saving(&job, &format!("{old}retry.max = 1\n"), Expected::Text(old.into()));
+        saving(&job, &format!("{old}retry.max = 1\n"), Some(old));
         assert_eq!(fs::read_to_string(&job).unwrap(), format!("{old}retry.max = 1\n"));
         assert!(!folder.path().join(".env").exists());
     }
@@ -207,10 +327,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let job = folder.path().join("job.toml");
         fs::write(&job, "theirs").unwrap();
-        for expected in [Expected::Nothing, Expected::Text("older".into())] {
-            assert!(matches!(saving(&job, "mine", expected), Saved::InTheWay));
+        for expected in [None, Some("older")] {
+            assert!(matches!(saving(&job, "mine", expected), SaveResult::Blocked(_)));
         }
-        assert!(matches!(saving(&folder.path().join("no/job.toml"), "mine", Expected::Nothing), Saved::Failed(_)));
+        fs::set_permissions(&job, std::os::unix::fs::PermissionsExt::from_mode(0o444)).unwrap();
+        assert!(matches!(saving(&job, "mine", Some("theirs")), SaveResult::Blocked(Obstacle::ReadOnly)));
+        assert!(matches!(saving(&folder.path().join("no/job.toml"), "mine", None), SaveResult::Failed(_)));
         assert_eq!(fs::read_to_string(&job).unwrap(), "theirs");
     }
 }

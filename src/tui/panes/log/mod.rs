@@ -13,7 +13,7 @@ use self::lines::LogEntry;
 pub use self::lines::{Exchange, LogLines};
 use crate::event::Progress;
 use crate::text::{counted, grouped, span};
-use crate::tui::action::Action;
+use crate::tui::action::{Action, ItemAction, LogAction, Motion};
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::theme::Theme;
@@ -52,24 +52,33 @@ impl LogPane {
         self.held = entries.get(index).filter(|_| index + 1 < entries.len()).map(|entry| entry.id);
     }
 
-    /// Returns the exchange that the user asks to see.
-    pub fn act(&mut self, action: Action, state: &mut JobState) -> Option<Arc<Exchange>> {
-        let (entries, at) = self.listed();
+    pub fn act(&mut self, action: LogAction) {
         match action {
-            Action::Filter => self.only_trouble = !self.only_trouble,
-            Action::Copy => state.copy("the line", entries.get(at)?.words(None)),
-            Action::Open => match &entries.get(at)?.attempt {
-                Some(attempt) if attempt.exchange.is_some() => return attempt.exchange.clone(),
-                Some(_) => state.tell(Tone::Warning, "That body was dropped to save memory; the log keeps the newest."),
-                None => state.show("Log", entries.get(at)?.words(None)),
-            },
-            _ => {
-                let len = entries.len();
-                self.scroll.at = at;
-                if self.scroll.act(action, len) {
-                    self.go_to(self.scroll.at);
-                }
+            LogAction::Filter => self.only_trouble = !self.only_trouble,
+        }
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        let (entries, at) = self.listed();
+        let len = entries.len();
+        self.scroll.at = at;
+        if self.scroll.move_by(motion, len) {
+            self.go_to(self.scroll.at);
+        }
+    }
+
+    /// Returns the exchange that the user asks to see.
+    pub fn act_on_item(&self, action: ItemAction, state: &mut JobState) -> Option<Arc<Exchange>> {
+        let (entries, at) = self.listed();
+        let entry = entries.get(at)?;
+        match (action, &entry.attempt) {
+            (ItemAction::Open, Some(attempt)) if attempt.exchange.is_some() => return attempt.exchange.clone(),
+            (ItemAction::Open, Some(_)) => {
+                state.tell(Tone::Warning, "That body was dropped to save memory; the log keeps the newest.")
             }
+            (ItemAction::Open, None) => state.show_text("Log", entry.words(None)),
+            (ItemAction::Copy, _) => state.copy("the line", entry.words(None)),
+            (ItemAction::Toggle, _) => {}
         }
         None
     }

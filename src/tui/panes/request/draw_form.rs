@@ -11,6 +11,7 @@ use crate::job::fields::Kind;
 use crate::text::excerpt;
 use crate::tui::job::{JobEditor, secrets};
 use crate::tui::layout::Pane;
+use crate::tui::widgets::field::start_of;
 use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, narrowed, split_bottom};
 use crate::tui::work::review::Review;
 
@@ -41,14 +42,14 @@ impl FormContext<'_> {
     }
 
     fn hidden(&self, line: &FormLine, text: &str) -> Vec<std::ops::Range<usize>> {
-        let is_sent = ["request", "auth", "network", "vars"].iter().any(|table| line.field.key.starts_with(table));
-        let own = if is_sent { secrets::in_value(line.name(), text) } else { Vec::new() };
+        let own = if line.field.is_sent { secrets::in_value(line.name(), text) } else { Vec::new() };
         own.into_iter().map(|plain| plain.at).chain(self.job.hidden(text)).collect()
     }
 
     /// On one line, and with as many dots for one secret as for another.
     fn shown(&self, line: &FormLine, text: &str) -> String {
-        let (hidden, mut shown) = (self.hidden(line, text), String::new());
+        let hidden = self.hidden(line, start_of(text));
+        let mut shown = String::new();
         let is_hidden = |at: usize| hidden.iter().any(|range| range.contains(&at));
         for (at, c) in text.char_indices().take(400) {
             match (is_hidden(at), at > 0 && is_hidden(at - 1)) {

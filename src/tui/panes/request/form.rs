@@ -5,8 +5,8 @@ use ratatui_textarea::CursorMove;
 use super::line::{FormLine, Part, as_toml, lines};
 use super::tabs::RequestTab;
 use crate::job::fields::Kind;
-use crate::tui::action::Action;
-use crate::tui::dialogs::{Choice, Dialog, Item, Picker};
+use crate::tui::action::{FormAction, ItemAction, Motion};
+use crate::tui::dialogs::{Dialog, JobChoice, Picker, PickerItem};
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::widgets::field::TextField;
@@ -53,32 +53,41 @@ impl FormView {
         self.lines.iter().position(|other| other.field.key == line.field.key && other.part == line.part)
     }
 
-    pub fn act(&mut self, action: Action, state: &mut JobState) {
+    pub fn move_cursor(&mut self, motion: Motion) {
+        let mut cursor = self.scroll;
+        cursor.at = self.at;
+        if cursor.move_by(motion, self.lines.len()) {
+            self.at = cursor.at;
+            self.edit = None;
+        }
+    }
+
+    pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
         let Some(line) = self.lines.get(self.at).cloned() else { return };
-        let outcome = match (action, &self.edit) {
-            (Action::Open, Some(_)) => self.finish(state).map(drop),
-            (Action::Open | Action::Toggle, None) => self.open(line, action == Action::Toggle, state),
-            (Action::Clear, _) if !line.adds() => line.clear(&mut state.job),
-            (Action::Rename, _) if matches!(line.part, Part::Named(_)) => {
-                self.edit = Some(Edit { field: TextField::line(line.name()), line, naming: true, refusal: None });
-                Ok(())
-            }
-            (Action::Copy, _) => {
+        let outcome = match action {
+            ItemAction::Open | ItemAction::Toggle if self.edit.is_some() => self.finish(state).map(drop),
+            ItemAction::Open | ItemAction::Toggle => self.open(line, action == ItemAction::Toggle, state),
+            ItemAction::Copy => {
                 line.text(state.job.tree())
                     .into_iter()
                     .for_each(|text| state.copy("the value", state.job.masked(&text)));
                 Ok(())
             }
-            _ => {
-                let mut cursor = self.scroll;
-                cursor.at = self.at;
-                if cursor.act(action, self.lines.len()) {
-                    (self.at, self.edit) = (cursor.at, None);
-                }
-                Ok(())
-            }
         };
         outcome.unwrap_or_else(|cause| state.tell(Tone::Bad, cause));
+    }
+
+    pub fn act(&mut self, action: FormAction, state: &mut JobState) {
+        match (action, self.lines.get(self.at).cloned()) {
+            (FormAction::Clear, Some(line)) if !line.adds() => {
+                line.clear(&mut state.job).unwrap_or_else(|cause| state.tell(Tone::Bad, cause))
+            }
+            (FormAction::Clear, _) => state.tell(Tone::Plain, "There is nothing to reset on this line."),
+            (FormAction::Rename, Some(line)) if matches!(line.part, Part::Named(_)) => {
+                self.edit = Some(Edit { field: TextField::line(line.name()), line, naming: true, refusal: None });
+            }
+            (FormAction::Rename, _) => state.tell(Tone::Plain, "Only an entry of a table has a name to change."),
+        }
     }
 
     fn open(&mut self, line: FormLine, steps: bool, state: &mut JobState) -> Result<(), String> {
@@ -90,10 +99,10 @@ impl FormView {
             let key: Vec<_> = line.key().into_iter().map(String::from).collect();
             let items = words
                 .iter()
-                .map(|word| Item::new(*word, "", Choice::Set(vec![(key.clone(), (*word).into())])))
+                .map(|word| PickerItem::new(*word, "", JobChoice::Set(vec![(key.clone(), (*word).into())])))
                 .collect();
             let at = words.iter().position(|word| word.eq_ignore_ascii_case(&now)).unwrap_or(0);
-            state.dialog = Some(Dialog::Picker(Picker::new(&key.join("."), items, at).into()));
+            state.show(Dialog::Picker(Picker::new(&key.join("."), items, at).into()));
         } else {
             self.begin_typing(&state.job);
         }
@@ -122,7 +131,7 @@ impl FormView {
             });
             (0..2).for_each(|_| field.move_cursor(CursorMove::Back));
         }
-        let tab = RequestTab::of(&line.field.key);
+        let tab = RequestTab::of(line.field);
         self.edit = Some(Edit { line, field, naming, refusal: None });
         self.follow(tab, job);
     }
@@ -136,7 +145,7 @@ impl FormView {
     /// Ends the edit. A new entry goes on from its name to its value, and then this returns true.
     pub fn finish(&mut self, state: &mut JobState) -> Result<bool, String> {
         let Some(Edit { line, field, naming, refusal }) = self.edit.take() else { return Ok(false) };
-        let (tab, typed) = (RequestTab::of(&line.field.key), field.text());
+        let (tab, typed) = (RequestTab::of(line.field), field.text());
         self.follow(tab, &state.job);
         if !naming || typed.trim().is_empty() {
             return refusal.map_or(Ok(false), |cause| Err(format!("Not kept. {cause}")));

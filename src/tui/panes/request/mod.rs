@@ -20,17 +20,21 @@ use crate::document::Document;
 use crate::job::Mistake;
 use crate::job::fields::{self, Kind};
 use crate::text::{counted, grouped};
-use crate::tui::action::{Action, Scope};
-use crate::tui::dialogs::{Choice, Item};
+use crate::tui::action::{Action, FormAction, ItemAction, Motion, Scope};
+use crate::tui::dialogs::{JobChoice, PickerItem};
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
-use crate::tui::message::Effect;
+use crate::tui::message::Task;
+use crate::tui::pending::{Pending, Reply};
 use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::table::Table;
 use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed, split_bottom, wrap};
-use crate::tui::work::review::{Question, Review};
+use crate::tui::work::review::Review;
+
+/// It is wrapped for each frame.
+const LONGEST_PREVIEW: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct RequestPane {
@@ -43,24 +47,24 @@ pub struct RequestPane {
     /// The Job tab's text, and whether it has the cursor.
     source: TextField,
     in_source: bool,
-    review: Review,
+    pub review: Review,
     /// The job's revision, the row and the response that a review was last asked for.
     asked: Option<(u64, usize, Option<Arc<Document>>)>,
-    ticket: u64,
+    next_review: Pending<Review>,
 }
 
 /// Each tab and each field that applies, for the palette.
-pub fn places(job: &JobEditor) -> impl Iterator<Item = Item> {
+pub fn places(job: &JobEditor) -> impl Iterator<Item = PickerItem> {
     let tabs = RequestTab::iter()
         .enumerate()
-        .map(|(index, tab)| Item::new(format!("{} tab", tab.name()), "", Choice::ShowTab(index)));
+        .map(|(index, tab)| PickerItem::new(format!("{} tab", tab.name()), "", JobChoice::ShowTab(index)));
     let fields =
         fields::all().iter().filter(|field| field.applies(job.tree()) || !field.key.starts_with("auth.request."));
     tabs.chain(fields.map(|field| {
-        Item::new(
-            format!("{} › {}", RequestTab::of(&field.key).name(), field.label),
+        PickerItem::new(
+            format!("{} › {}", RequestTab::of(field).name(), field.label),
             &field.key,
-            Choice::ShowField(&field.key),
+            JobChoice::ShowField(&field.key),
         )
     }))
 }
@@ -83,21 +87,20 @@ impl RequestPane {
         {
             return;
         }
-        (self.asked, self.ticket) = (Some((revision, row, document.cloned())), state.ticket());
+        self.asked = Some((revision, row, document.cloned()));
         match state.job.checked() {
-            Some(job) => state.effects.push(Effect::Review(Question {
-                ticket: self.ticket,
-                job,
-                row,
-                document: document.cloned(),
-                secrets: state.job.secrets(),
-            })),
-            None => (self.review.preview, self.review.mistakes) = Default::default(),
+            Some(job) => {
+                state.tasks.push(Task::Review { reply: self.next_review.ask(), job, document: document.cloned() })
+            }
+            None => {
+                self.next_review.cancel();
+                (self.review.preview, self.review.mistakes) = Default::default();
+            }
         }
     }
 
-    pub fn reviewed(&mut self, review: Review, job: &mut JobEditor) {
-        if review.ticket == self.ticket {
+    pub fn reviewed(&mut self, reply: Reply<Review>, job: &mut JobEditor) {
+        if let Some(review) = self.next_review.accept(reply) {
             job.row = job.row.min(review.rows.len.saturating_sub(1));
             if matches!(review.preview, Some(Ok(_))) {
                 job.secret_vars.clone_from(&review.secret_vars);
@@ -114,10 +117,6 @@ impl RequestPane {
     /// What a template of the job comes to for the chosen row.
     pub fn value_of(&self, template: &str) -> Option<&String> {
         self.review.values.get(template)
-    }
-
-    pub fn row_count(&self) -> Option<u64> {
-        self.review.total
     }
 
     pub fn scope(&self) -> Option<Scope> {
@@ -160,7 +159,7 @@ impl RequestPane {
 
     /// Goes to a field or, if it does not apply, to the top of its form, where the type is chosen.
     pub fn show_field(&mut self, key: &str, job: &JobEditor) {
-        self.show_tab(RequestTab::of(key) as usize, job);
+        self.show_tab(fields::find(key).map_or(RequestTab::Job, RequestTab::of) as usize, job);
         self.form.at = self.form.lines.iter().position(|line| line.field.key == key).unwrap_or(0);
     }
 
@@ -193,35 +192,50 @@ impl RequestPane {
     pub fn click(&mut self, index: usize, state: &mut JobState) {
         self.in_rows = false;
         if std::mem::replace(&mut self.form.at, index) == index {
-            self.form.act(Action::Open, state);
+            self.form.act_on_item(ItemAction::Open, state);
         }
     }
 
-    pub fn act(&mut self, action: Action, state: &mut JobState) {
-        let (tab, has_rows) = (self.tab as usize, self.tab == RequestTab::Input && self.review.rows.len > 0);
+    pub fn step_tab(&mut self, forward: bool, job: &JobEditor) {
+        self.show_tab(self.tab as usize + if forward { 1 } else { RequestTab::iter().len() - 1 }, job);
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion, job: &mut JobEditor) {
+        let has_rows = self.tab == RequestTab::Input && self.review.rows.len > 0;
         self.in_rows &= has_rows;
-        match (action, self.tab) {
-            (Action::NextTab, _) => self.show_tab(tab + 1, &state.job),
-            (Action::PreviousTab, _) => self.show_tab(tab + RequestTab::iter().len() - 1, &state.job),
-            (Action::Up, _) if self.in_rows && state.job.row == 0 => self.in_rows = false,
+        match (motion, self.tab) {
+            (Motion::Up, _) if self.in_rows && job.row == 0 => self.in_rows = false,
             _ if self.in_rows => {
-                self.rows.scroll.at = state.job.row;
-                self.rows.act(action, &self.review.rows);
-                state.job.row = self.rows.scroll.at;
+                self.rows.scroll.at = job.row;
+                self.rows.move_cursor(motion, &self.review.rows);
+                job.row = self.rows.scroll.at;
             }
-            (Action::Down, _) if has_rows && self.form.at + 1 >= self.form.lines.len() => {
-                (self.in_rows, self.form.edit) = (true, None)
+            (Motion::Down, _) if has_rows && self.form.at + 1 >= self.form.lines.len() => {
+                self.in_rows = true;
+                self.form.edit = None;
             }
-            (Action::Right, _) => self.act(Action::NextTab, state),
-            (Action::Left, _) => self.act(Action::PreviousTab, state),
-            (Action::Copy, RequestTab::Preview) => {
+            (Motion::Left | Motion::Right, _) => self.step_tab(motion == Motion::Right, job),
+            (_, RequestTab::Preview) => _ = self.preview.move_by(motion, u16::MAX.into()),
+            (_, RequestTab::Job) => self.source.browse(motion),
+            _ => self.form.move_cursor(motion),
+        }
+    }
+
+    pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
+        match (action, self.tab) {
+            _ if self.in_rows => {}
+            (ItemAction::Copy, RequestTab::Preview) => {
                 self.review.preview.iter().flatten().for_each(|text| state.copy("the request", text.clone()))
             }
-            (_, RequestTab::Preview) => _ = self.preview.act(action, u16::MAX.into()),
-            (Action::Copy, RequestTab::Job) => state.copy("the job", state.job.masked(state.job.text())),
-            (Action::Open, RequestTab::Job) => self.in_source = true,
-            (_, RequestTab::Job) => self.source.browse(action),
-            _ => self.form.act(action, state),
+            (ItemAction::Copy, RequestTab::Job) => state.copy("the job", state.job.masked(state.job.text())),
+            (ItemAction::Open, RequestTab::Job) => self.in_source = true,
+            _ => self.form.act_on_item(action, state),
+        }
+    }
+
+    pub fn act(&mut self, action: FormAction, state: &mut JobState) {
+        if !self.in_rows {
+            self.form.act(action, state);
         }
     }
 
@@ -242,8 +256,11 @@ impl RequestPane {
                 draw_source(canvas, rest, &mut self.source, focused, self.in_source, job, &mistakes)
             }
             (RequestTab::Preview, Some(Ok(text))) => {
-                let lines: Vec<_> = text
+                let shown = &text[..text.floor_char_boundary(LONGEST_PREVIEW)];
+                let more = (shown.len() < text.len()).then_some("… and more, which copying includes.");
+                let lines: Vec<_> = shown
                     .lines()
+                    .chain(more)
                     .flat_map(|line| wrap(if line.is_empty() { " " } else { line }, rest.width.saturating_sub(2)))
                     .collect();
                 let shown = self.preview.page(lines.len(), rest.height);

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::job::Mistake;
-use crate::job::fields::{self, Field};
+use crate::job::fields::{self, Field, Form};
 use crate::tui::job::JobEditor;
 use crate::tui::layout::Pane;
 use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, cells, narrowed};
@@ -33,29 +33,28 @@ impl RequestTab {
         self.into()
     }
 
-    /// The tab with the form for a key or a table. What no form has is mended in the job's text.
-    pub fn of(key: &str) -> Self {
-        match key.split('.').next().unwrap_or_default() {
-            "request" if key.starts_with("request.body") => Self::Body,
-            "request" => Self::Params,
-            "auth" => Self::Auth,
-            "pagination" => Self::Paging,
-            "response" | "records" => Self::Select,
-            "input" | "errors" => Self::Input,
-            "output" | "state" | "audit" => Self::Output,
-            "retry" | "throttle" | "poll" => Self::Retry,
-            "network" => Self::Network,
-            "vars" | "extends" | "version" => Self::Vars,
-            _ => Self::Job,
+    pub fn of(field: &Field) -> Self {
+        match field.form {
+            Form::Params => Self::Params,
+            Form::Body => Self::Body,
+            Form::Auth => Self::Auth,
+            Form::Paging => Self::Paging,
+            Form::Select => Self::Select,
+            Form::Input => Self::Input,
+            Form::Output => Self::Output,
+            Form::Retry => Self::Retry,
+            Form::Network => Self::Network,
+            Form::Vars => Self::Vars,
         }
     }
 
+    /// What no form has is mended in the job's text.
     pub fn of_mistake(mistake: &Mistake) -> Self {
-        mistake.key.as_deref().and_then(fields::find).map_or(Self::Job, |field| Self::of(&field.key))
+        mistake.key.as_deref().and_then(fields::find).map_or(Self::Job, Self::of)
     }
 
     pub fn fields(self) -> impl Iterator<Item = &'static Field> {
-        fields::all().iter().filter(move |field| Self::of(&field.key) == self)
+        fields::all().iter().filter(move |field| Self::of(field) == self)
     }
 }
 

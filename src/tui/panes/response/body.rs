@@ -5,14 +5,15 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::text::excerpt;
-use crate::tui::action::Action;
+use crate::tui::action::{Action, BodyAction, ItemAction, Motion};
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
-use crate::tui::message::Effect;
+use crate::tui::message::Task;
+use crate::tui::pending::{Pending, Reply};
 use crate::tui::tree::{Direction, Hit, Move, Viewer};
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::{Canvas, ClickTarget, beyond, split_bottom};
-use crate::tui::work::body::{Body, Form};
+use crate::tui::work::body::{Body, BodyForm};
 
 pub struct BodyTab {
     pub viewer: Viewer,
@@ -20,19 +21,18 @@ pub struct BodyTab {
     value: Option<Viewer>,
     pub search: Option<TextField>,
     query: String,
-    /// Of the search that is under way.
-    ticket: Option<u64>,
+    hit: Pending<Option<Hit>>,
 }
 
 impl BodyTab {
     pub fn of(body: &Body) -> Self {
         let viewer = match &body.form {
-            Form::Tree(document) => Viewer::tree(document.clone()),
-            Form::Text(text) => Viewer::text(text.clone()),
-            Form::Malformed { text, offset, .. } => Viewer::mistake(text.clone(), *offset),
-            Form::Bytes => Viewer::hex(body.bytes.clone()),
+            BodyForm::Tree(document) => Viewer::tree(document.clone()),
+            BodyForm::Text(text) => Viewer::text(text.clone()),
+            BodyForm::Malformed { text, offset, .. } => Viewer::mistake(text.clone(), *offset),
+            BodyForm::Bytes => Viewer::hex(body.bytes.clone()),
         };
-        Self { viewer, value: None, search: None, query: String::new(), ticket: None }
+        Self { viewer, value: None, search: None, query: String::new(), hit: Pending::default() }
     }
 
     pub fn shown(&mut self) -> &mut Viewer {
@@ -40,58 +40,63 @@ impl BodyTab {
     }
 
     pub fn close_value(&mut self) -> bool {
-        self.ticket = None;
+        self.hit.cancel();
         self.value.take().is_some()
     }
 
-    pub fn act(&mut self, action: Action, state: &mut JobState) {
-        let step = match action {
-            Action::Up => Move::Up,
-            Action::Down => Move::Down,
-            Action::Left => Move::Left,
-            Action::Right => Move::Right,
-            Action::PageUp => Move::PageUp,
-            Action::PageDown => Move::PageDown,
-            Action::Top => Move::Top,
-            Action::Bottom => Move::Bottom,
-            Action::Toggle => Move::Toggle,
-            Action::Expand => Move::OpenBelow,
-            Action::Collapse => Move::CloseBelow,
-            Action::ExpandAll => Move::OpenAll,
-            Action::CollapseAll => Move::CloseAll,
-            _ => return self.command(action, state),
-        };
-        self.shown().act(step);
+    pub fn move_cursor(&mut self, motion: Motion) {
+        self.shown().act(match motion {
+            Motion::Up => Move::Up,
+            Motion::Down => Move::Down,
+            Motion::Left => Move::Left,
+            Motion::Right => Move::Right,
+            Motion::PageUp => Move::PageUp,
+            Motion::PageDown => Move::PageDown,
+            Motion::Top => Move::Top,
+            Motion::Bottom => Move::Bottom,
+        });
     }
 
-    fn command(&mut self, action: Action, state: &mut JobState) {
+    pub fn back(&mut self) {
+        if !self.close_value() {
+            self.viewer.clear_search();
+        }
+    }
+
+    /// Returns a selector for the Selector pane, if the action makes one.
+    pub fn act(&mut self, action: BodyAction, state: &mut JobState) -> Option<String> {
         match action {
-            Action::Search => self.search = Some(TextField::line("")),
-            Action::Open if self.search.is_some() => {
+            BodyAction::Expand => self.shown().act(Move::OpenBelow),
+            BodyAction::Collapse => self.shown().act(Move::CloseBelow),
+            BodyAction::ExpandAll => self.shown().act(Move::OpenAll),
+            BodyAction::CollapseAll => self.shown().act(Move::CloseAll),
+            BodyAction::Search => self.search = Some(TextField::line("")),
+            BodyAction::NextFound => self.find(Direction::Forward, state),
+            BodyAction::PreviousFound => self.find(Direction::Backward, state),
+            BodyAction::CopyPath => state.copy("the path", self.viewer.node()?.short_path()),
+            BodyAction::SelectSimilar => return Some(self.viewer.node()?.general_path()),
+        }
+        None
+    }
+
+    pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
+        match action {
+            ItemAction::Open if let Some(field) = self.search.take() => {
                 // With nothing typed, the last search is repeated.
-                self.query = self
-                    .search
-                    .take()
-                    .map(|field| field.text())
-                    .filter(|query| !query.is_empty())
-                    .unwrap_or(self.query.clone());
+                if !field.text().is_empty() {
+                    self.query = field.text();
+                }
                 self.find(Direction::Forward, state);
             }
-            Action::NextFound => self.find(Direction::Forward, state),
-            Action::PreviousFound => self.find(Direction::Backward, state),
-            Action::Back | Action::Open if self.value.is_some() => _ = self.close_value(),
-            Action::Back => self.viewer.clear_search(),
-            Action::Open => {
-                (self.value, self.ticket) = (self.viewer.whole_value(), None);
+            ItemAction::Open if self.close_value() => {}
+            ItemAction::Open => {
+                self.value = self.viewer.whole_value();
                 if self.value.is_none() {
                     self.viewer.act(Move::Toggle);
                 }
             }
-            Action::Copy => state.copy("the value", self.viewer.value_text()),
-            Action::CopyPath => {
-                self.viewer.node().into_iter().for_each(|node| state.copy("the path", node.short_path()))
-            }
-            _ => {}
+            ItemAction::Toggle => self.shown().act(Move::Toggle),
+            ItemAction::Copy => state.copy("the value", self.viewer.value_text()),
         }
     }
 
@@ -100,15 +105,12 @@ impl BodyTab {
             self.search = Some(TextField::line(""));
             return;
         }
-        let (ticket, query) = (state.ticket(), self.query.clone());
-        state.effects.push(Effect::Search { ticket, search: self.shown().search(&query, direction) });
-        self.ticket = Some(ticket);
+        let query = self.query.clone();
+        state.tasks.push(Task::Search { reply: self.hit.ask(), search: self.shown().search(&query, direction) });
     }
 
-    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, state: &mut JobState) {
-        if self.ticket.take_if(|awaited| *awaited == ticket).is_none() {
-            return;
-        }
+    pub fn searched(&mut self, reply: Reply<Option<Hit>>, state: &mut JobState) {
+        let Some(hit) = self.hit.accept(reply) else { return };
         match hit {
             Some(hit) => {
                 if hit.wrapped {

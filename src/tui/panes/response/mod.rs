@@ -12,26 +12,27 @@ use ratatui::text::{Line, Span};
 use strum::{FromRepr, VariantNames};
 
 use self::body::BodyTab;
-pub use self::records::RecordsOrigin;
+
 use self::records::RecordsTab;
 use crate::document::{Document, NodeId, NodeSet};
 use crate::guess::Suggestion;
 use crate::text::span;
-use crate::tui::action::{Action, Scope};
+use crate::tui::action::{Action, BodyAction, ItemAction, Motion, RecordsAction, Scope};
 use crate::tui::job_state::{Activity, ActivityKind, JobState, Tone};
 use crate::tui::layout::Pane;
-use crate::tui::message::Effect;
+use crate::tui::message::Task;
 use crate::tui::panes::log::Exchange;
+use crate::tui::pending::{Pending, Reply};
 use crate::tui::theme::Theme;
 use crate::tui::tree::Hit;
 use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, Heading, beyond};
-use crate::tui::work::body::{Body, Form, Origin};
-use crate::tui::work::table::ScratchFile;
+use crate::tui::work::body::{Body, BodyForm, BodyOrigin};
+use crate::tui::work::table::RunRecords;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromRepr, VariantNames)]
-enum Tab {
+enum ResponseTab {
     #[default]
     Body,
     Headers,
@@ -40,10 +41,11 @@ enum Tab {
 
 #[derive(Default)]
 pub struct ResponsePane {
-    tab: Tab,
+    tab: ResponseTab,
     shown: Option<(Arc<Body>, BodyTab)>,
-    /// Of the body that is being parsed.
-    ticket: Option<u64>,
+    next: Pending<Arc<Body>>,
+    /// Something was sent after the shown answer came, and brought none.
+    pub is_outdated: bool,
     headers: Scroll,
     pub records: RecordsTab,
     /// This response's suggestion has been taken.
@@ -64,26 +66,26 @@ impl ResponsePane {
     }
 
     pub fn suggestion(&self) -> Option<&Suggestion> {
-        self.body()?.suggestion.as_ref()
-    }
-
-    pub fn general_path(&self) -> Option<String> {
-        Some(self.shown.as_ref()?.1.viewer.node()?.general_path())
+        self.body().filter(|_| !self.is_outdated)?.suggestion.as_ref()
     }
 
     pub fn open(&mut self, exchange: Arc<Exchange>, state: &mut JobState) {
-        let ticket = *self.ticket.insert(state.ticket());
         let failed = !exchange.answer.as_ref().is_ok_and(|received| received.status.is_success());
-        if failed || self.records.is_of_run() {
-            self.tab = Tab::Body;
+        if failed || self.records.run().is_some() {
+            self.tab = ResponseTab::Body;
         }
         self.records.forget();
         self.taken = false;
-        state.effects.push(Effect::Read { ticket, exchange, job: state.job.checked() });
+        self.is_outdated = false;
+        state.tasks.push(Task::Parse {
+            reply: self.next.ask(),
+            exchange,
+            job: state.job.checked().map(|checked| checked.job),
+        });
     }
 
-    pub fn read(&mut self, ticket: u64, body: Arc<Body>) {
-        if self.ticket.take_if(|awaited| *awaited == ticket).is_some() {
+    pub fn parsed(&mut self, reply: Reply<Arc<Body>>) {
+        if let Some(body) = self.next.accept(reply) {
             self.show(body);
         }
     }
@@ -93,18 +95,18 @@ impl ResponsePane {
         (self.shown, self.headers) = (Some((body, tab)), Scroll::default());
     }
 
-    pub fn show_run(&mut self, scratch: ScratchFile, source: RecordsOrigin, state: &mut JobState) {
-        self.tab = Tab::Records;
-        self.records.show_run(scratch, source, state);
+    pub fn show_run(&mut self, run: RunRecords) {
+        self.tab = ResponseTab::Records;
+        self.records.show_run(run);
     }
 
     pub fn show_tab(&mut self, index: usize) {
         self.leave_field();
-        self.tab = Tab::from_repr(index % Tab::VARIANTS.len()).unwrap_or_default();
+        self.tab = ResponseTab::from_repr(index % ResponseTab::VARIANTS.len()).unwrap_or_default();
     }
 
     pub fn catch_up(&mut self, state: &mut JobState) {
-        if self.tab == Tab::Records && self.ticket.is_none() {
+        if self.tab == ResponseTab::Records && !self.next.is_waiting() {
             self.records.catch_up(state, self.shown.as_ref().map(|(body, _)| body));
         }
     }
@@ -116,16 +118,16 @@ impl ResponsePane {
     }
 
     pub fn reveal(&mut self, node: NodeId) {
-        self.tab = Tab::Body;
+        self.tab = ResponseTab::Body;
         if let Some(tab) = self.body_tab() {
             tab.close_value();
             tab.viewer.reveal(node);
         }
     }
 
-    pub fn found(&mut self, ticket: u64, hit: Option<Hit>, state: &mut JobState) {
+    pub fn searched(&mut self, reply: Reply<Option<Hit>>, state: &mut JobState) {
         if let Some(tab) = self.body_tab() {
-            tab.found(ticket, hit, state);
+            tab.searched(reply, state);
         }
     }
 
@@ -139,45 +141,66 @@ impl ResponsePane {
 
     pub fn scope(&self) -> Option<Scope> {
         match self.tab {
-            Tab::Body => Some(Scope::Body),
-            Tab::Headers => None,
-            Tab::Records => Some(Scope::Records),
+            ResponseTab::Body => Some(Scope::Body),
+            ResponseTab::Headers => None,
+            ResponseTab::Records => Some(Scope::Records),
         }
     }
 
-    pub fn act(&mut self, action: Action, state: &mut JobState) {
-        self.tab = match action.scope() {
-            Scope::Body => Tab::Body,
-            Scope::Records => Tab::Records,
-            _ => self.tab,
-        };
-        match (action, self.tab, &mut self.shown) {
-            (Action::NextTab, ..) => self.show_tab(self.tab as usize + 1),
-            (Action::PreviousTab, ..) => self.show_tab(self.tab as usize + Tab::VARIANTS.len() - 1),
-            (_, Tab::Records, _) => self.records.act(action, state),
-            (_, Tab::Body, Some((_, tab))) => tab.act(action, state),
-            (Action::Copy, Tab::Headers, Some((body, _))) => {
+    pub fn step_tab(&mut self, forward: bool) {
+        self.show_tab(self.tab as usize + if forward { 1 } else { ResponseTab::VARIANTS.len() - 1 });
+    }
+
+    pub fn back(&mut self) {
+        if self.tab == ResponseTab::Body {
+            self.body_tab().into_iter().for_each(BodyTab::back);
+        }
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        match self.tab {
+            ResponseTab::Body => self.body_tab().into_iter().for_each(|tab| tab.move_cursor(motion)),
+            // Drawing stops it at the last line.
+            ResponseTab::Headers => _ = self.headers.move_by(motion, u16::MAX.into()),
+            ResponseTab::Records => self.records.move_cursor(motion),
+        }
+    }
+
+    pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
+        match (self.tab, &mut self.shown) {
+            (ResponseTab::Body, Some((_, tab))) => tab.act_on_item(action, state),
+            (ResponseTab::Headers, Some((body, _))) if action == ItemAction::Copy => {
                 let lines = body
                     .headers
                     .iter()
                     .map(|(name, value)| format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())));
                 state.copy("the headers", lines.collect());
             }
-            // Drawing stops it at the last line.
-            (_, Tab::Headers, _) => _ = self.headers.act(action, u16::MAX.into()),
-            (_, Tab::Body, None) => {}
+            (ResponseTab::Records, _) => self.records.act_on_item(action, state),
+            (ResponseTab::Body | ResponseTab::Headers, _) => {}
         }
+    }
+
+    /// Returns a selector for the Selector pane, if the action makes one.
+    pub fn act_in_body(&mut self, action: BodyAction, state: &mut JobState) -> Option<String> {
+        self.tab = ResponseTab::Body;
+        self.body_tab()?.act(action, state)
+    }
+
+    pub fn act_in_records(&mut self, action: RecordsAction, state: &mut JobState) {
+        self.tab = ResponseTab::Records;
+        self.records.act(action, state);
     }
 
     /// False if it is not the body that is shown.
     pub fn scroll_body(&mut self, lines: isize) -> bool {
-        let shown = self.tab == Tab::Body;
+        let shown = self.tab == ResponseTab::Body;
         self.body_tab().filter(|_| shown).map(|tab| tab.shown().scroll(lines)).is_some()
     }
 
     pub fn click(&mut self, index: usize) {
         match (self.tab, &mut self.shown) {
-            (Tab::Body, Some((_, tab))) => tab.shown().click(index as u16),
+            (ResponseTab::Body, Some((_, tab))) => tab.shown().click(index as u16),
             _ => self.records.table.scroll.at = index,
         }
     }
@@ -197,28 +220,33 @@ impl ResponsePane {
             (Some(Activity { started, .. }), _) => {
                 Line::styled(format!("sending… {} s", state.now.duration_since(*started).as_secs()), theme.warning)
             }
-            (None, _) if self.tab == Tab::Records && self.records.source == RecordsOrigin::UnfinishedRun => {
-                Line::styled("incomplete", theme.warning)
+            (None, _) if let Some(run) = self.records.run().filter(|_| self.tab == ResponseTab::Records) => {
+                match run.is_complete {
+                    true => Line::styled("the last run", theme.faint),
+                    false => Line::styled("incomplete", theme.warning),
+                }
             }
-            (None, _) if self.tab == Tab::Records && self.records.is_of_run() => {
-                Line::styled("the last run", theme.faint)
-            }
+            (None, Some(_)) if self.is_outdated => Line::styled("! an earlier answer", theme.warning),
             (None, Some(body)) => status(body, &theme),
             (None, None) => Line::default(),
         };
-        let inside =
-            canvas.pane(area, Pane::Response, focused, Heading { tabs: Tab::VARIANTS, tab: self.tab as usize, status });
+        let inside = canvas.pane(
+            area,
+            Pane::Response,
+            focused,
+            Heading { tabs: ResponseTab::VARIANTS, tab: self.tab as usize, status },
+        );
         match (self.tab, &mut self.shown) {
             _ if inside.is_empty() => {}
-            (Tab::Records, _) => self.records.draw(canvas, area, inside, focused),
-            (_, None) if sending.is_some() || self.ticket.is_some() => {
+            (ResponseTab::Records, _) => self.records.draw(canvas, area, inside, focused),
+            (_, None) if sending.is_some() || self.next.is_waiting() => {
                 let waiting = latest
                     .filter(|(_, tone)| *tone == Tone::Warning)
                     .map_or("Waiting for the answer…".into(), |(words, _)| words);
                 canvas.advice(inside, &waiting, &[(canvas.keymap.name(Action::Cancel), "cancels")]);
             }
             (_, None) => welcome(canvas, inside, state),
-            (Tab::Headers, Some((body, _))) => match body.exchange() {
+            (ResponseTab::Headers, Some((body, _))) => match body.exchange() {
                 Some(exchange) => {
                     let lines = headers::lines(exchange, inside.width.saturating_sub(2), &theme);
                     let shown = self.headers.page(lines.len(), inside.height);
@@ -226,18 +254,20 @@ impl ResponsePane {
                 }
                 None => canvas.advice(inside, "A saved response has no headers.", &[]),
             },
-            (Tab::Body, Some((body, tab))) => match (body.exchange().map(|exchange| &exchange.answer), &body.form) {
-                (Some(Err(cause)), _) => canvas.failure(inside, cause),
-                (Some(Ok(received)), _) if body.bytes.is_empty() && received.size > 0 => {
-                    canvas.advice(inside, "A download; it is not kept here.", &[])
+            (ResponseTab::Body, Some((body, tab))) => {
+                match (body.exchange().map(|exchange| &exchange.answer), &body.form) {
+                    (Some(Err(cause)), _) => canvas.failure(inside, cause),
+                    (Some(Ok(received)), _) if body.bytes.is_empty() && received.size > 0 => {
+                        canvas.advice(inside, "A download; it is not kept here.", &[])
+                    }
+                    _ if body.bytes.is_empty() => canvas.advice(inside, "The body is empty.", &[]),
+                    (_, BodyForm::Malformed { cause, .. }) => {
+                        let taken = inside.height - canvas.paragraph(beyond(inside, 1), cause, theme.bad).height;
+                        tab.draw(canvas, area, crate::tui::widgets::below(inside, taken), focused);
+                    }
+                    _ => tab.draw(canvas, area, inside, focused),
                 }
-                _ if body.bytes.is_empty() => canvas.advice(inside, "The body is empty.", &[]),
-                (_, Form::Malformed { cause, .. }) => {
-                    let taken = inside.height - canvas.paragraph(beyond(inside, 1), cause, theme.bad).height;
-                    tab.draw(canvas, area, crate::tui::widgets::below(inside, taken), focused);
-                }
-                _ => tab.draw(canvas, area, inside, focused),
-            },
+            }
         }
     }
 }
@@ -245,11 +275,11 @@ impl ResponsePane {
 fn status(body: &Body, theme: &Theme) -> Line<'static> {
     let size = |bytes| bytesize::ByteSize(bytes).display().si();
     match &body.origin {
-        Origin::Saved(name) => {
+        BodyOrigin::Saved(name) => {
             Span::styled(name.clone(), Style::new())
                 + Span::styled(format!(" · {}", size(body.bytes.len() as u64)), theme.faint)
         }
-        Origin::Exchange(exchange) => match &exchange.answer {
+        BodyOrigin::Exchange(exchange) => match &exchange.answer {
             Err(_) => Line::styled("no answer", theme.bad),
             Ok(received) => {
                 let tag = exchange.request.tag;

@@ -1,24 +1,19 @@
-//! The whole screen: the URL line, the panes, a line for news, the footer, and any dialog over them.
+//! A job's screen: the URL line, the panes, a line for news, and the footer.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::Workbench;
+use super::OpenJob;
 use crate::tui::action::Action;
 use crate::tui::job_state::{Notice, Tone};
 use crate::tui::layout::{Pane, PaneLayout};
+use crate::tui::widgets::field::start_of;
 use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, cells, split_bottom, wrap};
 
-impl Workbench {
-    /// Drawing changes only what depends on the size of the screen: scrolling, and what a click would hit.
-    /// Returns the place of the text cursor, if there is one.
-    pub fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
-        let screen = buffer.area;
-        let (keymap, theme) = (self.state.settings.keymap.clone(), self.state.settings.theme);
-        let mut canvas = Canvas { buffer, theme, keymap: &keymap, cursor: None, targets: Vec::new() };
-
+impl OpenJob {
+    pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {
+        let theme = canvas.theme;
         let (rest, footer) = split_bottom(below(screen, 1), (screen.height >= 6).into());
         let (sign, style, text) = match (&self.state.notice, self.suggestion()) {
             (Some(Notice { tone: Tone::Bad, text, .. }), _) => {
@@ -37,49 +32,41 @@ impl Workbench {
             (None, Some(text)) => (Span::styled("→", theme.accent), Style::new(), text),
             (None, None) => Default::default(),
         };
-        let lines = wrap(&text, screen.width.saturating_sub(4));
+        let lines = wrap(start_of(&text), screen.width.saturating_sub(4));
         // One line is kept even when empty, so that most news moves nothing.
         let (panes, news) =
             split_bottom(rest, cells(lines.len()).max((screen.height >= 10).into()).min(rest.height / 2));
 
         // With only a file to look at, the request and the log would be empty boxes.
         let viewing = self.response.body().is_some() && self.state.job.is_blank();
-        self.shape = match PaneLayout::fitting(screen) {
+        self.layout = match PaneLayout::fitting(screen) {
             _ if self.zoomed => PaneLayout::Zoomed,
             PaneLayout::Spread if viewing => PaneLayout::Stacked,
-            shape => shape,
+            layout => layout,
         };
-        let [request, response, selector, log] = self.shape.areas(panes, self.front);
+        let [request, response, selector, log] = self.layout.areas(panes, self.front);
         let focused = self.focused();
         self.url.draw(
-            &mut canvas,
+            canvas,
             Rect { height: screen.height.min(1), ..screen },
             self.at_url,
             &self.state.job,
             self.request.value_of(&self.url.field.text()),
         );
-        self.request.draw(&mut canvas, request, focused == Some(Pane::Request), &self.state.job);
+        self.request.draw(canvas, request, focused == Some(Pane::Request), &self.state.job);
         self.response.draw(
-            &mut canvas,
+            canvas,
             response,
             focused == Some(Pane::Response),
             &self.state,
             self.log.latest(&self.state),
         );
-        self.selector.draw(&mut canvas, selector, focused == Some(Pane::Selector));
-        self.log.draw(&mut canvas, log, focused == Some(Pane::Log), &self.state);
+        self.selector.draw(canvas, selector, focused == Some(Pane::Selector));
+        self.log.draw(canvas, log, focused == Some(Pane::Log), &self.state);
 
         canvas.line(beyond(news, 1), sign);
         canvas.lines(beyond(news, 3), lines.into_iter().map(|line| Line::styled(line, style)));
-        self.draw_footer(&mut canvas, footer);
-        if let Some(dialog) = &mut self.state.dialog {
-            canvas.cursor = None;
-            canvas.buffer.content.iter_mut().for_each(|cell| _ = cell.set_style(Style::reset().patch(theme.border)));
-            dialog.draw(&mut canvas, screen);
-        }
-        let Canvas { cursor, targets, .. } = canvas;
-        self.targets = targets;
-        cursor
+        self.draw_footer(canvas, footer);
     }
 
     /// The keys of the trip, in its order. Where they don't all fit, those with the highest rank go first.

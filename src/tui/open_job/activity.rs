@@ -1,36 +1,37 @@
 //! Sending, probing and running: starting one, hearing from it, cancelling it, and saying how it ended.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::StatusCode;
 
-use super::Workbench;
+use super::OpenJob;
 use crate::event::{Event, Kind, Progress, Status, Summary};
-use crate::job::Job;
+use crate::job::{Batch, InputSource};
 use crate::stop::Stop;
 use crate::text::{counted, span};
-use crate::tui::action::Action;
-use crate::tui::dialogs::{Choice, Question};
+use crate::tui::action::{Action, PaneAction};
+use crate::tui::dialogs::JobChoice;
+use crate::tui::job::CheckedJob;
 use crate::tui::job_state::{Activity, ActivityKind, Tone};
 use crate::tui::layout::{Pane, PaneLayout};
-use crate::tui::message::Effect;
-use crate::tui::panes::response::RecordsOrigin;
-use crate::tui::work::network::{ActivityRequest, ActivityResult};
-use crate::tui::work::table::ScratchFile;
+use crate::tui::message::Task;
+use crate::tui::pending::{Pending, Reply, Responder};
 
-impl Workbench {
+use crate::tui::work::activity::{ActivityRequest, ActivityResult, WriteConsent};
+use crate::tui::work::table::RunRecords;
+
+impl OpenJob {
     /// The job, if it has no mistakes. Otherwise the user is taken to the first.
-    pub(super) fn checked(&mut self) -> Option<Arc<Job>> {
+    pub(super) fn checked(&mut self) -> Option<CheckedJob> {
         let job = &self.state.job;
         if job.is_blank() {
-            self.act(Action::FocusUrl);
+            self.act_on_panes(PaneAction::FocusUrl);
             self.state.tell(Tone::Warning, "There is no URL yet. Type or paste one here, or a curl command.");
             return None;
         }
         let Some(first) = job.mistakes().first().cloned() else { return job.checked() };
         if first.key.as_deref() == Some("request.url") {
-            self.act(Action::FocusUrl);
+            self.act_on_panes(PaneAction::FocusUrl);
         } else {
             self.focus(Pane::Request);
             self.request.show_mistake(&first, &self.state.job);
@@ -39,24 +40,28 @@ impl Workbench {
         None
     }
 
-    pub(super) fn begin(&mut self, kind: ActivityKind, agreed_to_write: bool) {
-        match (&mut self.state.activity, kind) {
-            (None, _) => {}
-            (Some(Activity { kind: ActivityKind::Send, patient: false, .. }), ActivityKind::Send) => self.abandon(),
-            // The steps of the trip can be typed ahead of a slow server.
-            (Some(activity), _) if activity.kind < kind => return activity.then.push(kind),
-            _ => return self.lacks("Something is running already", Action::Cancel),
+    pub(super) fn begin(&mut self, kind: ActivityKind) {
+        let writes = self.state.job.writes();
+        match &mut self.state.activity {
+            None => {}
+            Some(Activity { kind: ActivityKind::Send, writes: false, .. }) if kind == ActivityKind::Send => {
+                self.abandon()
+            }
+            // The steps of a read can be typed ahead of a slow server.
+            Some(activity) if activity.kind < kind && !writes => return activity.then.push(kind),
+            Some(_) => return self.state.explain("Something is running already", Action::Cancel),
         }
         if self.at_url {
             self.url.settle(&mut self.state);
         }
-        let Some(job) = self.checked() else { return };
+        let Some(checked) = self.checked() else { return };
+        let job = &checked.job;
         // "It is ready to send" would be stale now, and hide the suggestion.
         self.state.notice.take_if(|notice| kind == ActivityKind::Send && notice.tone == Tone::Good);
         if job.input.source.is_none()
             && let Some(column) = job.needed_columns().first()
         {
-            self.choose(Choice::ShowField("input.path"));
+            self.choose(JobChoice::ShowField("input.path"));
             self.request.begin_typing(&self.state.job);
             let text = format!("The request takes `{column}` from an input row. Name the file with the rows here.");
             return self.state.tell(Tone::Warning, text);
@@ -64,47 +69,50 @@ impl Workbench {
         if let Some(doubt) = job.unused_rows() {
             self.state.tell(Tone::Warning, doubt.message());
         }
-        let writes = self.state.job.writes();
-        if writes && kind == ActivityKind::Probe {
-            return self.take_records_alone();
+        // Rows that come from another job are not there until something asks for them.
+        let is_unseen = matches!(job.input.source, Some(InputSource::Job(_))) && self.request.review.rows.len == 0;
+        match kind {
+            _ if job.request.read_only => self.start(kind, checked, None),
+            ActivityKind::Probe => self.take_records_alone(),
+            ActivityKind::Send if job.input.batch == Batch::One && !is_unseen => {
+                self.start(kind, checked, Some(WriteConsent::of_shown(self.request.review.files_version)));
+            }
+            ActivityKind::Send | ActivityKind::Run => self.ask_before_writing(kind, checked),
         }
-        if writes && kind == ActivityKind::Run && !agreed_to_write {
-            let rows =
-                self.request.row_count().map(|rows| format!(", for {}", counted(rows, "row"))).unwrap_or_default();
-            let text = format!(
-                "This job writes to the API, and the run really sends its {} requests{rows}. Go on?",
-                self.state.job.method()
-            );
-            let answers = vec![('y', "Send the writes", Choice::RunWrites), ('n', "Send nothing", Choice::Nothing)];
-            self.state.dialog = Question::ask("Run all", text, answers);
-            return;
-        }
-        let (id, started) = (self.state.ticket(), self.state.now);
-        let activity = Activity {
-            id,
+    }
+
+    /// A write has a `consent`, and a read has none.
+    pub(super) fn start(&mut self, kind: ActivityKind, job: CheckedJob, consent: Option<WriteConsent>) {
+        let mut activity = Activity {
             kind,
-            started,
+            result: Pending::default(),
+            started: self.state.now,
             stop: Stop::default(),
             abandon: Stop::default(),
-            patient: writes,
+            writes: consent.is_some(),
             then: Vec::new(),
         };
-        self.state.effects.push(Effect::Start(ActivityRequest {
-            activity: activity.clone(),
+        let reply = activity.result.ask();
+        let request = ActivityRequest {
+            kind,
             job,
-            row: self.state.job.row,
-            secrets: self.state.job.secrets(),
-        }));
+            consent,
+            stop: activity.stop.clone(),
+            abandon: activity.abandon.clone(),
+            reply,
+        };
+        self.state.tasks.push(Task::Start(request));
         self.state.activity = Some(activity);
         self.last_exchange = None;
         self.log.follow();
         // Someone in the middle of a field, with the response in sight, is trying values.
         let stays = !self.at_url
             && self.field().is_some()
-            && (self.shape == PaneLayout::Spread || self.front == Pane::Selector);
+            && (self.layout == PaneLayout::Spread || self.front == Pane::Selector);
         match kind {
             ActivityKind::Send if !stays => self.focus(Pane::Response),
             ActivityKind::Run => {
+                self.response.records.forget();
                 self.log.progress = Some(Progress::default());
                 self.focus(Pane::Log);
             }
@@ -115,7 +123,7 @@ impl Workbench {
     /// A write can't be repeated to see how it pages.
     fn take_records_alone(&mut self) {
         let Some(records) = self.response.suggestion().and_then(|suggestion| suggestion.records.clone()) else {
-            return self.lacks("There is no suggestion yet", Action::Send);
+            return self.state.explain("There is no suggestion yet", Action::Send);
         };
         self.set("response.select", &records.select);
         self.response.taken = true;
@@ -138,23 +146,23 @@ impl Workbench {
         let is_lookup = self.state.job.tree().has("input")
             && suggestion.records.as_ref().is_some_and(|records| records.id.is_none());
         let wanted = !has("pagination.type") && (pages || !(has("response.select") || is_lookup));
-        wanted.then(|| format!("{suggestion}. {} takes it.", self.key(Action::TakeSuggestion)))
+        wanted.then(|| format!("{suggestion}. {} takes it.", self.state.key(Action::TakeSuggestion)))
     }
 
-    pub(super) fn cancel(&mut self) {
+    pub fn cancel(&mut self) {
         match &mut self.state.activity {
-            Some(activity) if activity.patient && !activity.stop.is_requested() => {
+            Some(activity) if activity.writes && !activity.stop.is_requested() => {
                 activity.then.clear();
-                self.state.effects.push(Effect::Stop(activity.stop.clone()));
-                let again = self.key(Action::Cancel);
+                activity.stop.request();
+                let again = self.state.key(Action::Cancel);
                 self.state.tell(
                     Tone::Warning,
                     format!("Stopping once the writes in flight are answered. {again} again won't wait."),
                 );
             }
-            Some(Activity { patient, .. }) => {
+            Some(Activity { writes, .. }) => {
                 let text =
-                    if *patient { "Cancelled. The outcome of writes in flight is unknown." } else { "Cancelled." };
+                    if *writes { "Cancelled. The outcome of writes in flight is unknown." } else { "Cancelled." };
                 self.abandon();
                 self.conclude(Tone::Warning, text.into(), "");
             }
@@ -162,15 +170,14 @@ impl Workbench {
         }
     }
 
-    pub(super) fn abandon(&mut self) {
-        if let Some(Activity { stop, abandon, .. }) = self.state.activity.take() {
-            self.state.effects.extend([Effect::Stop(stop), Effect::Stop(abandon)]);
-        }
+    fn abandon(&mut self) {
+        self.state.activity = None;
         self.log.progress = None;
+        self.response.is_outdated = true;
     }
 
-    pub(super) fn heard(&mut self, id: u64, event: Event) {
-        if self.state.activity.as_ref().is_none_or(|activity| activity.id != id) {
+    pub(super) fn heard(&mut self, from: &Responder<ActivityResult>, event: Event) {
+        if self.state.activity.as_ref().is_none_or(|activity| !activity.result.waits_for(from)) {
             return;
         }
         if let (Kind::Progress(progress), Some(shown)) = (&event.kind, &mut self.log.progress) {
@@ -189,8 +196,14 @@ impl Workbench {
         }
     }
 
-    pub(super) fn finished(&mut self, id: u64, finish: ActivityResult) {
-        let Some(activity) = self.state.activity.take_if(|activity| activity.id == id) else { return };
+    pub(super) fn finished(&mut self, reply: Reply<ActivityResult>) {
+        let Some(result) = self.state.activity.as_mut().and_then(|activity| activity.result.accept(reply)) else {
+            return;
+        };
+        let Some(mut activity) = self.state.activity.take() else { return };
+        self.apply_typing();
+        // Unless a newer answer is opened below, the one in hand says nothing about this failure.
+        self.response.is_outdated |= !result.succeeded();
         self.log.progress = None;
         self.request.review_again();
         let last = self.last_exchange.take();
@@ -198,17 +211,17 @@ impl Workbench {
         // A run leaves the response in hand alone, unless its own last answer is what explains a failure.
         let failed = status.is_some_and(|status| !status.is_success());
         if let Some(exchange) = last.filter(|_| {
-            activity.kind == ActivityKind::Send || self.response.body().is_none() || (failed && !finish.succeeded())
+            activity.kind == ActivityKind::Send || self.response.body().is_none() || (failed && !result.succeeded())
         }) {
             self.response.open(exchange, &mut self.state);
         }
-        let goes_on = finish.succeeded() && !(failed && activity.kind == ActivityKind::Send);
-        match finish {
+        let goes_on = result.succeeded() && !(failed && activity.kind == ActivityKind::Send);
+        match result {
             ActivityResult::Sent if status == Some(StatusCode::UNAUTHORIZED) => {
                 self.request.show_field("auth.type", &self.state.job);
                 let text = format!(
                     "The server wants other credentials. Press {} for the Auth form.",
-                    self.key(Action::FocusRequest)
+                    self.state.key(Action::FocusRequest)
                 );
                 self.state.tell(Tone::Warning, text);
             }
@@ -224,17 +237,18 @@ impl Workbench {
                     .warnings
                     .iter()
                     .fold(format!("Taken: {finding}."), |text, warning| format!("{text} Note: {warning}."));
-                self.state.tell(tone, format!("{text} {} runs it all.", self.key(Action::RunAll)));
+                self.state.tell(tone, format!("{text} {} runs it all.", self.state.key(Action::RunAll)));
             }
-            ActivityResult::Ran(summary, scratch) => self.ran(*summary, scratch),
+            ActivityResult::Ran(summary, records) => self.ran(*summary, records),
             ActivityResult::Failed(cause) => self.conclude(Tone::Bad, cause, ""),
         }
-        if goes_on {
-            activity.then.into_iter().for_each(|kind| self.begin(kind, false));
+        // If the job has become a write meanwhile, its question would come unasked.
+        if goes_on && !self.state.job.writes() {
+            activity.then.drain(..).for_each(|kind| self.begin(kind));
         }
     }
 
-    fn ran(&mut self, summary: Summary, scratch: ScratchFile) {
+    fn ran(&mut self, summary: Summary, run: RunRecords) {
         let Summary { status, records, requests, retries, rejected, warnings, error, elapsed_ms, closing, .. } =
             summary;
         let mut figures = format!("{} from {}", counted(records, "record"), counted(requests, "request"));
@@ -244,13 +258,13 @@ impl Workbench {
             }
         }
         figures += &format!(", in {}", span(Duration::from_millis(elapsed_ms)));
-        let mut next = format!("Press {} to see them", self.key(Action::FocusResponse));
+        let mut next = format!("Press {} to see them", self.state.key(Action::FocusResponse));
         if self.state.job.is_unsaved() || self.state.job.file().is_none() {
-            next += &format!("; {} saves the job", self.key(Action::Save));
+            next += &format!("; {} saves the job", self.state.key(Action::Save));
         }
         match status {
             Status::Ok | Status::Partial => {
-                self.response.show_run(scratch, RecordsOrigin::Run, &mut self.state);
+                self.response.show_run(run);
                 let clean = status == Status::Ok && warnings.is_empty();
                 self.conclude(
                     if clean { Tone::Good } else { Tone::Warning },
@@ -261,8 +275,8 @@ impl Workbench {
             Status::Interrupted | Status::Failed => {
                 let mut next = String::new();
                 if records > 0 {
-                    self.response.show_run(scratch, RecordsOrigin::UnfinishedRun, &mut self.state);
-                    let (key, records) = (self.key(Action::FocusResponse), counted(records, "record"));
+                    self.response.show_run(run);
+                    let (key, records) = (self.state.key(Action::FocusResponse), counted(records, "record"));
                     next = format!(" Press {key} to see the {records} so far.");
                 }
                 if closing.ended_by_row {

@@ -2,10 +2,10 @@
 
 use strum::IntoEnumIterator;
 
-use super::Workbench;
+use super::App;
 use crate::demo::EXAMPLES;
 use crate::tui::action::{Action, Scope};
-use crate::tui::dialogs::{Choice, Item, Pager, Picker};
+use crate::tui::dialogs::{Choice, Pager, Picker, PickerItem};
 use crate::tui::layout::Pane;
 use crate::tui::panes::request;
 
@@ -30,47 +30,51 @@ const EDITING: &str = "# In a text field\n\
     Ctrl+Y\tPut back what was cut\n\
     Ctrl+_\tUndo (Alt+_ redoes)\n";
 
-impl Workbench {
+impl App {
     /// Every action, then every tab and field of the job.
     pub(super) fn palette(&self) -> Picker {
-        let keymap = &self.state.settings.keymap;
+        let keymap = &self.settings.keymap;
         let mut actions: Vec<_> = Action::iter().filter(|action| *action != Action::Palette).collect();
         actions.sort_by_key(|action| {
             (
-                Some(action.scope()) != self.scope().filter(|scope| *scope == Scope::Selector),
+                Some(action.scope()) != self.jobs[self.front].scope().filter(|scope| *scope == Scope::Selector),
                 action.scope() != Scope::Anywhere,
             )
         });
         let mut items: Vec<_> = actions
             .into_iter()
-            .map(|action| Item::new(action.title(), keymap.all(action), Choice::Act(action)))
+            .map(|action| PickerItem::new(action.title(), keymap.all(action), Choice::Act(action)))
             .collect();
         // They follow the four steps of the trip, so that a newcomer to the demo sees them at once.
         let at = items.len().min(4);
         items.splice(at..at, self.example_items());
-        items.extend(request::places(&self.state.job));
+        items.extend(request::places(&self.jobs[self.front].state.job));
         Picker::new("Commands", items, 0)
     }
 
-    pub(super) fn example_items(&self) -> impl Iterator<Item = Item> {
+    pub(super) fn example_items(&self) -> impl Iterator<Item = PickerItem> {
         self.examples.iter().flat_map(|folder| {
             EXAMPLES.iter().map(|example| {
-                Item::new(format!("Example: {}", example.title), example.file, Choice::Open(folder.join(example.file)))
+                PickerItem::new(
+                    format!("Example: {}", example.title),
+                    example.file,
+                    Choice::Open(folder.join(example.file)),
+                )
             })
         })
     }
 
     pub(super) fn help(&self) -> Pager {
-        let (title, about) = match self.focused() {
+        let (title, about) = match self.jobs[self.front].focused() {
             None => ("Help: the URL", URL),
             Some(Pane::Request) => ("Help: Request", REQUEST),
             Some(Pane::Response) => ("Help: Response", RESPONSE),
             Some(Pane::Selector) => ("Help: Selector", SELECTOR),
             Some(Pane::Log) => ("Help: Log", LOG),
         };
-        let keymap = &self.state.settings.keymap;
+        let keymap = &self.settings.keymap;
         let mut text = format!("{about}\n\n");
-        for scope in self.scope().into_iter().chain([Scope::Anywhere, Scope::Panes]) {
+        for scope in self.jobs[self.front].scope().into_iter().chain([Scope::Anywhere, Scope::Panes]) {
             let keyed = Action::iter().filter(|action| action.scope() == scope && !keymap.keys(*action).is_empty());
             let lines: String = keyed.map(|action| format!("{}\t{}\n", keymap.all(action), action.title())).collect();
             if !lines.is_empty() {

@@ -1,0 +1,120 @@
+//! The application: the settings, the dialog and the open jobs. `update` takes a message and gives effects.
+
+mod actions;
+mod help;
+mod input;
+mod jobs;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+
+use super::action::Action;
+use super::dialogs::Dialog;
+use super::job::JobEditor;
+use super::job_state::{AppRequest, Tone};
+use super::message::{Effect, Ending, JobId, Message};
+use super::open_job::OpenJob;
+use super::settings::Settings;
+use super::widgets::{Canvas, ClickTarget};
+
+pub struct App {
+    pub settings: Settings,
+    /// Never empty.
+    pub jobs: Vec<OpenJob>,
+    /// The index of the job that has the screen and the keys.
+    front: usize,
+    last_id: JobId,
+    /// It belongs to the job in front, which stays there while it is open.
+    dialog: Option<Dialog>,
+    /// Where the demo's example jobs are.
+    examples: Option<PathBuf>,
+    /// What a click would hit, as last drawn.
+    targets: Vec<(Rect, ClickTarget)>,
+    effects: Vec<Effect>,
+    /// When the last key was pressed, if it was a character of some text.
+    typing_at: Option<Timestamp>,
+}
+
+impl App {
+    pub fn new(settings: Settings, job: JobEditor) -> Self {
+        let last_id = JobId::default();
+        let jobs = vec![OpenJob::new(last_id, job, settings.keymap.clone())];
+        Self {
+            settings,
+            jobs,
+            front: 0,
+            last_id,
+            dialog: None,
+            examples: None,
+            targets: Vec::new(),
+            effects: Vec::new(),
+            typing_at: None,
+        }
+    }
+
+    pub fn front(&mut self) -> &mut OpenJob {
+        &mut self.jobs[self.front]
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.jobs.iter().any(OpenJob::is_busy)
+    }
+
+    pub fn tell(&mut self, tone: Tone, text: impl Into<String>) {
+        self.front().state.tell(tone, text);
+    }
+
+    pub fn update(&mut self, message: Message, now: Timestamp) -> Vec<Effect> {
+        for job in &mut self.jobs {
+            job.state.now = now;
+            job.state.is_under_dialog = self.dialog.is_some();
+        }
+        match message {
+            Message::Input(event) => self.input(event),
+            Message::Resized | Message::Tick => {}
+            Message::Suspend => self.act(Action::Suspend),
+            Message::Ended(signal) => self.effects.push(Effect::End(Ending::Signal(signal))),
+            Message::Crashed(report) => self.effects.push(Effect::End(Ending::Crash(report))),
+            Message::Listed(jobs) => self.offer_jobs(jobs),
+            Message::Opened { path, text } => self.opened(path, text),
+            Message::Told(tone, text) => self.tell(tone, text),
+            Message::Job(id, message) => {
+                if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) {
+                    job.update(message);
+                }
+            }
+        }
+        // A job that is not in front keeps its question until it is.
+        match self.front().state.request.take() {
+            Some(AppRequest::ShowDialog(dialog)) => self.dialog = Some(dialog),
+            Some(AppRequest::CloseDialog) => self.dialog = None,
+            Some(AppRequest::Quit) => self.quit(),
+            None => {}
+        }
+        for job in &mut self.jobs {
+            job.catch_up();
+            self.effects.extend(job.state.tasks.drain(..).map(|task| Effect::Job(job.id, task.into())));
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Drawing changes only what depends on the size of the screen: scrolling, and what a click would hit.
+    /// Returns the place of the text cursor, if there is one.
+    pub fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
+        let screen = buffer.area;
+        let theme = self.settings.theme;
+        let mut canvas = Canvas { buffer, theme, keymap: &self.settings.keymap, cursor: None, targets: Vec::new() };
+        self.jobs[self.front].draw(&mut canvas, screen);
+        if let Some(dialog) = &mut self.dialog {
+            canvas.cursor = None;
+            canvas.buffer.content.iter_mut().for_each(|cell| _ = cell.set_style(Style::reset().patch(theme.border)));
+            dialog.draw(&mut canvas, screen);
+        }
+        self.targets = canvas.targets;
+        canvas.cursor
+    }
+}

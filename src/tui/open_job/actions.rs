@@ -1,0 +1,119 @@
+//! What the actions and the choices on a job as a whole do.
+
+use std::path::Path;
+
+use super::OpenJob;
+use crate::convert::{Exported, Form};
+use crate::tui::action::{Action, JobAction};
+use crate::tui::dialogs::{Dialog, JobChoice, Pager, Prompt, PromptKind, unused_name};
+use crate::tui::job_state::{ActivityKind, Tone};
+use crate::tui::layout::Pane;
+use crate::tui::message::{FileContent, Task};
+
+impl OpenJob {
+    pub fn act(&mut self, action: JobAction) {
+        match action {
+            JobAction::Send => self.begin(ActivityKind::Send),
+            JobAction::RunAll => self.begin(ActivityKind::Run),
+            JobAction::TakeSuggestion => self.begin(ActivityKind::Probe),
+            JobAction::Save => self.save(false),
+            JobAction::SaveAs => self.save_as(false),
+            JobAction::EditJob => self.edit_outside(false),
+            JobAction::EditBody => self.edit_outside(true),
+            JobAction::ExportCurl => self.export(Form::Curl, None),
+            JobAction::ExportToml => self.export(Form::Toml, None),
+            JobAction::ExportJson => self.export(Form::Json, None),
+            JobAction::ExportCrontab => self.ask_for_schedule(Form::Crontab),
+            JobAction::ExportSystemd => self.ask_for_schedule(Form::Systemd),
+            JobAction::SaveResponse => match self.response.body() {
+                Some(body) => self.ask_where_to_write(body.file_name(), FileContent::Bytes(body.bytes.clone())),
+                None => self.state.explain("There is no response to save", Action::Send),
+            },
+            JobAction::SaveRecords => match self.response.records.current() {
+                Some(table) => self.ask_where_to_write("records.csv", FileContent::Records(table)),
+                None => self.state.explain("There are no records to save", Action::RunAll),
+            },
+        }
+    }
+
+    pub fn choose(&mut self, choice: JobChoice) {
+        match choice {
+            JobChoice::Set(settings) => {
+                self.state.job.set_all(&settings).unwrap_or_else(|cause| self.state.tell(Tone::Bad, cause));
+                if self.focused() == Some(Pane::Request) {
+                    self.request.ask_for_missing(&self.state.job);
+                }
+            }
+            JobChoice::ShowField(key) => {
+                self.focus(Pane::Request);
+                self.request.show_field(key, &self.state.job);
+            }
+            JobChoice::ShowTab(tab) => self.click_tab(Pane::Request, tab),
+            JobChoice::SaveNew { path, output, then_quit } => self.save_to(path, output, then_quit),
+            JobChoice::Save(save) => self.state.tasks.push(Task::Save(save)),
+            JobChoice::SaveAndQuit => self.save(true),
+            JobChoice::SendWrites(consent) => self.send_confirmed(consent),
+            JobChoice::Disk { text, reload } => {
+                self.leave_field();
+                self.state.job.found_on_disk(text, reload);
+            }
+            JobChoice::Export { form, schedule } => self.export(form, schedule),
+            JobChoice::Copy(text) => self.state.copy("the text", text),
+            JobChoice::AskToWrite { name, content } => self.ask_where_to_write(name, content),
+            JobChoice::Write { path, content, overwrite } => {
+                self.files_being_written += 1;
+                self.state.tasks.push(Task::Write { path, content, overwrite });
+            }
+        }
+    }
+
+    fn ask_where_to_write(&mut self, name: &str, content: FileContent) {
+        let proposal = unused_name(Path::new(name), &self.state.job.files_read());
+        self.state.show(Prompt::ask(PromptKind::Write(content), &proposal.to_string_lossy()));
+    }
+
+    fn edit_outside(&mut self, body: bool) {
+        if self.is_busy() {
+            return self.state.explain("The editor has to wait for what is running", Action::Cancel);
+        }
+        self.leave_field();
+        let job = &self.state.job;
+        let (key, extension) = match job.effective("request.body.type").unwrap_or_default().to_lowercase().as_str() {
+            _ if !body => (None, "toml"),
+            "graphql" => (Some("request.body.query"), "graphql"),
+            "xml" => (Some("request.body.text"), "xml"),
+            "" | "json" => (Some("request.body.text"), "json"),
+            _ => (Some("request.body.text"), "txt"),
+        };
+        let text = key.map_or_else(|| job.text().to_owned(), |key| job.effective(key).unwrap_or_default());
+        self.state.tasks.push(Task::Edit { key, text, extension });
+    }
+
+    fn ask_for_schedule(&mut self, form: Form) {
+        match self.state.job.file() {
+            Some(_) if !self.state.job.is_unsaved() => {
+                self.state.show(Prompt::ask(PromptKind::Schedule(form), "0 3 * * *"))
+            }
+            _ => self.state.explain("A schedule runs the job's file, and this job is not saved", Action::Save),
+        }
+    }
+
+    fn export(&mut self, form: Form, schedule: Option<String>) {
+        if let Some(job) = self.checked() {
+            self.state.tasks.push(Task::Export { job, form, schedule });
+        }
+    }
+
+    pub(super) fn exported(&mut self, form: Form, Exported { text, warnings }: Exported) {
+        let file = match form {
+            Form::Toml => "export.toml",
+            Form::Json => "export.json",
+            Form::Curl => "request.sh",
+            Form::Crontab => "crontab.txt",
+            Form::Systemd => "units.txt",
+        };
+        let remarks: String = warnings.iter().map(|warning| format!("\n\n! {warning}")).collect();
+        let shown = self.state.job.masked(text.trim_end()) + &remarks;
+        self.state.show(Dialog::Pager(Pager::new(&format!("The job as {form}"), text, file).showing(shown)));
+    }
+}

@@ -1,0 +1,197 @@
+//! A job and the disk: saving it, hearing of changes there, and what leaving it would lose.
+
+use std::path::{Path, PathBuf};
+
+use super::OpenJob;
+use crate::text::{counted, listed};
+use crate::tui::action::Action;
+use crate::tui::dialogs::{Choice, JobChoice, Prompt, PromptKind, Question, run_command, unused_name};
+use crate::tui::job_state::{AppRequest, Tone};
+use crate::tui::message::{FileContent, Task};
+use crate::tui::work::saving::{Obstacle, Save, SaveResult};
+
+/// A reason to ask before a job is left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Writes,
+    FileBeingWritten,
+    DeletedFile,
+    Changes,
+}
+
+impl Loss {
+    pub fn describe(losses: &[Self]) -> String {
+        let sentences = losses.iter().map(|loss| match loss {
+            Self::Writes => "Writes are under way. Those in flight would have an unknown outcome.",
+            Self::FileBeingWritten => "A file is still being saved, and would be lost.",
+            Self::DeletedFile => "The job's file was deleted, so this is its only copy.",
+            Self::Changes => "The job has unsaved changes.",
+        });
+        sentences.collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl OpenJob {
+    pub fn losses(&self) -> Vec<Loss> {
+        let losses = [
+            self.is_writing().then_some(Loss::Writes),
+            (self.files_being_written > 0).then_some(Loss::FileBeingWritten),
+            self.state.job.is_deleted().then_some(Loss::DeletedFile),
+            self.state.job.is_unsaved().then_some(Loss::Changes),
+        ];
+        losses.into_iter().flatten().collect()
+    }
+
+    pub(super) fn save(&mut self, then_quit: bool) {
+        self.leave_field();
+        match self.state.job.file() {
+            Some(path) => self.save_to(path.into(), None, then_quit),
+            None => self.save_as(then_quit),
+        }
+    }
+
+    pub(super) fn save_as(&mut self, then_quit: bool) {
+        self.leave_field();
+        let job = &self.state.job;
+        let kind = PromptKind::SaveJob { then_quit };
+        let inputs = job.files_read();
+        let proposal = unused_name(Path::new(&job.proposed_name()), &inputs);
+        self.state.show(match job.file().is_none() && job.effective("output.path").is_none() {
+            true => Prompt::with_output(kind, &proposal.to_string_lossy(), inputs),
+            false => Prompt::ask(kind, &proposal.to_string_lossy()),
+        });
+    }
+
+    pub(super) fn save_to(&mut self, path: PathBuf, output: Option<String>, then_quit: bool) {
+        let job = &self.state.job;
+        let save = Save {
+            text: job.text_for(&path, output.clone()),
+            expected: (job.file() == Some(&path)).then(|| job.saved().into()),
+            from: job.draft().clone(),
+            path,
+            output,
+            accepted: Vec::new(),
+            then_quit,
+        };
+        self.state.tasks.push(Task::Save(save));
+    }
+
+    pub(super) fn saved(&mut self, mut save: Save, result: SaveResult) {
+        let name = save.path.display().to_string();
+        match result {
+            SaveResult::Done { text, moved, left, replaces } => {
+                let mut said = format!("Saved {name}.");
+                if !moved.is_empty() {
+                    said += &format!(" The .env beside it has {}.", listed(&moved));
+                }
+                if !left.is_empty() {
+                    let names = listed(&left);
+                    said += &format!(" {names} stays in it as plain text, since the job that it extends may use that.");
+                }
+                if let Some(output) = &replaces {
+                    said += &format!(" Each run replaces {output}, which exists already; the Output tab changes that.");
+                }
+                if self.state.job.is_example() {
+                    said += " Its sample API answers only while this demo is open.";
+                }
+                let tone = if left.is_empty() && replaces.is_none() { Tone::Good } else { Tone::Warning };
+                self.state.job.was_saved(save.path.clone(), text);
+                match self.state.job.mistakes().len() as u64 {
+                    0 => self.state.sum_up(tone, format!("{said} Run it with: {}", run_command(&save.path))),
+                    count => self.state.tell(Tone::Warning, format!("{said} It has {}.", counted(count, "mistake"))),
+                }
+                if save.then_quit {
+                    self.state.request = Some(AppRequest::Quit);
+                }
+            }
+            SaveResult::Blocked(obstacle) => {
+                let (text, yes) = match &obstacle {
+                    Obstacle::Exists => (format!("{name} exists already. Replace it?"), "Replace it"),
+                    Obstacle::Changed => (format!("{name} has changed on disk. Replace it?"), "Replace it"),
+                    Obstacle::ReadOnly => (format!("{name} is read-only. Replace it anyway?"), "Replace it"),
+                    Obstacle::OtherValues(names) => {
+                        let names = listed(names);
+                        (
+                            format!(
+                                "The .env beside {name} has another value for {names}. The job would use that one."
+                            ),
+                            "Save it there",
+                        )
+                    }
+                };
+                save.accepted.push(obstacle);
+                let answers = vec![
+                    ('y', yes, JobChoice::Save(save).into()),
+                    ('n', "Choose another name", Choice::Act(Action::SaveAs)),
+                ];
+                self.state.show(Question::ask("Save the job", text, answers));
+            }
+            SaveResult::Failed(cause) => {
+                self.state.tell(Tone::Bad, format!("Not saved: {cause}. Your changes are still here."))
+            }
+        }
+    }
+
+    pub(super) fn changed_on_disk(&mut self, path: &Path, text: String) {
+        if self.state.job.file() != Some(path) || text == self.state.job.saved() {
+            return;
+        }
+        self.apply_typing();
+        let name = path.display();
+        if !self.state.job.is_unsaved() {
+            self.state.tell(Tone::Plain, format!("{name} changed on disk, and was reloaded."));
+            self.choose(JobChoice::Disk { text, reload: true });
+        } else if !self.state.is_under_dialog && self.field().is_none() {
+            let answers = vec![
+                ('r', "Reload it, and drop my changes", JobChoice::Disk { text: text.clone(), reload: true }.into()),
+                ('m', "Keep mine; saving will replace it", JobChoice::Disk { text, reload: false }.into()),
+            ];
+            self.state.show(Question::ask(
+                "Changed on disk",
+                format!("{name} changed on disk, and here too."),
+                answers,
+            ));
+        } else {
+            // A question now would be answered by the next letter typed.
+            self.state
+                .tell(Tone::Warning, format!("{name} changed on disk, and here too. Saving will ask which to keep."));
+        }
+    }
+
+    pub(super) fn dependency_changed(&mut self, path: &Path) {
+        self.apply_typing();
+        self.state.job.recheck();
+        if self.state.notice.is_none() {
+            self.state.tell(Tone::Plain, format!("{} changed on disk, and was read again.", path.display()));
+        }
+    }
+
+    pub(super) fn too_long_to_copy(&mut self, text: String) {
+        let said =
+            format!("At {}, that is too long to copy through the terminal.", bytesize::ByteSize(text.len() as u64));
+        let write = JobChoice::AskToWrite { name: "value.txt", content: FileContent::Bytes(text.into()) };
+        let answers = vec![('y', "Write it to a file", write.into()), ('n', "Leave it", Choice::Nothing)];
+        self.state.show(Question::ask("Copy", said, answers));
+    }
+
+    pub(super) fn ask_to_overwrite(&mut self, path: PathBuf, content: FileContent) {
+        self.files_being_written -= 1;
+        let is_read = self.state.job.files_read().iter().any(|read| crate::disk::is_same_file(read, &path));
+        let text = format!(
+            "{} exists already{}. Replace it?",
+            path.display(),
+            if is_read { ", and the job reads it" } else { "" }
+        );
+        let replace = JobChoice::Write { path, content, overwrite: true };
+        let answers = vec![('y', "Replace it", replace.into()), ('n', "Leave it", Choice::Nothing)];
+        self.state.show(Question::ask("Write a file", text, answers));
+    }
+
+    pub(super) fn written(&mut self, path: &Path, result: Result<(), String>) {
+        self.files_being_written -= 1;
+        match result {
+            Ok(()) => self.state.tell(Tone::Good, format!("Wrote {}.", path.display())),
+            Err(cause) => self.state.tell(Tone::Bad, format!("{} was not written: {cause}", path.display())),
+        }
+    }
+}

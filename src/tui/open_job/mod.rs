@@ -1,0 +1,172 @@
+//! One open job: its text, its panes and what it is running. It takes its workers' news, and gives them tasks.
+
+mod actions;
+mod activity;
+mod confirm;
+mod draw;
+mod files;
+mod input;
+mod panes;
+
+use std::sync::Arc;
+
+use self::confirm::Confirmation;
+pub use self::files::Loss;
+use super::action::Scope;
+use super::job::JobEditor;
+use super::job_state::{JobState, Tone};
+use super::keymap::Keymap;
+use super::layout::{Pane, PaneLayout};
+use super::message::{JobId, JobMessage, Task};
+use super::panes::log::{Exchange, LogPane};
+use super::panes::request::RequestPane;
+use super::panes::response::ResponsePane;
+use super::panes::selector::SelectorPane;
+use super::panes::url::UrlLine;
+use super::work::body::Body;
+
+pub struct OpenJob {
+    pub id: JobId,
+    pub state: JobState,
+    url: UrlLine,
+    request: RequestPane,
+    response: ResponsePane,
+    selector: SelectorPane,
+    pub log: LogPane,
+    /// The pane that has the room, and the keys too unless `at_url`.
+    front: Pane,
+    at_url: bool,
+    zoomed: bool,
+    /// As last drawn.
+    layout: PaneLayout,
+    /// The text field has changes that the job lacks so far.
+    has_unapplied_typing: bool,
+    /// The revision of the job that the panes last caught up with.
+    seen: Option<u64>,
+    /// The latest answer to what is running.
+    last_exchange: Option<Arc<Exchange>>,
+    /// The writes that the open dialog asks about.
+    confirmation: Option<Confirmation>,
+    files_being_written: usize,
+}
+
+impl OpenJob {
+    pub fn new(id: JobId, job: JobEditor, keymap: Keymap) -> Self {
+        let at_url = job.path().is_none();
+        let mut open = Self {
+            id,
+            state: JobState::new(job, keymap),
+            url: UrlLine::default(),
+            request: RequestPane::default(),
+            response: ResponsePane::default(),
+            selector: SelectorPane::default(),
+            log: LogPane::default(),
+            front: if at_url { Pane::Response } else { Pane::Request },
+            at_url,
+            zoomed: false,
+            layout: PaneLayout::Stacked,
+            has_unapplied_typing: false,
+            seen: None,
+            last_exchange: None,
+            confirmation: None,
+            files_being_written: 0,
+        };
+        // A job with mistakes opens at the first.
+        if !open.state.job.mistakes().is_empty() {
+            open.catch_up();
+            open.checked();
+        }
+        open
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.state.activity.is_some()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.state.activity.as_ref().is_some_and(|activity| activity.writes)
+    }
+
+    pub fn update(&mut self, message: JobMessage) {
+        match message {
+            JobMessage::Heard(from, event) => self.heard(&from, *event),
+            JobMessage::Finished(reply) => self.finished(reply),
+            JobMessage::WritesCounted(reply) => self.writes_counted(reply),
+            JobMessage::Parsed(reply) => self.response.parsed(reply),
+            JobMessage::Reviewed(reply) => self.request.reviewed(reply, &mut self.state.job),
+            JobMessage::Selected(reply) => {
+                if let Some(marks) = self.selector.selected(reply) {
+                    self.response.mark(marks);
+                }
+            }
+            JobMessage::Searched(reply) => self.response.searched(reply, &mut self.state),
+            JobMessage::Tabulated(reply) => self.response.records.tabulated(reply),
+            JobMessage::Fetched(reply) => self.response.records.fetched(reply),
+            JobMessage::Record { text, copy: true } => self.state.copy("the record", text),
+            JobMessage::Record { text, copy: false } => self.state.show_text("Record", text),
+            JobMessage::Saved(save, result) => self.saved(save, result),
+            JobMessage::ChangedOnDisk { path, text } => self.changed_on_disk(&path, text),
+            JobMessage::DependencyChanged(path) => self.dependency_changed(&path),
+            JobMessage::Edited { key: None, text } => self.state.job.replace(text, None),
+            JobMessage::Edited { key: Some(key), text } => self.set(key, &text),
+            JobMessage::Exported(form, exported) => self.exported(form, exported),
+            JobMessage::TooLongToCopy(text) => self.too_long_to_copy(text),
+            JobMessage::FileExists { path, content } => self.ask_to_overwrite(path, content),
+            JobMessage::Written(path, result) => self.written(&path, result),
+            JobMessage::Told(tone, text) => self.state.tell(tone, text),
+        }
+        self.withdraw_outdated_question();
+    }
+
+    /// Brings each pane in line with the job and the response, whoever changed them.
+    pub fn catch_up(&mut self) {
+        let job = &self.state.job;
+        if self.seen.replace(job.revision()) != Some(job.revision()) {
+            self.url.follow(job);
+            self.request.follow(job);
+            self.selector.follow(job);
+            let file = job.file().map(Into::into);
+            self.state.tasks.push(Task::Watch { file, draft: job.draft().clone(), given: job.given.clone() });
+        }
+        self.request.catch_up(&mut self.state, self.response.document());
+        self.response.catch_up(&mut self.state);
+        if self.selector.catch_up(&mut self.state, self.response.document()) {
+            self.response.mark(Default::default());
+        }
+    }
+
+    /// Shows a response that was saved or piped.
+    pub fn view(&mut self, body: Body) {
+        self.response.show(body.into());
+        self.focus(Pane::Response);
+    }
+
+    pub fn focus(&mut self, pane: Pane) {
+        self.leave_field();
+        self.front = pane;
+        self.at_url = false;
+        self.selector.typing = pane == Pane::Selector;
+    }
+
+    /// The pane that has the keys; `None` for the URL.
+    pub fn focused(&self) -> Option<Pane> {
+        (!self.at_url).then_some(self.front)
+    }
+
+    /// The scope of the pane that has the keys, if it has actions of its own.
+    pub fn scope(&self) -> Option<Scope> {
+        match self.focused()? {
+            Pane::Request => self.request.scope(),
+            Pane::Response => self.response.scope(),
+            Pane::Selector => Some(Scope::Selector),
+            Pane::Log => Some(Scope::Log),
+        }
+    }
+
+    /// Gives a key of the job a text, and says so if the job can't take it.
+    fn set(&mut self, key: &str, text: &str) {
+        if let Err(cause) = self.state.job.set(&key.split('.').collect::<Vec<_>>(), Some(text.into()), None) {
+            self.state.tell(Tone::Bad, cause);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Moving between the panes, and handing each the actions that are its own.
+
+use super::OpenJob;
+use crate::tui::action::{
+    BodyAction, FormAction, ItemAction, JobAction, LogAction, Motion, PaneAction, RecordsAction, SelectorAction,
+    StepAction,
+};
+use crate::tui::dialogs::JobChoice;
+use crate::tui::job_state::Tone;
+use crate::tui::layout::Pane;
+
+impl OpenJob {
+    pub fn act_on_panes(&mut self, action: PaneAction) {
+        match action {
+            PaneAction::FocusUrl => {
+                self.leave_field();
+                self.url.enter();
+                self.at_url = true;
+            }
+            PaneAction::FocusRequest => self.focus(Pane::Request),
+            PaneAction::FocusResponse => self.focus(Pane::Response),
+            PaneAction::FocusSelector => {
+                self.focus(Pane::Selector);
+                self.selector.enter();
+            }
+            PaneAction::FocusLog => self.focus(Pane::Log),
+            PaneAction::PreviousTab | PaneAction::NextTab => match self.focused() {
+                Some(Pane::Request) => self.request.step_tab(action == PaneAction::NextTab, &self.state.job),
+                Some(Pane::Response) => self.response.step_tab(action == PaneAction::NextTab),
+                Some(Pane::Selector | Pane::Log) | None => {}
+            },
+            PaneAction::Zoom => self.zoomed = !self.zoomed,
+            PaneAction::Undo => {
+                self.leave_field();
+                let undone = self.state.job.undo();
+                self.state.tell(
+                    Tone::Plain,
+                    if undone { "The last change to the job is undone." } else { "Nothing to undo." },
+                );
+            }
+            PaneAction::PreviousRow => self.request.step_row(false, &mut self.state),
+            PaneAction::NextRow => self.request.step_row(true, &mut self.state),
+        }
+    }
+
+    pub fn step(&mut self, action: StepAction) {
+        match action {
+            StepAction::Back if self.at_url => self.focus(self.front),
+            StepAction::Back if self.field().is_some() => self.leave_field(),
+            StepAction::Back if self.front == Pane::Response => self.response.back(),
+            StepAction::Back => {}
+            StepAction::Next => self.tab(true),
+            StepAction::Previous => self.tab(false),
+        }
+    }
+
+    /// A completion or the next field where there is one, else the next pane.
+    fn tab(&mut self, forward: bool) {
+        use PaneAction::{FocusLog, FocusRequest, FocusResponse, FocusSelector, FocusUrl};
+        let stays = match self.focused() {
+            Some(Pane::Request) => self.request.step(forward, &mut self.state),
+            Some(Pane::Selector) => forward && self.selector.complete(),
+            Some(Pane::Response | Pane::Log) | None => false,
+        };
+        let ring = [FocusUrl, FocusRequest, FocusResponse, FocusSelector, FocusLog];
+        let here = self.focused().map_or(0, |pane| pane as usize + 1);
+        if !stays {
+            self.act_on_panes(ring[(here + if forward { 1 } else { ring.len() - 1 }) % ring.len()]);
+        }
+    }
+
+    pub fn move_cursor(&mut self, motion: Motion) {
+        match self.focused() {
+            Some(pane) => self.move_cursor_in(pane, motion),
+            None if motion == Motion::Down => self.focus(self.front),
+            None => {}
+        }
+    }
+
+    pub(super) fn move_cursor_in(&mut self, pane: Pane, motion: Motion) {
+        match pane {
+            Pane::Request => self.request.move_cursor(motion, &mut self.state.job),
+            Pane::Response => self.response.move_cursor(motion),
+            Pane::Selector => self.selector.move_cursor(motion).into_iter().for_each(|node| self.response.reveal(node)),
+            Pane::Log => self.log.move_cursor(motion),
+        }
+    }
+
+    pub fn act_on_item(&mut self, action: ItemAction) {
+        match (self.focused(), action) {
+            (None, ItemAction::Open) => self.act(JobAction::Send),
+            (Some(Pane::Request), _) => self.request.act_on_item(action, &mut self.state),
+            (Some(Pane::Response), _) => self.response.act_on_item(action, &mut self.state),
+            (Some(Pane::Selector), ItemAction::Open) if self.selector.typing => {
+                self.act_in_selector(SelectorAction::UseAsSelect)
+            }
+            (Some(Pane::Selector), ItemAction::Open) => self.act_on_panes(PaneAction::FocusSelector),
+            (Some(Pane::Selector), ItemAction::Copy) => self.state.copy("the selector", self.selector.field.text()),
+            (Some(Pane::Log), _) => {
+                if let Some(exchange) = self.log.act_on_item(action, &mut self.state) {
+                    self.response.open(exchange, &mut self.state);
+                    self.focus(Pane::Response);
+                }
+            }
+            (None, ItemAction::Copy) => self.state.copy("the URL", self.state.job.masked(&self.url.field.text())),
+            (None | Some(Pane::Selector), ItemAction::Toggle) => {}
+        }
+    }
+
+    /// From the palette an action can come while another pane than its own has the keys.
+    fn enter(&mut self, pane: Pane) {
+        if self.focused() != Some(pane) {
+            self.focus(pane);
+        }
+    }
+
+    pub fn act_in_form(&mut self, action: FormAction) {
+        self.enter(Pane::Request);
+        self.request.act(action, &mut self.state);
+    }
+
+    pub fn act_in_body(&mut self, action: BodyAction) {
+        self.enter(Pane::Response);
+        if let Some(selector) = self.response.act_in_body(action, &mut self.state) {
+            self.selector.replace(&selector);
+            self.focus(Pane::Selector);
+        }
+    }
+
+    pub fn act_in_records(&mut self, action: RecordsAction) {
+        self.enter(Pane::Response);
+        self.response.act_in_records(action, &mut self.state);
+    }
+
+    pub fn act_in_log(&mut self, action: LogAction) {
+        self.enter(Pane::Log);
+        self.log.act(action);
+    }
+
+    pub fn act_in_selector(&mut self, action: SelectorAction) {
+        let key = match action {
+            SelectorAction::UseAsSelect => ["response", "select"],
+            SelectorAction::UseAsNext => ["pagination", "next"],
+            SelectorAction::UseAsHasMore => ["pagination", "has_more"],
+            SelectorAction::UseAsTotal => ["pagination", "total"],
+        };
+        let selector = match self.selector.finished() {
+            Ok(selector) => selector,
+            Err(cause) => return self.state.tell(Tone::Bad, cause),
+        };
+        self.selector.typing = false;
+        let said = selector.as_ref().map_or("unset".into(), |selector| format!("`{selector}`"));
+        match self.state.job.set(&key, selector.map(Into::into), None) {
+            Ok(()) => self.state.tell(Tone::Good, format!("{} is now {said}.", key.join("."))),
+            Err(cause) => return self.state.tell(Tone::Bad, cause),
+        }
+        // The rest of the paging is still to be said, and the form marks what.
+        if action != SelectorAction::UseAsSelect && self.state.job.effective("pagination.type").is_none() {
+            self.choose(JobChoice::ShowField("pagination.type"));
+        }
+    }
+}

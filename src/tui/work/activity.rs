@@ -1,0 +1,202 @@
+//! Sending, probing and running, each on a thread and a runtime of its own.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use reqwest::Method;
+
+use super::WorkError;
+use super::sample::{self, Sample};
+use super::table::{self, RunRecords};
+use super::watch::FilesVersion;
+use crate::engine::{self, Options, PendingWrites, Resume, RunMode, Trial};
+use crate::event::{Detail, Event, Kind, Listener, Reporter, Status, Summary};
+use crate::job::{Mistake, Mistakes};
+use crate::probe::{self, Finding};
+use crate::stop::Stop;
+use crate::tui::job::CheckedJob;
+use crate::tui::job_state::ActivityKind;
+use crate::tui::message::{JobMessage, JobOutbox};
+use crate::tui::pending::Responder;
+
+pub struct ActivityRequest {
+    pub kind: ActivityKind,
+    pub job: CheckedJob,
+    pub consent: Option<WriteConsent>,
+    pub stop: Stop,
+    pub abandon: Stop,
+    pub reply: Responder<ActivityResult>,
+}
+
+/// What the user had before their eyes when they asked for writes. Nothing else is sent.
+#[derive(Clone, Copy)]
+pub struct WriteConsent {
+    pub files_version: FilesVersion,
+    /// Of a run's requests and rows.
+    pub fingerprint: Option<u128>,
+    pub resume: Resume,
+}
+
+impl WriteConsent {
+    pub fn of_shown(files_version: FilesVersion) -> Self {
+        Self { files_version, fingerprint: None, resume: Resume::Continue }
+    }
+}
+
+pub struct WriteCount {
+    /// The rows that would be sent now.
+    pub by_method: Vec<(Method, u64)>,
+    pub already_sent: u64,
+    /// With those that were sent before.
+    pub all_by_method: Vec<(Method, u64)>,
+    /// Of the one request, if it is only one.
+    pub url: Option<String>,
+    pub consent: WriteConsent,
+}
+
+pub enum ActivityResult {
+    /// An answer came, of whatever status.
+    Sent,
+    Probed(Box<Finding>),
+    Ran(Box<Summary>, RunRecords),
+    Failed(String),
+}
+
+impl ActivityResult {
+    pub fn succeeded(&self) -> bool {
+        match self {
+            Self::Sent | Self::Probed(_) => true,
+            Self::Ran(_, records) => records.is_complete,
+            Self::Failed(_) => false,
+        }
+    }
+}
+
+struct EventRelay {
+    activity: Responder<ActivityResult>,
+    outbox: JobOutbox,
+}
+
+impl Listener for EventRelay {
+    fn detail(&self) -> Detail {
+        Detail::Payloads
+    }
+
+    fn hear(&self, event: &Event) {
+        // Its response repeats all that a request has to say.
+        if !matches!(event.kind, Kind::Request(_)) {
+            self.outbox.send(JobMessage::Heard(self.activity.clone(), Box::new(event.clone())));
+        }
+    }
+}
+
+/// Carries it out to its end, unless it is abandoned. `folder` is for scratch files.
+pub fn carry_out(request: ActivityRequest, sample: &Sample, folder: Result<PathBuf, String>, outbox: &JobOutbox) {
+    let secrets = &request.job.secrets;
+    let relay = EventRelay { activity: request.reply.clone(), outbox: outbox.clone() };
+    let reporter = Reporter::new(secrets.clone()).with(Arc::new(relay));
+    let outcome = match block_on(request.abandon.unless(perform(&request, sample, folder, reporter))) {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(_abandoned)) => return,
+        Err(error) => Err(error.into()),
+    };
+    let result = outcome.unwrap_or_else(|error| ActivityResult::Failed(secrets.mask(&error.to_string()).into_owned()));
+    outbox.send(JobMessage::Finished(request.reply.reply(result)));
+}
+
+async fn perform(
+    ActivityRequest { kind, job: checked, consent, stop, .. }: &ActivityRequest,
+    sample: &Sample,
+    folder: Result<PathBuf, String>,
+    reporter: Reporter,
+) -> Result<ActivityResult, WorkError> {
+    let CheckedJob { job, given, row, secrets } = checked;
+    let check_consent = || match consent {
+        Some(consent) if consent.files_version != sample.watcher.look() => Err(
+            "Nothing was sent: a file that the job reads has just changed. Look at the request, then send it again.",
+        ),
+        _ => Ok(()),
+    };
+    let try_one = async || -> Result<_, WorkError> {
+        let trial = Trial::new(job.clone(), given, reporter.clone()).map_err(first_of)?;
+        let rows = sample::pick(&sample.read(checked, &trial, stop).await?, *row);
+        check_consent()?;
+        Ok((trial, rows))
+    };
+    match kind {
+        ActivityKind::Send => {
+            let (trial, rows) = try_one().await?;
+            trial.send(rows, stop).await.map_err(|failure| failure.message)?;
+            Ok(ActivityResult::Sent)
+        }
+        ActivityKind::Probe => {
+            let (trial, rows) = try_one().await?;
+            Ok(ActivityResult::Probed(probe::probe(job, &trial.scope(rows), &reporter, stop).await?.into()))
+        }
+        ActivityKind::Run => {
+            sample::refuse_stdin(job)?;
+            check_consent()?;
+            let file = table::scratch_file(&folder?)?;
+            let options = Options {
+                mode: RunMode::Workbench,
+                given: given.clone(),
+                output: Some(file.to_path_buf()),
+                confirmed: consent.and_then(|consent| consent.fingerprint),
+                resume: consent.map(|consent| consent.resume).unwrap_or_default(),
+                ..Options::default()
+            };
+            let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
+            let is_complete = matches!(summary.status, Status::Ok | Status::Partial);
+            Ok(ActivityResult::Ran(
+                summary.into(),
+                RunRecords { file, job: job.clone(), secrets: secrets.clone(), is_complete },
+            ))
+        }
+    }
+}
+
+/// The writes that this activity would make now. It makes none.
+pub fn count_writes(
+    kind: ActivityKind,
+    checked: &CheckedJob,
+    sample: &Sample,
+    stop: &Stop,
+) -> Result<WriteCount, String> {
+    let CheckedJob { job, given, row, secrets } = checked;
+    let count = async {
+        let consent = WriteConsent::of_shown(sample.watcher.look());
+        sample::refuse_stdin(job)?;
+        let trial = Trial::new(job.clone(), given, Reporter::new(secrets.clone())).map_err(first_of)?;
+        if kind == ActivityKind::Send {
+            let rows = sample::pick(&sample.read(checked, &trial, stop).await?, *row);
+            let count = rows.as_ref().map_or(1, |rows| rows.len() as u64);
+            let request = trial.preview(rows)?;
+            let by_method = vec![(request.method, count)];
+            return Ok(WriteCount {
+                all_by_method: by_method.clone(),
+                by_method,
+                already_sent: 0,
+                url: Some(request.url),
+                consent,
+            });
+        }
+        let PendingWrites { by_method, already_sent, all_by_method, fingerprint } = trial.pending_writes(stop).await?;
+        let consent = WriteConsent { fingerprint: Some(fingerprint), ..consent };
+        Ok(WriteCount { by_method, already_sent, all_by_method, url: None, consent })
+    };
+    block_on(count).map_err(|error| error.to_string())?.map_err(|cause: String| secrets.mask(&cause).into_owned())
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name lookup that was abandoned may take its time.
+    runtime.shutdown_background();
+    Ok(result)
+}
+
+/// One line, in place of the quoted source that suits stderr.
+pub fn first_of(mistakes: Mistakes) -> String {
+    mistakes.0.first().map(Mistake::message).unwrap_or_default()
+}

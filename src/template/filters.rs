@@ -4,14 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp, ZonedDateTime};
-use minijinja::value::Rest;
+use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-use super::piece::Datum;
+use super::budget::Budget;
+use super::code::{FOLLOW, OWN_PREFIX};
+use super::convert::from_jinja;
+use super::value::Datum;
 use super::view::Context;
-use super::{SyntaxError, TemplateError, jinja, source};
 use crate::secret::RESERVED;
-use crate::text::nearest;
 use crate::time::{Time, spells_utc};
 
 pub fn add_to(environment: &mut Environment<'static>) {
@@ -20,14 +21,17 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("date", date);
     environment.add_filter("date_add", date_add);
     environment.add_filter("secret", secret);
-    environment.add_filter("__at", at);
+    environment.add_filter(FOLLOW, follow);
     for name in ["raw", "safe"] {
         environment.add_filter(name, |value: &Value| Ok::<_, Error>(Value::from_object(Datum::Raw(text(value)?))));
     }
     // Jinja's own versions of these would escape twice, or print `True` and `None`.
     environment.add_filter("string", text);
-    environment.add_filter("tojson", |value: &Value, _layout: Rest<Value>| {
-        Ok::<_, Error>(Value::from_object(Datum::Json(Datum::of(value)?.into_value().to_string())))
+    environment.add_filter("tojson", |state: &State, value: &Value, _layout: Rest<ValueOrKwargs>| {
+        let json = from_jinja(value, Context::of(state)?.scope.budget())?.into_value().to_string();
+        // Jinja can't see how large an object of ours is.
+        state.consume_fuel(json.len() as u64 / 64)?;
+        Ok::<_, Error>(Value::from_object(Datum::Json(json)))
     });
     environment.add_filter("urlencode", |value: &Value| {
         let encoded = percent_encoding::percent_encode(&bytes(value)?, RESERVED).to_string();
@@ -38,45 +42,13 @@ pub fn add_to(environment: &mut Environment<'static>) {
             Ok::<_, Error>(Value::from_object(Datum::Raw(quick_xml::escape::escape(text(value)?).into_owned())))
         });
     }
-    environment.add_function("__now", || format!("{:.0}", Timestamp::now()));
-    environment.add_function("__uuid", || uuid::Uuid::new_v4().to_string());
-    environment.add_function("__file", file);
+    environment.add_function(format!("{OWN_PREFIX}now"), || format!("{:.0}", Timestamp::now()));
+    environment.add_function(format!("{OWN_PREFIX}uuid"), || uuid::Uuid::new_v4().to_string());
+    environment.add_function(format!("{OWN_PREFIX}file"), file);
 }
 
-/// Jinja finds an unknown filter or function only when it runs it, which may be after a thousand writes.
-pub fn check_names(code: &str) -> Result<(), SyntaxError> {
-    const COMMON: [&str; 12] =
-        ["hex", "base64", "date", "date_add", "secret", "raw", "default", "upper", "lower", "trim", "join", "tojson"];
-    let unknown = |what: &str, name: &str, known: &[&str]| SyntaxError {
-        cause: format!("there is no {what} `{name}`"),
-        fix: nearest(name, known).map(|near| format!("did you mean `{near}`?")),
-    };
-    let filter =
-        source::filters(code).find(|name| !jinja::has_filter(name)).map(|name| unknown("filter", name, &COMMON));
-    let function = || {
-        source::calls(code)
-            .find(|name| !jinja::has_function(name))
-            .map(|name| unknown("function", name, &source::FUNCTIONS))
-    };
-    filter.or_else(function).map_or(Ok(()), Err)
-}
-
-/// The value at the end of `steps`, or undefined as soon as one is missing.
-fn at(value: &Value, steps: Vec<String>) -> Value {
-    let step = |value: Value, name: &String| {
-        let by_index = || value.get_item_by_index(name.parse().ok()?).ok();
-        value.get_attr(name).ok().filter(|inner| !inner.is_undefined()).or_else(by_index)
-    };
-    steps.iter().try_fold(value.clone(), step).unwrap_or_default()
-}
-
-impl From<TemplateError> for Error {
-    fn from(error: TemplateError) -> Error {
-        match error {
-            TemplateError::Undefined(why) => Error::new(ErrorKind::UndefinedError, why),
-            TemplateError::Unfit(why) => invalid(why),
-        }
-    }
+fn follow(value: &Value, keys: Rest<Value>) -> Value {
+    keys.iter().try_fold(value.clone(), |value, key| value.get_item(key)).unwrap_or_default()
 }
 
 fn invalid(why: String) -> Error {
@@ -84,11 +56,11 @@ fn invalid(why: String) -> Error {
 }
 
 fn bytes(value: &Value) -> Result<Vec<u8>, Error> {
-    Ok(Datum::of(value)?.into_bytes()?)
+    Ok(from_jinja(value, Budget::DEFAULT)?.into_bytes()?)
 }
 
 fn text(value: &Value) -> Result<String, Error> {
-    Ok(Datum::of(value)?.text()?.into_owned())
+    Ok(from_jinja(value, Budget::DEFAULT)?.text()?.into_owned())
 }
 
 fn secret(state: &State, value: Value) -> Result<Value, Error> {

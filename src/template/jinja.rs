@@ -1,181 +1,180 @@
 //! Runs a template's expressions and tags on minijinja.
 //!
-//! Jinja never sees the template's text. It runs a skeleton in which each part is announced by its number, and a
-//! formatter notes what is printed instead of printing it. So values come back as values, each with its type.
+//! Jinja never sees the template's text. It runs a skeleton that prints only the number of each part that it comes
+//! to, and a formatter sets an expression's value aside instead of printing it. So values come back as values, each
+//! with its type, and one at a time, however long a loop is.
 
 use std::collections::HashSet;
-use std::fmt::Write;
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use minijinja::value::Object;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
-use super::piece::{Datum, Piece};
-use super::scan::{Hole, Part};
+use super::budget::Budget;
+use super::code::{Code, OWN_FUNCTIONS};
+use super::error::{SyntaxError, TemplateError, jinja_message};
+use super::scan::{Part, located};
 use super::scope::Scope;
-use super::source::{self, Traits};
-use super::view::{self, Context};
-use super::{SyntaxError, TemplateError, filters};
+use super::view::Context;
+use super::{filters, lookup, number};
+use crate::text::nearest;
 
 const NAME: &str = "template";
-const PART: &str = "__part";
 
 static BASE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_debug(true);
+    environment.set_fuel(Some(Budget::DEFAULT.steps));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_function(PART, |number: usize| Value::from_object(Announce(number)));
-    environment.set_formatter(|_, state, value| {
-        state.get_or_insert_extension_with(Printed::default).0.push(view::with_digits(value));
-        Ok(())
-    });
+    environment.set_formatter(|_, state, value| Context::of(state).map(|context| context.set_printed(value.clone())));
     minijinja_contrib::add_to_environment(&mut environment);
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_unknown_method_callback(|state, value, method, args| match method {
+        "format" => {
+            minijinja_contrib::pycompat::unknown_method_callback(state, value, method, &number::all_to_floats(args))
+        }
+        _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, args),
+    });
+    number::add_to(&mut environment);
     filters::add_to(&mut environment);
     environment
 });
 
-#[derive(Debug)]
-struct Announce(usize);
-
-impl Object for Announce {}
-
-#[derive(Default)]
-struct Printed(Vec<Value>);
+/// Is given the index of a part, and its value if Jinja worked it out.
+pub type Visitor<'v> = dyn FnMut(usize, Option<Value>) -> Result<(), TemplateError> + 'v;
 
 pub struct Program {
     environment: Environment<'static>,
     /// Where each part begins in the skeleton, to tell which one an error is in.
     starts: Vec<usize>,
-    names: Vec<Vec<String>>,
+    /// The names that the template does not set itself.
+    outer_names: HashSet<String>,
 }
 
 impl Program {
-    /// `None` if the parts need no Jinja.
-    pub fn of(parts: &[Part]) -> Result<Option<Program>, SyntaxError> {
-        let needs_jinja = |part: &Part| match part {
-            Part::Hole(hole) => matches!(hole.kind, Hole::Expression(_)),
-            other => matches!(other, Part::Tag(_)),
-        };
-        if !parts.iter().any(needs_jinja) {
-            return Ok(None);
-        }
-        let (mut skeleton, mut starts) = (String::new(), Vec::new());
-        for (number, part) in parts.iter().enumerate() {
+    pub fn compile(parts: &[Part]) -> Result<Program, SyntaxError> {
+        parts.iter().filter_map(Part::code).try_for_each(check_names)?;
+        let mut skeleton = String::new();
+        let mut starts = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
             starts.push(skeleton.len());
-            let _ = match (part, part.code().as_deref().map(source::rewritten)) {
-                (Part::Tag(_), Some(tag)) => write!(skeleton, "{{% {tag} %}}"),
-                (_, Some(expression)) => write!(skeleton, "{{{{ {PART}({number}) }}}}{{{{ {expression} }}}}"),
-                (_, None) => write!(skeleton, "{{{{ {PART}({number}) }}}}"),
+            skeleton += &match (part, part.code()) {
+                (Part::Tag { code, .. }, _) => format!("{{% {} %}}", code.jinja),
+                (_, Some(code)) => format!("{{{{ {} }}}}{index};", code.jinja),
+                (_, None) => format!("{index};"),
             };
         }
-        let mut program = Program { environment: BASE.clone(), starts, names: Vec::new() };
-        if let Err(error) = program.environment.add_template_owned(NAME, skeleton) {
-            let cause = format!("{}{}", program.place(parts, &error), words(&error));
-            return Err(SyntaxError { cause, fix: None });
+        let mut program = Program { environment: BASE.clone(), starts, outer_names: HashSet::new() };
+        let added = program.environment.add_template_owned(NAME, skeleton);
+        match added.and_then(|()| Ok(program.environment.get_template(NAME)?.undeclared_variables(false))) {
+            Ok(outer_names) => Ok(Program { outer_names, ..program }),
+            Err(error) => Err(SyntaxError { cause: program.message(parts, &error, jinja_message(&error)), fix: None }),
         }
-        let code = parts.iter().filter_map(Part::code).collect::<Vec<_>>().join("\n");
-        filters::check_names(&code)?;
-        let outer = program.environment.get_template(NAME).map(|template| template.undeclared_variables(false));
-        program.names = paths(&code, &outer.unwrap_or_default());
-        Ok(Some(program))
     }
 
-    /// The names that it takes from outside, as paths.
-    pub fn names(&self) -> &[Vec<String>] {
-        &self.names
+    /// Whether a path begins with a name from the scope, not with one of a `for` or a `set`.
+    pub fn is_outer(&self, path: &[String]) -> bool {
+        path.first().is_some_and(|name| self.outer_names.contains(name))
     }
 
-    pub fn run<'t>(&self, parts: &'t [Part], scope: &Scope, folder: &Path) -> Result<Vec<Piece<'t>>, TemplateError> {
-        view::forget_spellings();
-        let context = Value::from_dyn_object(Arc::new(Context { scope: scope.clone(), folder: folder.to_owned() }));
-        let captured = self.environment.get_template(NAME).and_then(|template| template.render_captured(context));
-        let mut captured = captured.map_err(|error| self.failure(parts, scope, &error))?;
-        let printed =
-            captured.with_state_mut(|state| std::mem::take(state.get_or_insert_extension_with(Printed::default)));
-        let (mut printed, mut pieces) = (printed.0.into_iter().peekable(), Vec::new());
-        let announced = |value: &Value| value.downcast_object_ref::<Announce>().and_then(|part| parts.get(part.0));
-        while let Some(part) = printed.next().as_ref().and_then(announced) {
-            match (part, printed.next_if(|value| announced(value).is_none())) {
-                // An `if` without an `else`. Any other undefined value has failed before it is printed.
-                (_, Some(value)) if value.is_undefined() => {}
-                // The comma between a loop's items is the author's own text.
-                (Part::Hole(hole), Some(value)) if is_separator(&hole.kind, &value) => {
-                    pieces.push(Piece::Value { datum: Datum::Raw(value.to_string()), hole });
-                }
-                (Part::Hole(hole), Some(value)) => {
-                    let datum = Datum::of(&value).map_err(|error| error.within(&hole.spelling))?;
-                    pieces.push(Piece::Value { datum, hole });
-                }
-                _ => pieces.extend(part.piece(scope)?),
-            }
+    /// Visits each text and placeholder in the order in which Jinja comes to it.
+    pub fn run(&self, parts: &[Part], scope: &Scope, folder: &Path, visit: &mut Visitor) -> Result<(), TemplateError> {
+        let budget = scope.budget();
+        let enlarged = (budget != Budget::DEFAULT).then(|| {
+            let mut environment = self.environment.clone();
+            environment.set_fuel(Some(budget.steps));
+            environment
+        });
+        let context = Arc::new(Context::new(scope, folder));
+        let mut reader = IndexReader { context: &context, visit, index: 0, failure: None };
+        let ran = (enlarged.as_ref().unwrap_or(&self.environment).get_template(NAME)).and_then(|template| {
+            template.render_captured_to(Value::from_dyn_object(context.clone()), &mut reader).map(drop)
+        });
+        match reader.failure {
+            Some(failure) => Err(failure),
+            None => ran.map_err(|error| self.explain(parts, scope, &error)),
         }
-        Ok(pieces)
     }
 
-    fn part<'t>(&self, parts: &'t [Part], error: &Error) -> Option<&'t Part> {
+    fn part_at<'t>(&self, parts: &'t [Part], error: &Error) -> Option<&'t Part> {
         let at = error.range()?.start;
         parts.get(self.starts.partition_point(|&start| start <= at).checked_sub(1)?)
     }
 
-    fn place(&self, parts: &[Part], error: &Error) -> String {
-        match self.part(parts, error) {
-            // A literal in it may be the secret itself.
-            Some(Part::Hole(hole)) if !hole.spelling.contains("secret") => format!("`{}`: ", hole.spelling),
-            Some(Part::Tag(tag)) => format!("`{{% {tag} %}}`: "),
-            _ => String::new(),
+    fn message(&self, parts: &[Part], error: &Error, cause: String) -> String {
+        match self.part_at(parts, error) {
+            Some(Part::Hole(hole)) => located(&hole.spelling, &cause),
+            Some(Part::Tag { spelling, .. }) => located(spelling, &cause),
+            Some(Part::Text(_)) | None => cause,
         }
     }
 
-    fn failure(&self, parts: &[Part], scope: &Scope, error: &Error) -> TemplateError {
-        let place = self.place(parts, error);
-        let source = self.part(parts, error).and_then(Part::code).unwrap_or_default();
-        let traits = Traits::of(&source);
-        let is_outer = |path: &&Vec<String>| self.names.contains(path);
-        let missing = names_in(&source)
-            .iter()
-            .filter(is_outer)
-            .filter(|path| !traits.guards(path))
-            .find_map(|path| scope.look_up(path).err());
-        match missing {
-            Some(missing) if error.kind() == ErrorKind::UndefinedError || !traits.is_conditional => missing,
-            _ if error.kind() == ErrorKind::UndefinedError => {
-                TemplateError::Undefined(format!("{place}a name in it has no value; give it one with `| default(…)`"))
+    /// Jinja does not say which name is missing, so the names of the part that failed are looked up again.
+    fn explain(&self, parts: &[Part], scope: &Scope, error: &Error) -> TemplateError {
+        if error.kind() == ErrorKind::OutOfFuel {
+            return scope.budget().too_much_work();
+        }
+        let is_undefined = error.kind() == ErrorKind::UndefinedError;
+        let code = self.part_at(parts, error).and_then(Part::code).filter(|code| is_undefined || !code.is_conditional);
+        let missing = code.and_then(|code| {
+            let paths = code.variables.iter().map(|variable| &variable.path);
+            let mut needed = paths.filter(|path| self.is_outer(path) && !code.allows_missing(path));
+            needed.find_map(|path| lookup::find(scope, path).err())
+        });
+        missing.unwrap_or_else(|| match is_undefined {
+            true => {
+                let cause = "a name in it has no value; give it one with `| default(…)`";
+                TemplateError::Undefined(self.message(parts, error, cause.to_owned()))
             }
-            _ => TemplateError::Unfit(format!("{place}{}", words(error))),
-        }
+            false => TemplateError::Unfit(self.message(parts, error, jinja_message(error))),
+        })
     }
 }
 
-fn is_separator(hole: &Hole, value: &Value) -> bool {
-    matches!(hole, Hole::Expression(code) if code.contains("loop.") && names_in(code).iter().all(|path| path[0] == "loop"))
-        && value.as_str().is_some_and(|text| matches!(text.trim(), "," | ""))
+/// Reads the skeleton's output, such as `0;2;3;2;3;`, as Jinja writes it.
+struct IndexReader<'r, 'v> {
+    context: &'r Context,
+    visit: &'r mut Visitor<'v>,
+    index: usize,
+    failure: Option<TemplateError>,
 }
 
-fn words(error: &Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), String::from)
+impl io::Write for IndexReader<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for byte in bytes {
+            if byte.is_ascii_digit() {
+                self.index = self.index * 10 + usize::from(byte - b'0');
+            } else if let Err(failure) = (self.visit)(std::mem::take(&mut self.index), self.context.take_printed()) {
+                self.failure = Some(failure);
+                return Err(io::ErrorKind::Other.into());
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
-/// The names that one expression uses, as paths.
-pub fn names_in(expression: &str) -> Vec<Vec<String>> {
-    let code = source::rewritten(expression);
-    paths(
-        expression,
-        &BASE.compile_expression(&code).map(|compiled| compiled.undeclared_variables(false)).unwrap_or_default(),
-    )
-}
-
-/// The paths in `code` that begin with one of the names that Jinja found undeclared.
-fn paths(code: &str, outer: &HashSet<String>) -> Vec<Vec<String>> {
-    source::paths(code, |root| outer.contains(root))
-}
-
-pub fn has_function(name: &str) -> bool {
-    source::FUNCTIONS.contains(&name) || BASE.globals().any(|(global, _)| global == name)
-}
-
-/// Whether Jinja, with our additions, has a filter of this name.
-pub fn has_filter(name: &str) -> bool {
-    !BASE.empty_state().apply_filter(name, &[]).is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+/// Jinja finds an unknown filter, test or function only when it runs it, which may be after a thousand writes.
+fn check_names(code: &Code) -> Result<(), SyntaxError> {
+    const COMMON_FILTERS: [&str; 12] =
+        ["hex", "base64", "date", "date_add", "secret", "raw", "default", "upper", "lower", "trim", "join", "tojson"];
+    const COMMON_TESTS: [&str; 5] = ["defined", "undefined", "none", "number", "string"];
+    let unknown = |what: &str, name: &str, known: &[&str]| SyntaxError {
+        cause: format!("there is no {what} `{name}`"),
+        fix: nearest(name, known).map(|near| format!("did you mean `{near}`?")),
+    };
+    let state = BASE.empty_state();
+    let is_function = |name: &str| OWN_FUNCTIONS.contains(&name) || BASE.globals().any(|(global, _)| global == name);
+    if let Some(name) = code.filters.iter().find(|name| !minijinja::tests::is_filter(&state, name)) {
+        Err(unknown("filter", name, &COMMON_FILTERS))
+    } else if let Some(name) = code.tests.iter().find(|name| !minijinja::tests::is_test(&state, name)) {
+        Err(unknown("test", name, &COMMON_TESTS))
+    } else if let Some(name) = code.functions.iter().find(|name| !is_function(name)) {
+        Err(unknown("function", name, &OWN_FUNCTIONS))
+    } else {
+        Ok(())
+    }
 }

@@ -1,12 +1,9 @@
 //! Which names a template uses, known before it is rendered: a missing one can then stop a run unsent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use regex::Regex;
-
-use super::jinja::{self, Program};
+use super::jinja::Program;
 use super::scan::{Hole, Part};
-use super::source::Traits;
 use crate::secret::is_credential_name;
 
 /// Each name maps to whether it must have a value; one with a `default` need not.
@@ -34,28 +31,31 @@ pub struct Needs {
     pub varies: bool,
 }
 
-/// Compiles a pattern that is fixed in the source.
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a fixed pattern, covered by tests")
-}
-
 impl Needs {
-    pub(super) fn of(parts: &[Part], program: Option<&Program>) -> Needs {
-        let code = || parts.iter().filter_map(Part::code);
-        let traits = program.map(|_| Traits::of(&code().collect::<Vec<_>>().join("\n"))).unwrap_or_default();
-        let mut needs = Needs { secret: traits.has_secret, varies: traits.varies, ..Needs::default() };
+    /// `path_params` has the needs of each path parameter.
+    pub(super) fn of(parts: &[Part], program: Option<&Program>, path_params: &[&Needs]) -> Needs {
+        let mut needs = Needs::default();
         for part in parts {
-            match part {
-                // Beside tags it may be a loop's variable. If not, the program has its name.
-                Part::Hole(hole) if hole.spelling.starts_with("{{") && program.is_some() => {}
-                Part::Hole(hole) => needs.add_hole(&hole.kind),
-                Part::Text(_) | Part::Tag(_) => {}
+            if let Part::Hole(hole) = part {
+                needs.add_hole(&hole.kind, path_params);
             }
         }
-        for path in program.into_iter().flat_map(Program::names) {
-            needs.add_name(path, !traits.guards(path));
+        let codes = || parts.iter().filter_map(Part::code);
+        let optional: HashSet<&[String]> = codes()
+            .flat_map(|code| &code.variables)
+            .filter(|variable| variable.is_optional)
+            .map(|variable| &variable.path[..])
+            .collect();
+        for code in codes() {
+            needs.secret |= code.has_secret();
+            needs.varies |= code.varies();
+            let paths = code.variables.iter().map(|variable| &variable.path);
+            for path in paths.filter(|path| program.is_none_or(|program| program.is_outer(path))) {
+                let is_optional = (1..=path.len()).any(|length| optional.contains(&path[..length]));
+                needs.add_name(path, !is_optional);
+            }
         }
-        if traits.is_conditional {
+        if codes().any(|code| code.is_conditional) {
             // A branch may never be taken. Where no row decides, rendering it once shows what is really missing.
             let outer = [&mut needs.env, &mut needs.vars].into_iter().filter(|_| !needs.row);
             outer.chain([&mut needs.columns]).flatten().for_each(|(_, required)| *required = false);
@@ -63,17 +63,23 @@ impl Needs {
         needs
     }
 
-    fn add_hole(&mut self, hole: &Hole) {
+    /// Those of Jinja's spelling count through their code.
+    fn add_hole(&mut self, hole: &Hole, path_params: &[&Needs]) {
         match hole {
-            Hole::Name(path) => self.add_name(path, true),
-            Hole::Param(template) => self.merge(template.needs()),
+            Hole::Column(path) => self.add_name(path, true),
+            Hole::Param(index) => self.merge(path_params[*index]),
             Hole::Select(selection) if selection.of_row => {
                 let path = ["input".to_owned()].into_iter().chain(selection.column.clone().map(|(name, _)| name));
                 self.add_name(&path.collect::<Vec<_>>(), selection.fallback.is_none());
             }
             Hole::Select(_) => self.response = true,
-            Hole::Expression(source) => jinja::names_in(source).iter().for_each(|path| self.add_name(path, true)),
+            Hole::Path { .. } | Hole::Expression(_) => {}
         }
+    }
+
+    /// Whether a value may come from a row or a response, not from the job's author.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.row || self.response || self.paging
     }
 
     fn add_name(&mut self, path: &[String], required: bool) {
@@ -123,11 +129,4 @@ impl Needs {
         self.secret |= other.secret;
         self.varies |= other.varies;
     }
-}
-
-/// Whether a value may come from a row or a response. A loop's variable counts as a column here, as it should.
-pub(super) fn is_foreign(hole: &Hole) -> bool {
-    let mut needs = Needs::default();
-    needs.add_hole(hole);
-    needs.row || needs.response || needs.paging
 }

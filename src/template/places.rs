@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_encode;
 use reqwest::header::HeaderValue;
 
-use super::piece::{Datum, Piece};
-use super::{Scope, Template, TemplateError};
+use super::compiled::{Piece, Template};
+use super::error::TemplateError;
+use super::scope::Scope;
+use super::value::Datum;
 use crate::document::Value;
 use crate::secret::RESERVED;
 
@@ -37,21 +39,25 @@ impl Template {
         scope: &Scope,
         encode: impl Fn(&str) -> Result<String, TemplateError>,
     ) -> Result<String, TemplateError> {
-        let piece = |piece: &Piece| match piece {
-            Piece::Value { datum: Datum::Raw(text), .. } => Ok(text.clone()),
-            other => encode(&other.text()?),
-        };
-        self.pieces(scope)?.iter().map(piece).collect()
+        let mut encoded = String::new();
+        self.each_piece(scope, |piece| {
+            match piece {
+                Piece::Value { datum: Datum::Raw(text), .. } => encoded.push_str(&text),
+                other => encoded.push_str(&encode(&other.text()?)?),
+            }
+            Ok(())
+        })?;
+        Ok(encoded)
     }
 
     pub fn body(&self, scope: &Scope, markup: Markup) -> Result<String, TemplateError> {
         let (mut body, mut place) = (String::new(), Place::default());
-        for piece in self.pieces(scope)? {
+        self.each_piece(scope, |piece| {
             let Some((datum, hole)) = piece.to_escape() else {
                 let text = piece.text()?;
                 place.pass(&text, markup);
                 body.push_str(&text);
-                continue;
+                return Ok(());
             };
             let escaped = place.escape(datum, markup).map_err(|error| error.within(&hole.spelling))?;
             let in_cell = !place.in_quotes && !body.is_empty() && !body.ends_with([',', ';', '\t', '|', '\n']);
@@ -60,7 +66,8 @@ impl Template {
                 return Err(TemplateError::Unfit(why.into()).within(&hole.spelling));
             }
             body.push_str(&escaped);
-        }
+            Ok(())
+        })?;
         Ok(body)
     }
 }

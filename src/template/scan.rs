@@ -1,11 +1,9 @@
 //! Cuts a template's source into text, placeholders and tags.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::{SyntaxError, Template, needs};
+use super::code::Code;
+use super::error::{SyntaxError, jinja_message};
 use crate::select::Selector;
 
 /// Tags that capture output are left out: captured values would become text, and escape their escaping.
@@ -20,8 +18,7 @@ const LONGEST: usize = 2000;
 pub enum Part {
     Text(String),
     Hole(Placeholder),
-    /// What stands between `{%` and `%}`.
-    Tag(String),
+    Tag { spelling: String, code: Code },
 }
 
 pub struct Placeholder {
@@ -33,12 +30,37 @@ pub struct Placeholder {
 }
 
 pub enum Hole {
-    /// `{{ a.b }}`, `${a}` and `{a}`.
-    Name(Vec<String>),
-    Expression(String),
+    /// `${a}` and `{a}`, as the path `input`, `a`.
+    Column([String; 2]),
+    /// `{{ a.b }}`. Only where a tag may have set `a` does it need Jinja.
+    Path {
+        path: Vec<String>,
+        code: Code,
+    },
+    Expression(Code),
     Select(Selection),
-    /// `{a}`, where `path_params` has it.
-    Param(Template),
+    /// `{a}`, by its index in the path parameters.
+    Param(usize),
+}
+
+/// One of `request.path_params`, as far as a URL that names it must know.
+pub struct PathParam<'n> {
+    pub name: &'n str,
+    pub foreign: bool,
+}
+
+impl Part {
+    /// Its Jinja code, if it is in Jinja's spelling.
+    pub fn code(&self) -> Option<&Code> {
+        match self {
+            Part::Text(_) => None,
+            Part::Tag { code, .. } => Some(code),
+            Part::Hole(hole) => match &hole.kind {
+                Hole::Path { code, .. } | Hole::Expression(code) => Some(code),
+                Hole::Column(_) | Hole::Select(_) | Hole::Param(_) => None,
+            },
+        }
+    }
 }
 
 /// `{.input.a.b:-fallback}`.
@@ -55,12 +77,20 @@ fn mistake(cause: impl Into<String>, fix: &str) -> SyntaxError {
     SyntaxError { cause: cause.into(), fix: Some(fix.to_owned()) }
 }
 
+/// A cause with the code that it is in, unless a literal in that may be the secret itself.
+pub fn located(spelling: &str, cause: &str) -> String {
+    if spelling.contains("secret") { cause.to_owned() } else { format!("`{spelling}`: {cause}") }
+}
+
+fn unparsed(spelling: &str) -> impl Fn(minijinja::Error) -> SyntaxError {
+    move |error| SyntaxError { cause: located(spelling, &jinja_message(&error)), fix: None }
+}
+
 fn unclosed(open: &str, close: &str) -> SyntaxError {
     let fix = format!("close it with `{close}`, or put the text between `{{% raw %}}` and `{{% endraw %}}`");
     mistake(format!("a `{open}` is never closed"), &fix)
 }
 
-#[derive(Default)]
 pub struct Scanned {
     pub parts: Vec<Part>,
     /// Where the source has plain text that is not between `raw` and `endraw`.
@@ -68,7 +98,7 @@ pub struct Scanned {
 }
 
 /// `path_params` is given for a URL.
-pub fn scan(source: &str, path_params: Option<&[(String, Template)]>) -> Result<Scanned, SyntaxError> {
+pub fn scan(source: &str, path_params: Option<&[PathParam]>) -> Result<Scanned, SyntaxError> {
     let mut scan = Scan { parts: Vec::new(), outside_raw: Vec::new(), at: 0, rest: source, path_params };
     while let Some(at) = scan.rest.find(['{', '$']) {
         scan.text(at);
@@ -84,7 +114,7 @@ struct Scan<'s> {
     /// Where `rest` begins in the source.
     at: usize,
     rest: &'s str,
-    path_params: Option<&'s [(String, Template)]>,
+    path_params: Option<&'s [PathParam<'s>]>,
 }
 
 impl<'s> Scan<'s> {
@@ -116,7 +146,14 @@ impl<'s> Scan<'s> {
     }
 
     fn hole(&mut self, spelling: &str, kind: Hole) {
-        let foreign = needs::is_foreign(&kind);
+        let foreign = match &kind {
+            Hole::Column(_) | Hole::Select(_) => true,
+            // A name that a tag sets counts as foreign, for it may hold a row's value.
+            Hole::Path { code, .. } | Hole::Expression(code) => {
+                code.variables.iter().any(|variable| !matches!(variable.path[0].as_str(), "env" | "vars" | "run"))
+            }
+            Hole::Param(index) => self.path_params.is_some_and(|params| params[*index].foreign),
+        };
         self.parts.push(Part::Hole(Placeholder { spelling: spelling.to_owned(), kind, foreign }));
     }
 
@@ -129,7 +166,7 @@ impl<'s> Scan<'s> {
             self.tag()
         } else if rest.starts_with("${") && !rest.starts_with("${{") && !rest.starts_with("${%") {
             let spelling = self.take(rest.find('}').ok_or_else(|| unclosed("${", "}"))? + 1);
-            self.hole(spelling, Hole::Name(vec!["input".into(), spelling[2..spelling.len() - 1].into()]));
+            self.hole(spelling, column(&spelling[2..spelling.len() - 1]));
             Ok(())
         } else if begins("{.input") || begins("{.response") {
             self.selection()
@@ -173,7 +210,8 @@ impl<'s> Scan<'s> {
         let names = || inside.split('.');
         let is_path = names().all(|name| is_name(name) && !name.starts_with(|c: char| c.is_ascii_digit()));
         if is_path && !KEYWORDS.contains(&inside) {
-            self.hole(spelling, Hole::Name(names().map(String::from).collect()));
+            let path: Vec<String> = names().map(String::from).collect();
+            self.hole(spelling, Hole::Path { code: Code::of_path(&path), path });
         } else if let Some((root @ ("vars" | "env"), name)) = inside.split_once('.')
             && name.contains('-')
             && name.split('-').all(|word| is_name(word) && word.starts_with(char::is_alphabetic))
@@ -186,21 +224,21 @@ impl<'s> Scan<'s> {
             let fix = format!("for the column of that name, write `${{{inside}}}`; to subtract, put spaces around `-`");
             return Err(mistake(format!("`{spelling}` is not one name"), &fix));
         } else {
-            self.hole(spelling, Hole::Expression(inside.to_owned()));
+            self.hole(spelling, Hole::Expression(Code::of_expression(inside).map_err(unparsed(spelling))?));
         }
         Ok(())
     }
 
     fn tag(&mut self) -> Result<(), SyntaxError> {
-        static END_RAW: LazyLock<Regex> = LazyLock::new(|| needs::pattern(r"\{%-?\s*endraw\s*-?%\}"));
-        let (_, inside) = self.delimited("%}")?;
+        let (spelling, inside) = self.delimited("%}")?;
         let name = inside.split(|c| !is_name_char(c)).next().unwrap_or_default();
         if inside == "raw" {
-            let end = END_RAW.find(self.rest).ok_or_else(|| unclosed("{% raw %}", "{% endraw %}"))?;
-            self.raw_text(end.start());
+            let end = end_of_raw(self.rest).ok_or_else(|| unclosed("{% raw %}", "{% endraw %}"))?;
+            self.raw_text(end.start);
             self.take(end.len());
         } else if TAGS.contains(&name) && (name != "set" || inside.contains('=')) {
-            self.parts.push(Part::Tag(inside.to_owned()));
+            let code = Code::of_tag(name, inside).map_err(unparsed(spelling))?;
+            self.parts.push(Part::Tag { spelling: spelling.to_owned(), code });
         } else {
             let fix = "the tags are `for`, `if`, `set NAME = …` and `raw`";
             return Err(mistake(format!("`{{% {name} %}}` is not a tag here"), fix));
@@ -209,7 +247,6 @@ impl<'s> Scan<'s> {
     }
 
     fn selection(&mut self) -> Result<(), SyntaxError> {
-        static COLUMN: LazyLock<Regex> = LazyLock::new(|| needs::pattern(r"^\.input\.(?:`([^`]*)`|([\w-]+))"));
         let inside = &self.rest[1..];
         let path_end = [closing(inside, ":-"), closing(inside, "}")].into_iter().flatten().min();
         let path_end = path_end.ok_or_else(|| unclosed("{.", "}"))?;
@@ -219,9 +256,7 @@ impl<'s> Scan<'s> {
         let spelling = self.take(end + 2);
         let selector = Selector::parse(path)
             .map_err(|error| SyntaxError { cause: format!("`{spelling}`: {}", error.message), fix: None })?;
-        let column = COLUMN
-            .captures(path)
-            .and_then(|found| Some((found.get(1).or(found.get(2))?.as_str().to_owned(), found[0].len() == path.len())));
+        let column = first_column(path).map(|(name, rest)| (name.to_owned(), rest.is_empty()));
         let (of_row, fallback) = (path.starts_with(".input"), fallback.map(String::from));
         self.hole(spelling, Hole::Select(Selection { of_row, selector, column, fallback }));
         Ok(())
@@ -229,20 +264,41 @@ impl<'s> Scan<'s> {
 
     fn path_param(&mut self) {
         let inside = self.rest.strip_prefix('{').unwrap_or_default();
-        let is_named = |name: &&String| inside.strip_prefix(name.as_str()).is_some_and(|after| after.starts_with('}'));
-        let named = self.path_params.into_iter().flatten().map(|(name, _)| name).find(is_named);
-        let length = named.map(String::len).or_else(|| inside.find(|c| !is_name_char(c) && c != '-')).unwrap_or(0);
+        let is_named = |param: &&PathParam| inside.strip_prefix(param.name).is_some_and(|after| after.starts_with('}'));
+        let named = self.path_params.into_iter().flatten().find(is_named);
+        let length =
+            named.map(|param| param.name.len()).or_else(|| inside.find(|c| !is_name_char(c) && c != '-')).unwrap_or(0);
         let Some(params) = self.path_params.filter(|_| length > 0 && inside[length..].starts_with('}')) else {
             return self.text(1);
         };
         let name = &inside[..length];
-        let kind = match params.iter().find(|(param, _)| param == name) {
-            Some((_, template)) => Hole::Param(template.clone()),
-            None => Hole::Name(vec!["input".into(), name.into()]),
-        };
+        let kind = params.iter().position(|param| param.name == name).map_or_else(|| column(name), Hole::Param);
         let spelling = self.take(length + 2);
         self.hole(spelling, kind);
     }
+}
+
+fn column(name: &str) -> Hole {
+    Hole::Column(["input".to_owned(), name.to_owned()])
+}
+
+/// The column that a selector begins with, and the rest of the selector.
+fn first_column(selector: &str) -> Option<(&str, &str)> {
+    let steps = selector.strip_prefix(".input.")?;
+    if let Some(quoted) = steps.strip_prefix('`') {
+        return quoted.split_once('`');
+    }
+    let length = steps.find(|c| !is_name_char(c) && c != '-').unwrap_or(steps.len());
+    (length > 0).then(|| steps.split_at(length))
+}
+
+/// Where the first `{% endraw %}` stands.
+fn end_of_raw(text: &str) -> Option<Range<usize>> {
+    text.match_indices("{%").find_map(|(start, open)| {
+        let inside = text[start + open.len()..].trim_start_matches('-').trim_start();
+        let after = inside.strip_prefix("endraw")?.trim_start().trim_start_matches('-').strip_prefix("%}")?;
+        Some(start..text.len() - after.len())
+    })
 }
 
 fn is_name_char(c: char) -> bool {

@@ -4,19 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use minijinja::Value as Jinja;
 
-use super::TemplateError;
-use super::piece::Datum;
-use super::scan::Selection;
-use super::view::{Branch, Env, RowView, RowsView, with_digits};
+use super::budget::Budget;
 use crate::document::{self, Value};
-use crate::row::{Cell, Row};
-use crate::secret::Secrets;
-use crate::text::nearest;
-
-/// The names that are no column unless they follow `input.`.
-const ROOTS: [&str; 8] = ["input", "rows", "vars", "env", "run", "paging", "record", "http"];
+use crate::row::Row;
+use crate::secret::{Secrets, is_credential_name};
 
 /// What is the same for a whole run.
 #[derive(Default)]
@@ -31,14 +23,14 @@ pub struct Globals {
 /// Cheap to clone; each `with_` makes a wider one.
 #[derive(Clone)]
 pub struct Scope {
-    vars: Arc<Value>,
-    env: Arc<Env>,
+    pub(super) vars: Arc<Value>,
+    pub(super) env: Arc<Env>,
     timezone: Option<TimeZone>,
-    run: Option<Arc<Value>>,
-    rows: Option<Arc<[Row]>>,
-    paging: Option<Arc<Value>>,
-    record: Option<Arc<Value>>,
-    http: Option<Arc<Value>>,
+    pub(super) run: Option<Arc<Value>>,
+    pub(super) rows: Option<Arc<[Row]>>,
+    pub(super) paging: Option<Arc<Value>>,
+    pub(super) record: Option<Arc<Value>>,
+    pub(super) http: Option<Arc<Value>>,
 }
 
 impl Default for Scope {
@@ -109,104 +101,33 @@ impl Scope {
         member(self.paging.as_ref()?, "value")
     }
 
-    pub(super) fn root(&self, name: &str) -> Option<Jinja> {
-        let tree = |root: &Arc<Value>| Branch { root: root.clone(), path: Vec::new() }.into_jinja();
-        let row = || Some(RowView { rows: self.rows.clone().filter(|rows| !rows.is_empty())?, at: 0 });
-        match name {
-            "input" => row().map(Jinja::from_object),
-            "rows" => self.rows.clone().map(|rows| Jinja::from_object(RowsView { rows })),
-            "vars" => Some(tree(&self.vars)),
-            "env" => Some(Jinja::from_dyn_object(self.env.clone())),
-            "run" => self.run.as_ref().map(tree),
-            "paging" => self.paging.as_ref().map(tree),
-            "record" => self.record.as_ref().map(tree),
-            "http" => self.http.as_ref().map(tree),
-            column => row()?.cell(column),
-        }
+    pub(super) fn budget(&self) -> Budget {
+        Budget::for_rows(self.rows().len())
     }
+}
 
-    pub(super) fn look_up(&self, path: &[String]) -> Result<Datum, TemplateError> {
-        // By far the most common placeholder, once for each of millions of rows.
-        if let [input, column] = path
-            && input == "input"
-            && let Some(Cell::Text(text)) = self.rows().first().and_then(|row| row.get(column))
-        {
-            return Ok(Datum::Cell(text.clone()));
+pub struct Env {
+    values: HashMap<String, String>,
+    secrets: Secrets,
+}
+
+impl Env {
+    /// Every read goes through here, since reading a secret is what makes it masked.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let value = self.values.get(name)?;
+        if is_credential_name(name) {
+            self.secrets.add(value);
         }
-        let mut value = Jinja::UNDEFINED;
-        for (depth, name) in path.iter().enumerate() {
-            let inner = if depth == 0 { self.root(name) } else { value.get_attr(name).ok() };
-            value =
-                inner.filter(|inner| !inner.is_undefined()).ok_or_else(|| self.undefined(&path[..=depth], &value))?;
-        }
-        Datum::of(&with_digits(&value))
+        Some(value)
     }
+}
 
-    /// Why the last name of `path` is not in `parent`.
-    fn undefined(&self, path: &[String], parent: &Jinja) -> TemplateError {
-        let names: Vec<&str> = path.iter().map(String::as_str).collect();
-        let hint = |name: &str, known: &[String]| match nearest(name, known) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "give it a value, or a `| default(…)`".to_owned(),
-        };
-        TemplateError::Undefined(match (names.as_slice(), self.rows().first()) {
-            (["env", name], _) => format!("`env.{name}` is not set; set it in the environment, or in `.env`"),
-            (["vars", name], _) => format!("`vars.{name}` is not set; set it in [vars], or with `--var {name}=…`"),
-            (["run", name @ ("last" | "watermark")], _) => {
-                format!("`run.{name}` has no value until a run has saved its [state]; add `| default(…)`")
-            }
-            (["paging"] | ["paging", "value"], _) => {
-                "`paging.value` has no value on this page; set `pagination.start`, or add `| default(…)`".to_owned()
-            }
-            (["record" | "http"], _) => format!("`{}` has a value only in `records.fields`", names[0]),
-            ([name], None) => format!("`{name}` has no value, since the job has no [input]"),
-            ([name] | ["input", name], Some(row)) if names.len() == 2 || !ROOTS.contains(name) => {
-                format!("the row has no column `{name}`; {}", hint(name, &row.columns))
-            }
-            _ => {
-                let known: Vec<_> = parent.try_iter().into_iter().flatten().map(|key| key.to_string()).collect();
-                format!("`{}` has no value; {}", names.join("."), hint(names.last().unwrap_or(&""), &known))
-            }
-        })
-    }
-
-    pub(super) fn select(&self, selection: &Selection, spelling: &str) -> Result<Datum, TemplateError> {
-        let row = self.rows().first();
-        let subject = match &selection.column {
-            _ if !selection.of_row => self.record.as_deref().cloned(),
-            // Through `get`, so that the column's name is as forgiving here as in the other spellings.
-            Some((name, whole)) => match row.and_then(|row| row.get(name)) {
-                Some(Cell::Text(text)) if *whole && (selection.fallback.is_none() || !text.is_empty()) => {
-                    return Ok(Datum::Cell(text.clone()));
-                }
-                Some(cell) => Some(Value::Object([(name.clone(), cell.to_value().map_err(unreadable)?)].into())),
-                None => None,
-            },
-            None => row.map(Row::to_object).transpose().map_err(unreadable)?.map(Value::Object),
-        };
-        let side = if selection.of_row { "input" } else { "response" };
-        let wrapped = Value::Object(subject.map(|subject| (side.to_owned(), subject)).into_iter().collect());
-        let document = wrapped.to_document();
-        let mut found: Vec<Value> =
-            selection.selector.select(document.root()).iter().map(|node| node.to_value()).collect();
-        let is_blank =
-            |value: &Value| matches!(value, Value::Null) || matches!(value, Value::String(text) if text.is_empty());
-        match (&selection.fallback, found.len()) {
-            (Some(fallback), 0 | 1) if found.iter().all(is_blank) => Ok(Datum::Cell(fallback.clone())),
-            (_, 0) => Err(TemplateError::Undefined(format!(
-                "`{spelling}` matches nothing; mend it, or give it a fallback: `{}:-…}}`",
-                spelling.trim_end_matches('}')
-            ))),
-            (_, 1) => Ok(Datum::Value(found.remove(0))),
-            _ => Ok(Datum::Value(Value::Array(found))),
-        }
+impl std::fmt::Debug for Env {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("env")
     }
 }
 
 pub(super) fn member<'v>(value: &'v Value, name: &str) -> Option<&'v Value> {
     if let Value::Object(object) = value { object.get(name) } else { None }
-}
-
-pub(super) fn unreadable(error: std::io::Error) -> TemplateError {
-    TemplateError::Unfit(error.to_string())
 }

@@ -1,6 +1,9 @@
 //! A table of templates that renders to a value, nested as written.
 
-use super::{Markup, Scope, Template, TemplateError};
+use super::compiled::Template;
+use super::error::TemplateError;
+use super::places::Markup;
+use super::scope::Scope;
 use crate::document::Value;
 
 #[derive(Debug, Clone)]

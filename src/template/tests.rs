@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::document::Value;
 use crate::row::{Cell, Row};
 
 fn scope(row: &str) -> Scope {
@@ -184,4 +185,144 @@ fn reading_a_secret_masks_it() {
     let scope = scope(r#"{"pin": "424242"}"#);
     let text = template("{{ env.API_TOKEN }} {{ pin | secret }}").render(&scope).unwrap();
     assert_eq!(scope.secrets().mask(&text), "*** ***");
+}
+
+fn rendered(source: &str, scope: &Scope) -> String {
+    template(source).render(scope).unwrap_or_else(|error| panic!("{source}: {error}"))
+}
+
+#[test]
+fn a_number_keeps_its_digits_until_it_is_calculated_with() {
+    let scope = scope(
+        r#"{"a": 12.50, "b": 12.5, "zero": 0.00, "p": [2.50, 10, 1e0], "long": 0.10000000000000001,
+            "items": [{"n": "x", "v": 10.00}, {"n": "y", "v": 9.50}, {"n": "z", "v": 2}]}"#,
+    );
+    for (source, text) in [
+        ("{% set x = a %}{% set y = b %}{{ x }} {{ y }}", "12.50 12.5"),
+        (
+            "{{ a }} {{ 25 / 2 }} {{ a + 0 }} {{ -a }} {{ a ~ '' }} {{ a if a else b }}",
+            "12.50 12.5 12.5 -12.5 12.50 12.50",
+        ),
+        ("{{ [a, b] }} {{ {'k': a} | tojson }} {{ p | join(' ') }}", r#"[12.50,12.5] {"k":12.50} 2.50 10 1e0"#),
+        ("{{ a == b }} {{ 1 < a < 13 }} {{ 2.5 in p }} {{ [a] == [b] }} {{ a is number }}", "true true true true true"),
+        ("{{ zero or 'none' }} {{ long }} {{ long < 1 }}", "none 0.10000000000000001 true"),
+        ("{{ a | int }} {{ a | round(1) }} {{ p | sum }} {{ p | map('int') | list }}", "12 12.5 13.5 [2,10,1]"),
+        ("{{ '%.1f' | format(a) }} {{ '{:.3f}'.format(a) }}", "12.5 12.500"),
+        (
+            "{{ p | sort }} {{ p | min }} {{ p + [a] }} {{ p | unique | first }}",
+            "[1e0,2.50,10] 1e0 [2.50,10,1e0,12.50] 2.50",
+        ),
+        ("{% for i in items | sort(attribute='v') %}{{ i.v }} {% endfor %}", "2 9.50 10.00 "),
+        (
+            "{{ items | selectattr('v', '>', 9.6) | list }} {{ items | sum(attribute='v') }}",
+            r#"[{"n":"x","v":10.00}] 21.5"#,
+        ),
+        ("{% for g in items | groupby('n') %}{{ g.grouper }}{{ g.list[0].v }}{% endfor %}", "x10.00y9.50z2"),
+        ("{% for k, v in items[0] | dictsort %}{{ v }}{% endfor %}", "x10.00"),
+    ] {
+        assert_eq!(rendered(source, &scope), text, "{source}");
+    }
+}
+
+/// The code is written out again before it runs, which must not change what it means.
+#[test]
+fn an_expression_means_what_it_does_to_jinja() {
+    fn expression(random: &mut fastrand::Rng, depth: u32) -> String {
+        const LEAVES: [&str; 10] = ["n", "m", "2", "1.5", "l", "l[1]", "l.0", "s", "'a\\'}}' \"b\"", "t.k"];
+        const FORMS: [&str; 32] = [
+            "@ + @",
+            "@ - @",
+            "@ * @",
+            "@ // @",
+            "@ % @",
+            "@ ** 2",
+            "@ ~ @",
+            "-@",
+            "not @",
+            "(@)",
+            "(@)",
+            "@ and @",
+            "@ or @",
+            "@ < @",
+            "@ == @",
+            "@ <= @ != @",
+            "@ in @",
+            "@ not in @",
+            "(@ if @ else @)",
+            "@ if @ else @",
+            "@ | abs",
+            "@ | default(@, true)",
+            "@ is odd",
+            "@ is not divisibleby(@)",
+            "[@, @]",
+            "(@, @)[1]",
+            "{'k': @}.k",
+            "l[@:]",
+            "s[::-1].upper()",
+            "[@, @] | max",
+            "dict(k=@, **{'j': 1})['k']",
+            "range(*[@]) | length",
+        ];
+        if depth == 0 || random.u8(..5) == 0 {
+            return LEAVES[random.usize(..LEAVES.len())].to_owned();
+        }
+        let form = FORMS[random.usize(..FORMS.len())];
+        form.chars().map(|c| if c == '@' { expression(random, depth - 1) } else { c.to_string() }).collect()
+    }
+    let names = "{% set n, m, l, s, t = 3, -4, [5, 6], 'xy', {'k': 7} %}";
+    let mut plain = minijinja::Environment::new();
+    plain.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+    plain.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut compared = 0;
+    for _ in 0..1500 {
+        let source = format!("{names}{{{{ ({}) ~ '' }}}}", expression(&mut random, 3));
+        let ours =
+            Template::parse(&source, Path::new("")).ok().and_then(|template| template.render(&Scope::default()).ok());
+        assert_eq!(ours, plain.render_str(&source, ()).ok(), "{source}");
+        compared += usize::from(ours.is_some());
+    }
+    assert!(compared > 500, "{compared}");
+}
+
+#[test]
+fn each_placeholder_is_parsed_by_itself() {
+    let scope = scope(r#"{"id": 7, "n": 1, "user": {"k": 1}, "key": "k", "uuid": "u"}"#);
+    for (source, text) in [
+        ("{{ id }}/{{ (n + 1) * 2 }}", "7/4"),
+        ("{{ id }}{{ [n][0] }}{{ '| nope now()' }}", "71| nope now()"),
+        ("{{ user[key] }}{{ input[key].deep | default('?') }}{{ (user.a.b) | d('!') }}", "1?!"),
+        (
+            "{% set ns = namespace(c=0) %}{% for a, b in [(1, 2), (3, 4)] if a > 1 %}{% set ns.c = b %}{% endfor %}{{ ns.c }}",
+            "4",
+        ),
+        (
+            "{% for i in [1, 2, 3] %}{% if i == 1 %}{% continue %}{% elif i == 3 %}{% break %}{% else %}{{ i }}{% endif %}{% endfor %}",
+            "2",
+        ),
+        (&format!("{{{{ {}0 }}}}", "n+".repeat(400)), "400"),
+    ] {
+        assert_eq!(rendered(source, &scope), text, "{source}");
+    }
+    let needs = template("{{ id }}{{ [n] }}{{ 'if now() | secret' }}{{ dict(size=1) }}{{ uuid }}").needs().clone();
+    assert_eq!(needs.columns, ["id", "n", "uuid"].map(|name| (name.to_owned(), true)).into());
+    assert!(!needs.varies && !needs.secret);
+    assert!(refusal("{{ a is defind }}").contains("did you mean `defined`"));
+    assert!(refusal("{% if a + %}{% endif %}").starts_with("`{% if a + %}`"));
+}
+
+#[test]
+fn a_template_has_a_budget() {
+    let failure = |source: &str| template(source).render(&Scope::default()).unwrap_err().to_string();
+    let doubling = "{% set ns = namespace(s='x') %}{% for i in range(99) %}{% set ns.s = ns.s ~ ns.s %}{% endfor %}";
+    assert!(failure(doubling).contains("10,000,000 steps"));
+    assert!(failure("{% set s = 'x' * 1000000 %}{% for i in range(99) %}{{ s }}{% endfor %}").contains("64.0 MiB"));
+    assert!(failure("{{ [['x' * 100000] * 1000] * 1000 }}").contains("64.0 MiB"));
+    let nesting =
+        "{% set ns = namespace(l=[]) %}{% for i in range(200) %}{% set ns.l = [ns.l] %}{% endfor %}{{ ns.l }}";
+    assert!(failure(nesting).contains("deep"));
+
+    let rows: Vec<Row> = (0..2000).map(|index| Row::from_object(index, Default::default())).collect();
+    let batch = template("{% set s = 'x' * 40000 %}{% for r in rows %}{{ s }}{% endfor %}");
+    assert_eq!(batch.render(&Scope::default().with_rows(rows.into())).unwrap().len(), 80_000_000);
 }

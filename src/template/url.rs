@@ -5,9 +5,10 @@ use std::ops::Range;
 use percent_encoding::utf8_percent_encode;
 use url::{Origin, Url};
 
-use super::piece::Piece;
-use super::scan::Part;
-use super::{Scope, Template, TemplateError};
+use super::compiled::{Piece, Template};
+use super::error::TemplateError;
+use super::scan::{Hole, Part};
+use super::scope::Scope;
 use crate::secret::RESERVED;
 
 /// Whether the text begins with a scheme.
@@ -24,7 +25,7 @@ pub fn render_url(url: &Template, base_url: Option<&Template>, scope: &Scope) ->
     let stands_alone = match pieces.first() {
         // A row's value may be the whole URL, but as its start it is a path's first segment.
         Some(Piece::Value { hole, .. }) if hole.foreign && !is_whole => false,
-        Some(_) => is_absolute(super::piece::plain(&pieces[..pieces.len().min(2)])?.trim_start()),
+        Some(_) => is_absolute(pieces.iter().take(2).map(Piece::text).collect::<Result<String, _>>()?.trim_start()),
         None => false,
     };
     if stands_alone {
@@ -111,10 +112,12 @@ pub fn fixed_origin(url: &Template, base_url: Option<&Template>, scope: &Scope) 
         let own = parts.iter().take_while(|part| is_own(part)).count();
         let source: String = (parts[..own].iter())
             .map(|part| match part {
-                Part::Hole(hole) if let super::scan::Hole::Param(param) = &hole.kind => param.source().to_owned(),
+                Part::Hole(hole) if let Hole::Param(index) = hole.kind => {
+                    template.0.path_params[index].source().to_owned()
+                }
                 Part::Hole(hole) => hole.spelling.clone(),
                 Part::Text(text) => Template::escape(text),
-                Part::Tag(_) => String::new(),
+                Part::Tag { .. } => String::new(),
             })
             .collect();
         let text = match template.needs() {

@@ -1,52 +1,32 @@
 //! A scope's values as Jinja sees them: read in place, not copied.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value as Jinja};
 
-use super::TemplateError;
-use super::piece::Datum;
-use super::scope::{Scope, member, unreadable};
-use crate::document::{self, Value};
+use super::error::{TemplateError, unreadable};
+use super::number;
+use super::scope::{Env, Scope, member};
+use crate::document::Value;
 use crate::row::{self, Cell, Row};
-use crate::secret::{Secrets, is_credential_name};
 
-/// A loop reads its items a little ahead of printing them.
-const RECALLED: usize = 4;
-
-thread_local! {
-    /// The last fractions that a template read, newest first, and how each was written.
-    static SPELLINGS: RefCell<Vec<(f64, String)>> = const { RefCell::new(Vec::new()) };
-}
-
-pub fn forget_spellings() {
-    SPELLINGS.take();
-}
-
-/// A number that Jinja can calculate with, unless that would lose digits.
-fn number(digits: &str) -> Jinja {
-    match (digits.parse::<i128>(), digits.parse::<f64>()) {
-        (Ok(whole), _) if digits != "-0" => i64::try_from(whole).map_or(whole.into(), Jinja::from),
-        (_, Ok(float)) if float.is_finite() && document::compare_numbers(digits, &format!("{float:e}")).is_eq() => {
-            SPELLINGS.with_borrow_mut(|read| {
-                read.insert(0, (float, digits.to_owned()));
-                read.truncate(RECALLED);
-            });
-            float.into()
-        }
-        _ => Jinja::from_object(Datum::Value(Value::Number(digits.to_owned()))),
+/// The value of a name that stands first in a path.
+pub fn root(scope: &Scope, name: &str) -> Option<Jinja> {
+    let tree = |root: &Arc<Value>| Branch { root: root.clone(), path: Vec::new() }.into_jinja();
+    let row = || Some(RowView { rows: scope.rows.clone().filter(|rows| !rows.is_empty())?, at: 0 });
+    match name {
+        "input" => row().map(Jinja::from_object),
+        "rows" => scope.rows.clone().map(|rows| Jinja::from_object(RowsView { rows })),
+        "vars" => Some(tree(&scope.vars)),
+        "env" => Some(Jinja::from_dyn_object(scope.env.clone())),
+        "run" => scope.run.as_ref().map(tree),
+        "paging" => scope.paging.as_ref().map(tree),
+        "record" => scope.record.as_ref().map(tree),
+        "http" => scope.http.as_ref().map(tree),
+        column => row()?.cell(column),
     }
-}
-
-/// Jinja's numbers have no spelling. One that is printed as it was read gets its own back: `12.50`, not `12.5`.
-pub fn with_digits(value: &Jinja) -> Jinja {
-    let float = (value.is_number() && !value.is_integer()).then(|| f64::try_from(value.clone()).ok()).flatten();
-    let digits = SPELLINGS.with_borrow(|read| read.iter().find(|(own, _)| Some(*own) == float).cloned());
-    digits.map_or_else(|| value.clone(), |(_, digits)| Jinja::from_object(Datum::Value(Value::Number(digits))))
 }
 
 /// The value that a view stands for, digits and all.
@@ -65,11 +45,26 @@ pub fn original(value: &Jinja) -> Option<Result<Value, TemplateError>> {
 /// A scope as Jinja sees it.
 pub struct Context {
     pub scope: Scope,
+    /// What `file(…)` is relative to.
     pub folder: PathBuf,
+    /// The value of the expression that Jinja has just finished.
+    printed: Mutex<Option<Jinja>>,
 }
 
 impl Context {
     const OWN_NAME: &str = "__context";
+
+    pub fn new(scope: &Scope, folder: &Path) -> Context {
+        Context { scope: scope.clone(), folder: folder.to_owned(), printed: Mutex::default() }
+    }
+
+    pub fn set_printed(&self, value: Jinja) {
+        *self.printed.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+    }
+
+    pub fn take_printed(&self) -> Option<Jinja> {
+        self.printed.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
 
     pub fn of(state: &State) -> Result<Arc<Context>, Error> {
         let context = state.lookup(Context::OWN_NAME).and_then(|value| value.downcast_object());
@@ -87,29 +82,8 @@ impl Object for Context {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         match key.as_str()? {
             Context::OWN_NAME => Some(Jinja::from_dyn_object(self.clone())),
-            name => self.scope.root(name),
+            name => root(&self.scope, name),
         }
-    }
-}
-
-pub struct Env {
-    pub values: HashMap<String, String>,
-    pub secrets: Secrets,
-}
-
-impl Env {
-    pub fn get(&self, name: &str) -> Option<&str> {
-        let value = self.values.get(name)?;
-        if is_credential_name(name) {
-            self.secrets.add(value);
-        }
-        Some(value)
-    }
-}
-
-impl std::fmt::Debug for Env {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("env")
     }
 }
 
@@ -126,10 +100,10 @@ impl Object for Env {
 
 /// A place inside a shared value. Stepping into it copies nothing, though `http.body` is read for each record.
 #[derive(Debug)]
-pub struct Branch {
-    pub root: Arc<Value>,
+struct Branch {
+    root: Arc<Value>,
     /// Positions that were found in `root`.
-    pub path: Vec<usize>,
+    path: Vec<usize>,
 }
 
 impl Branch {
@@ -141,12 +115,12 @@ impl Branch {
         })
     }
 
-    pub fn into_jinja(self) -> Jinja {
+    fn into_jinja(self) -> Jinja {
         match self.value() {
             Value::Null => ().into(),
             Value::Bool(flag) => (*flag).into(),
             Value::String(text) => text.into(),
-            Value::Number(digits) => number(digits),
+            Value::Number(digits) => number::from_digits(digits),
             Value::Array(_) | Value::Object(_) => Jinja::from_object(self),
         }
     }
@@ -186,15 +160,16 @@ impl Object for Branch {
 }
 
 #[derive(Debug)]
-pub struct RowView {
-    pub rows: Arc<[Row]>,
+struct RowView {
+    rows: Arc<[Row]>,
     /// Within `rows`.
-    pub at: usize,
+    at: usize,
 }
 
 impl RowView {
-    pub fn cell(&self, column: &str) -> Option<Jinja> {
+    fn cell(&self, column: &str) -> Option<Jinja> {
         Some(match self.rows[self.at].get(column)? {
+            // Jinja's mark for safe strings, of no use without HTML escaping, marks CSV cells.
             Cell::Text(text) => Jinja::from_safe_string(text.clone()),
             Cell::Value(value) | Cell::Cast { value, .. } => {
                 Branch { root: Arc::new(value.clone()), path: Vec::new() }.into_jinja()
@@ -218,8 +193,8 @@ impl Object for RowView {
 }
 
 #[derive(Debug)]
-pub struct RowsView {
-    pub rows: Arc<[Row]>,
+struct RowsView {
+    rows: Arc<[Row]>,
 }
 
 impl Object for RowsView {

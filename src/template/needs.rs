@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::jinja::Program;
 use super::scan::{Hole, Part};
-use crate::secret::is_credential_name;
+use crate::secret::is_credential_env_name;
 
 /// Each name maps to whether it must have a value; one with a `default` need not.
 pub type Names = BTreeMap<String, bool>;
@@ -86,7 +86,7 @@ impl Needs {
         let Some((root, rest)) = path.split_first() else { return };
         let (names, name) = match root.as_str() {
             "env" => {
-                self.secret |= rest.first().is_some_and(|name| is_credential_name(name));
+                self.secret |= rest.first().is_some_and(|name| is_credential_env_name(name));
                 (&mut self.env, rest.first())
             }
             "vars" => {

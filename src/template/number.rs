@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object, ObjectRepr, Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, State, Value, filters, tests};
+use minijinja::{Environment, Error, ErrorKind, State, Value, filters, tests};
 
 /// The filter for an operand of arithmetic.
 pub const TO_FLOAT: &str = "__to_float";
@@ -136,9 +136,11 @@ pub fn add_to(environment: &mut Environment<'static>) {
     ] {
         environment.add_filter(name, move |state: &mut State, args: Rest<ValueOrKwargs>| {
             let args = args.into_values();
+            // Not all of the exported functions count their own work.
+            state.consume_fuel(args.first().and_then(Value::len).unwrap_or(0) as u64)?;
             let result = filter.call(state, &all_to_floats(&args))?;
             let spellings = args.first().map(spellings_in).unwrap_or_default();
-            Ok::<_, minijinja::Error>(Conversion::Back(Arc::new(spellings)).apply(&result))
+            Ok::<_, Error>(Conversion::Back(Arc::new(spellings)).apply(&result))
         });
     }
     for (names, test) in [
@@ -153,7 +155,7 @@ pub fn add_to(environment: &mut Environment<'static>) {
         (&["float"], Value::from_function(tests::is_float)),
         (&["odd"], Value::from_function(tests::is_odd)),
         (&["even"], Value::from_function(tests::is_even)),
-        (&["divisibleby"], Value::from_function(tests::is_divisibleby)),
+        (&["divisibleby"], Value::from_function(is_divisible_by)),
     ] {
         for name in names {
             let test = test.clone();
@@ -161,6 +163,15 @@ pub fn add_to(environment: &mut Environment<'static>) {
                 .add_test(*name, move |state: &mut State, args: Rest<Value>| test.call(state, &all_to_floats(&args)));
         }
     }
+}
+
+/// Jinja's exported function takes a divisor of zero for a plain "no", though its own test fails on it.
+fn is_divisible_by(value: &Value, divisor: &Value) -> Result<bool, Error> {
+    let is_numeric = |value: &Value| matches!(value.kind(), ValueKind::Number | ValueKind::Bool);
+    if is_numeric(value) && is_numeric(divisor) && !divisor.is_true() {
+        return Err(Error::new(ErrorKind::InvalidOperation, "the divisor is zero"));
+    }
+    Ok(tests::is_divisibleby(value, divisor))
 }
 
 pub fn all_to_floats(values: &[Value]) -> Vec<Value> {

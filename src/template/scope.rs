@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use super::budget::Budget;
 use crate::document::{self, Value};
 use crate::row::Row;
-use crate::secret::{Secrets, is_credential_name};
+use crate::secret::Secrets;
 
 /// What is the same for a whole run.
 #[derive(Default)]
@@ -115,9 +115,7 @@ impl Env {
     /// Every read goes through here, since reading a secret is what makes it masked.
     pub fn get(&self, name: &str) -> Option<&str> {
         let value = self.values.get(name)?;
-        if is_credential_name(name) {
-            self.secrets.add(value);
-        }
+        self.secrets.note_env(name, value);
         Some(value)
     }
 }

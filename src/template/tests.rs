@@ -218,6 +218,8 @@ fn a_number_keeps_its_digits_until_it_is_calculated_with() {
             r#"[{"n":"x","v":10.00}] 21.5"#,
         ),
         ("{% for g in items | groupby('n') %}{{ g.grouper }}{{ g.list[0].v }}{% endfor %}", "x10.00y9.50z2"),
+        ("{% set s = p | sort %}{{ s | length }} {{ s[-2] }} {{ s[:1] }} {{ s | reverse | last }}", "3 2.50 [1e0] 1e0"),
+        ("{% for n in p | sort %}{{ n }}{{ ',' if not loop.last }}{% endfor %}", "1e0,2.50,10"),
         ("{% for k, v in items[0] | dictsort %}{{ v }}{% endfor %}", "x10.00"),
     ] {
         assert_eq!(rendered(source, &scope), text, "{source}");

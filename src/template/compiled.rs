@@ -1,4 +1,4 @@
-//! A template that is ready to be filled in, and the pieces that it renders to.
+//! A template that is ready to be filled in, and the parts that it renders to.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,14 +12,14 @@ use super::error::{SyntaxError, TemplateError};
 use super::jinja::Program;
 use super::lookup;
 use super::needs::Needs;
-use super::scan::{self, Hole, Part, PathParam, Placeholder, Scanned};
+use super::scan::{self, PathParam, Placeholder, PlaceholderKind, Scanned, SourcePart};
 use super::scope::Scope;
-use super::value::Datum;
+use super::value::TemplateValue;
 use crate::document::Value;
 use crate::text::grouped;
 
-/// For a URL or a path, whose pieces are all held at once.
-const MAX_HELD_PIECES: usize = 200_000;
+/// For a URL or a path, whose parts are all held at once.
+const MAX_HELD_PARTS: usize = 200_000;
 
 #[derive(Clone)]
 pub struct Template(pub(super) Arc<Compiled>);
@@ -27,7 +27,7 @@ pub struct Template(pub(super) Arc<Compiled>);
 #[derive(Default)]
 pub(super) struct Compiled {
     source: String,
-    pub parts: Vec<Part>,
+    pub parts: Vec<SourcePart>,
     outside_raw: Vec<Range<usize>>,
     pub path_params: Vec<Template>,
     /// Only where an expression or a tag needs it. Plain names are looked up without it.
@@ -58,14 +58,16 @@ impl Template {
 
     /// A URL also knows `{name}`, which is one of `path_params` or else an input column.
     pub fn parse_url(source: &str, folder: &Path, path_params: &[(String, Template)]) -> Result<Template, SyntaxError> {
-        let named: Vec<PathParam> =
-            path_params.iter().map(|(name, value)| PathParam { name, foreign: value.needs().is_foreign() }).collect();
+        let named: Vec<PathParam> = path_params
+            .iter()
+            .map(|(name, value)| PathParam { name, is_untrusted: value.needs().is_untrusted() })
+            .collect();
         let values = path_params.iter().map(|(_, value)| value.clone()).collect();
         Template::compile(source, scan::scan(source, Some(&named))?, folder, values)
     }
 
     pub fn literal(text: &str) -> Template {
-        let parts = vec![Part::Text(text.to_owned())];
+        let parts = vec![SourcePart::Text(text.to_owned())];
         Template(Arc::new(Compiled { source: text.to_owned(), parts, ..Compiled::default() }))
     }
 
@@ -76,11 +78,16 @@ impl Template {
         path_params: Vec<Template>,
     ) -> Result<Template, SyntaxError> {
         let Scanned { parts, outside_raw } = scanned;
-        let needs_jinja =
-            |part: &Part| matches!(part, Part::Tag { .. } | Part::Hole(Placeholder { kind: Hole::Expression(_), .. }));
+        let needs_jinja = |part: &SourcePart| {
+            matches!(
+                part,
+                SourcePart::Tag { .. }
+                    | SourcePart::Placeholder(Placeholder { kind: PlaceholderKind::Expression(_), .. })
+            )
+        };
         let program = parts.iter().any(needs_jinja).then(|| Program::compile(&parts)).transpose()?;
         let needs = Needs::of(&parts, program.as_ref(), &path_params.iter().map(Template::needs).collect::<Vec<_>>());
-        let has_loop = parts.iter().filter_map(Part::code).any(|code| code.is_loop);
+        let has_loop = parts.iter().filter_map(SourcePart::code).any(|code| code.is_loop);
         Ok(Template(Arc::new(Compiled {
             source: source.to_owned(),
             parts,
@@ -95,7 +102,7 @@ impl Template {
 
     /// The source of a template that renders as exactly `text`, in a URL too.
     pub fn escape(text: &str) -> String {
-        let is_plain = |parts: Vec<Part>| matches!(&parts[..], [Part::Text(own)] if own == text);
+        let is_plain = |parts: Vec<SourcePart>| matches!(&parts[..], [SourcePart::Text(own)] if own == text);
         if text.is_empty() || scan::scan(text, Some(&[])).is_ok_and(|scanned| is_plain(scanned.parts)) {
             return text.to_owned();
         }
@@ -115,14 +122,17 @@ impl Template {
     pub fn as_literal(&self) -> Option<&str> {
         match self.0.parts.as_slice() {
             [] => Some(""),
-            [Part::Text(text)] => Some(text),
+            [SourcePart::Text(text)] => Some(text),
             _ => None,
         }
     }
 
     /// The stretches of text between the placeholders.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.0.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
+        self.0
+            .parts
+            .iter()
+            .filter_map(|part| if let SourcePart::Text(text) = part { Some(text.as_str()) } else { None })
     }
 
     /// The same, without the text that the author put between `raw` and `endraw`.
@@ -131,73 +141,73 @@ impl Template {
     }
 
     pub fn begins_with_text(&self) -> bool {
-        matches!(self.0.parts.first(), None | Some(Part::Text(_)))
+        matches!(self.0.parts.first(), None | Some(SourcePart::Text(_)))
     }
 
     pub fn is_one_placeholder(&self) -> bool {
-        matches!(self.0.parts.as_slice(), [Part::Hole(_)])
+        matches!(self.0.parts.as_slice(), [SourcePart::Placeholder(_)])
     }
 
     /// Plain text, with nothing escaped.
     pub fn render(&self, scope: &Scope) -> Result<String, TemplateError> {
         let mut text = String::new();
-        self.each_piece(scope, |piece| piece.text().map(|piece| text.push_str(&piece)))?;
+        self.each_rendered_part(scope, |part| part.text().map(|part| text.push_str(&part)))?;
         Ok(text)
     }
 
     /// One placeholder keeps its type; anything else is text.
     pub fn value(&self, scope: &Scope) -> Result<Value, TemplateError> {
-        Ok(self.datum(scope)?.into_value())
+        Ok(self.typed_value(scope)?.into_value())
     }
 
     pub fn bytes(&self, scope: &Scope) -> Result<Vec<u8>, TemplateError> {
-        self.datum(scope)?.into_bytes()
+        self.typed_value(scope)?.into_bytes()
     }
 
-    fn datum(&self, scope: &Scope) -> Result<Datum, TemplateError> {
+    fn typed_value(&self, scope: &Scope) -> Result<TemplateValue, TemplateError> {
         if !self.is_one_placeholder() {
-            return Ok(Datum::Value(self.render(scope)?.into()));
+            return Ok(TemplateValue::Value(self.render(scope)?.into()));
         }
-        let mut only = Datum::Value("".into());
-        self.each_piece(scope, |piece| {
-            if let Piece::Value { datum, .. } = piece {
-                only = datum;
+        let mut only = TemplateValue::Value("".into());
+        self.each_rendered_part(scope, |part| {
+            if let RenderedPart::Value { value, .. } = part {
+                only = value;
             }
             Ok(())
         })?;
         Ok(only)
     }
 
-    pub(super) fn pieces(&self, scope: &Scope) -> Result<Vec<Piece<'_>>, TemplateError> {
-        let mut pieces = Vec::with_capacity(self.0.parts.len());
-        self.each_piece(scope, |piece| {
-            if pieces.len() == MAX_HELD_PIECES {
-                let most = grouped(MAX_HELD_PIECES as u64);
+    pub(super) fn rendered_parts(&self, scope: &Scope) -> Result<Vec<RenderedPart<'_>>, TemplateError> {
+        let mut parts = Vec::with_capacity(self.0.parts.len());
+        self.each_rendered_part(scope, |part| {
+            if parts.len() == MAX_HELD_PARTS {
+                let most = grouped(MAX_HELD_PARTS as u64);
                 return Err(TemplateError::Unfit(format!(
                     "it has more than {most} texts and values, too many for a URL or a path"
                 )));
             }
-            pieces.push(piece);
+            parts.push(part);
             Ok(())
         })?;
-        Ok(pieces)
+        Ok(parts)
     }
 
-    /// Gives each piece to `take` as it is made, so that a long loop takes no more memory than its text.
-    pub(super) fn each_piece<'t>(
+    /// Gives each part to `take` as it is made, so that a long loop takes no more memory than its text.
+    pub(super) fn each_rendered_part<'t>(
         &'t self,
         scope: &Scope,
-        mut take: impl FnMut(Piece<'t>) -> Result<(), TemplateError>,
+        mut take: impl FnMut(RenderedPart<'t>) -> Result<(), TemplateError>,
     ) -> Result<(), TemplateError> {
         let Compiled { parts, program, has_loop, folder, .. } = &*self.0;
         let budget = scope.budget();
         let mut bytes = 0;
         let mut visit = |index: usize, printed: Option<minijinja::Value>| {
-            let Some(piece) = self.piece(&parts[index], printed, scope)? else { return Ok(()) };
+            let Some(part) = self.render_part(&parts[index], printed, scope)? else { return Ok(()) };
             if *has_loop {
-                bytes += piece.size() as u64;
+                bytes += part.size() as u64;
             }
-            if bytes > budget.bytes { Err(budget.too_much_text()) } else { take(piece) }
+            if bytes > budget.bytes { Err(budget.too_much_text()) } else { take(part) }
         };
         match program {
             Some(program) => program.run(parts, scope, folder, &mut visit),
@@ -206,31 +216,33 @@ impl Template {
     }
 
     /// `printed` is the part's value, if Jinja worked it out.
-    fn piece<'t>(
+    fn render_part<'t>(
         &self,
-        part: &'t Part,
+        part: &'t SourcePart,
         printed: Option<minijinja::Value>,
         scope: &Scope,
-    ) -> Result<Option<Piece<'t>>, TemplateError> {
-        let hole = match part {
-            Part::Text(text) => return Ok(Some(Piece::Text(text))),
-            Part::Tag { .. } => return Ok(None),
-            Part::Hole(hole) => hole,
+    ) -> Result<Option<RenderedPart<'t>>, TemplateError> {
+        let placeholder = match part {
+            SourcePart::Text(text) => return Ok(Some(RenderedPart::Text(text))),
+            SourcePart::Tag { .. } => return Ok(None),
+            SourcePart::Placeholder(placeholder) => placeholder,
         };
-        let datum = match (&hole.kind, printed) {
-            (Hole::Column(path), _) => lookup::value_at(scope, path)?,
-            (Hole::Select(selection), _) => lookup::select(scope, selection, &hole.spelling)?,
-            (Hole::Param(index), _) => self.0.path_params[*index].datum(scope)?,
-            (Hole::Path { path, .. }, None) => lookup::value_at(scope, path)?,
-            (Hole::Expression(_), None) => return Ok(None),
+        let value = match (&placeholder.kind, printed) {
+            (PlaceholderKind::Column(path), _) => lookup::value_at(scope, path)?,
+            (PlaceholderKind::Selector(selection), _) => lookup::select(scope, selection, &placeholder.spelling)?,
+            (PlaceholderKind::PathParam(index), _) => self.0.path_params[*index].typed_value(scope)?,
+            (PlaceholderKind::Path { path, .. }, None) => lookup::value_at(scope, path)?,
+            (PlaceholderKind::Expression(_), None) => return Ok(None),
             // An `if` without an `else`. Any other undefined value has failed before it is printed.
             (_, Some(value)) if value.is_undefined() => return Ok(None),
-            (Hole::Expression(code), Some(value)) if is_separator(code, &value) => Datum::Raw(value.to_string()),
-            (Hole::Path { .. } | Hole::Expression(_), Some(value)) => {
-                from_jinja(&value, scope.budget()).map_err(|error| error.within(&hole.spelling))?
+            (PlaceholderKind::Expression(code), Some(value)) if is_separator(code, &value) => {
+                TemplateValue::Raw(value.to_string())
+            }
+            (PlaceholderKind::Path { .. } | PlaceholderKind::Expression(_), Some(value)) => {
+                from_jinja(&value, scope.budget()).map_err(|error| error.within(&placeholder.spelling))?
             }
         };
-        Ok(Some(Piece::Value { datum, hole }))
+        Ok(Some(RenderedPart::Value { value, placeholder }))
     }
 }
 
@@ -242,34 +254,36 @@ fn is_separator(code: &Code, value: &minijinja::Value) -> bool {
 }
 
 /// What a template renders to, before a place joins it.
-pub(super) enum Piece<'t> {
+pub(super) enum RenderedPart<'t> {
     /// The job's own text.
     Text(&'t str),
     Value {
-        datum: Datum,
-        hole: &'t Placeholder,
+        value: TemplateValue,
+        placeholder: &'t Placeholder,
     },
 }
 
-impl Piece<'_> {
+impl RenderedPart<'_> {
     pub fn text(&self) -> Result<Cow<'_, str>, TemplateError> {
         match self {
-            Piece::Text(text) => Ok((*text).into()),
-            Piece::Value { datum, hole } => datum.text().map_err(|error| error.within(&hole.spelling)),
+            RenderedPart::Text(text) => Ok((*text).into()),
+            RenderedPart::Value { value, placeholder } => {
+                value.text().map_err(|error| error.within(&placeholder.spelling))
+            }
         }
     }
 
-    /// The value and its placeholder, unless the piece goes in as it is.
-    pub fn to_escape(&self) -> Option<(&Datum, &Placeholder)> {
+    /// The value and its placeholder, unless the part goes in as it is.
+    pub fn to_escape(&self) -> Option<(&TemplateValue, &Placeholder)> {
         match self {
-            Piece::Text(_) | Piece::Value { datum: Datum::Raw(_), .. } => None,
-            Piece::Value { datum, hole } => Some((datum, hole)),
+            RenderedPart::Text(_) | RenderedPart::Value { value: TemplateValue::Raw(_), .. } => None,
+            RenderedPart::Value { value, placeholder } => Some((value, placeholder)),
         }
     }
 
     fn size(&self) -> usize {
         match self {
-            Piece::Value { datum: Datum::Bytes(bytes), .. } => bytes.len(),
+            RenderedPart::Value { value: TemplateValue::Bytes(bytes), .. } => bytes.len(),
             other => other.text().map_or(0, |text| text.len()),
         }
     }

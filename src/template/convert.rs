@@ -6,14 +6,14 @@ use minijinja::value::ValueKind;
 use super::budget::Budget;
 use super::error::TemplateError;
 use super::number::SpeltNumber;
-use super::value::Datum;
+use super::value::TemplateValue;
 use super::view;
 use crate::document::{Value, is_number};
 
 /// A loop can put a list in a list any number of times, and each level takes stack.
 const MAX_DEPTH: usize = 128;
 
-pub fn from_jinja(value: &Jinja, budget: Budget) -> Result<Datum, TemplateError> {
+pub fn from_jinja(value: &Jinja, budget: Budget) -> Result<TemplateValue, TemplateError> {
     Converter { budget, bytes: 0 }.convert(value, 0)
 }
 
@@ -24,20 +24,20 @@ struct Converter {
 }
 
 impl Converter {
-    fn convert(&mut self, value: &Jinja, depth: usize) -> Result<Datum, TemplateError> {
-        if let Some(datum) = value.downcast_object_ref::<Datum>() {
-            return Ok(datum.clone());
+    fn convert(&mut self, value: &Jinja, depth: usize) -> Result<TemplateValue, TemplateError> {
+        if let Some(value) = value.downcast_object_ref::<TemplateValue>() {
+            return Ok(value.clone());
         }
         if let Some(SpeltNumber(digits)) = value.downcast_object_ref() {
-            return Ok(Datum::Value(Value::Number(digits.clone())));
+            return Ok(TemplateValue::Value(Value::Number(digits.clone())));
         }
         if let Some(original) = view::original(value) {
-            return original.map(Datum::Value);
+            return original.map(TemplateValue::Value);
         }
         let items = || value.try_iter().map_err(|error| TemplateError::Unfit(error.to_string()));
-        Ok(Datum::Value(match value.kind() {
-            ValueKind::String if value.is_safe() => return Ok(Datum::Cell(value.to_string())),
-            ValueKind::Bytes => return Ok(Datum::Bytes(value.as_bytes().unwrap_or_default().to_vec())),
+        Ok(TemplateValue::Value(match value.kind() {
+            ValueKind::String if value.is_safe() => return Ok(TemplateValue::Cell(value.to_string())),
+            ValueKind::Bytes => return Ok(TemplateValue::Bytes(value.as_bytes().unwrap_or_default().to_vec())),
             ValueKind::Undefined => {
                 return Err(TemplateError::Undefined("it has no value; give it one with `| default(…)`".into()));
             }

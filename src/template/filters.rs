@@ -10,8 +10,8 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 use super::budget::Budget;
 use super::code::{FOLLOW, OWN_PREFIX};
 use super::convert::from_jinja;
-use super::value::Datum;
-use super::view::Context;
+use super::value::TemplateValue;
+use super::view::RenderContext;
 use crate::secret::RESERVED;
 use crate::time::{Time, spells_utc};
 
@@ -23,23 +23,24 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("secret", secret);
     environment.add_filter(FOLLOW, follow);
     for name in ["raw", "safe"] {
-        environment.add_filter(name, |value: &Value| Ok::<_, Error>(Value::from_object(Datum::Raw(text(value)?))));
+        environment
+            .add_filter(name, |value: &Value| Ok::<_, Error>(Value::from_object(TemplateValue::Raw(text(value)?))));
     }
     // Jinja's own versions of these would escape twice, or print `True` and `None`.
     environment.add_filter("string", text);
     environment.add_filter("tojson", |state: &State, value: &Value, _layout: Rest<ValueOrKwargs>| {
-        let json = from_jinja(value, Context::of(state)?.scope.budget())?.into_value().to_string();
+        let json = from_jinja(value, RenderContext::of(state)?.scope.budget())?.into_value().to_string();
         // Jinja can't see how large an object of ours is.
         state.consume_fuel(json.len() as u64 / 64)?;
-        Ok::<_, Error>(Value::from_object(Datum::Json(json)))
+        Ok::<_, Error>(Value::from_object(TemplateValue::Json(json)))
     });
     environment.add_filter("urlencode", |value: &Value| {
         let encoded = percent_encoding::percent_encode(&bytes(value)?, RESERVED).to_string();
-        Ok::<_, Error>(Value::from_object(Datum::Raw(encoded)))
+        Ok::<_, Error>(Value::from_object(TemplateValue::Raw(encoded)))
     });
     for name in ["e", "escape"] {
         environment.add_filter(name, |value: &Value| {
-            Ok::<_, Error>(Value::from_object(Datum::Raw(quick_xml::escape::escape(text(value)?).into_owned())))
+            Ok::<_, Error>(Value::from_object(TemplateValue::Raw(quick_xml::escape::escape(text(value)?).into_owned())))
         });
     }
     environment.add_function(format!("{OWN_PREFIX}now"), || format!("{:.0}", Timestamp::now()));
@@ -64,12 +65,12 @@ fn text(value: &Value) -> Result<String, Error> {
 }
 
 fn secret(state: &State, value: Value) -> Result<Value, Error> {
-    Context::of(state)?.scope.call_secrets().add(&text(&value)?);
+    RenderContext::of(state)?.scope.call_secrets().add(&text(&value)?);
     Ok(value)
 }
 
 fn file(state: &State, path: &Value) -> Result<String, Error> {
-    let path = Context::of(state)?.folder.join(text(path)?);
+    let path = RenderContext::of(state)?.folder.join(text(path)?);
     let text =
         std::fs::read_to_string(&path).map_err(|error| invalid(format!("can't read {}: {error}", path.display())))?;
     let line = text.strip_suffix('\n').map(|rest| rest.strip_suffix('\r').unwrap_or(rest));
@@ -87,7 +88,7 @@ fn time(value: &Value, zone: Option<&TimeZone>) -> Result<ZonedDateTime, Error> 
 
 fn date(state: &State, value: &Value, format: Option<&str>) -> Result<String, Error> {
     let format = format.unwrap_or("%Y-%m-%d");
-    let context = Context::of(state)?;
+    let context = RenderContext::of(state)?;
     let job_zone = context.scope.timezone();
     let mut time = time(value, job_zone)?;
     // The server will read the text as UTC if it says so, and else as a time of the job's zone.
@@ -100,7 +101,7 @@ fn date(state: &State, value: &Value, format: Option<&str>) -> Result<String, Er
 fn date_add(state: &State, value: &Value, span: &str) -> Result<String, Error> {
     let span: Span =
         span.parse().map_err(|_| invalid(format!("`{span}` is not a length of time such as `-1d`, `2h` or `30m`")))?;
-    let time = time(value, Context::of(state)?.scope.timezone())?;
+    let time = time(value, RenderContext::of(state)?.scope.timezone())?;
     let sum = time.checked_add(span).map_err(|error| invalid(error.to_string()))?;
     Ok(match sum.offset() {
         Offset::UTC => sum.timestamp().to_string(),

@@ -14,9 +14,9 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use super::budget::Budget;
 use super::code::{Code, OWN_FUNCTIONS};
 use super::error::{SyntaxError, TemplateError, jinja_message};
-use super::scan::{Part, located};
+use super::scan::{SourcePart, located};
 use super::scope::Scope;
-use super::view::Context;
+use super::view::RenderContext;
 use super::{filters, lookup, number};
 use crate::text::nearest;
 
@@ -27,7 +27,8 @@ static BASE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_debug(true);
     environment.set_fuel(Some(Budget::DEFAULT.steps));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_formatter(|_, state, value| Context::of(state).map(|context| context.set_printed(value.clone())));
+    environment
+        .set_formatter(|_, state, value| RenderContext::of(state).map(|context| context.set_printed(value.clone())));
     minijinja_contrib::add_to_environment(&mut environment);
     environment.set_unknown_method_callback(|state, value, method, args| match method {
         "format" => {
@@ -52,14 +53,14 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn compile(parts: &[Part]) -> Result<Program, SyntaxError> {
-        parts.iter().filter_map(Part::code).try_for_each(check_names)?;
+    pub fn compile(parts: &[SourcePart]) -> Result<Program, SyntaxError> {
+        parts.iter().filter_map(SourcePart::code).try_for_each(check_names)?;
         let mut skeleton = String::new();
         let mut starts = Vec::new();
         for (index, part) in parts.iter().enumerate() {
             starts.push(skeleton.len());
             skeleton += &match (part, part.code()) {
-                (Part::Tag { code, .. }, _) => format!("{{% {} %}}", code.jinja),
+                (SourcePart::Tag { code, .. }, _) => format!("{{% {} %}}", code.jinja),
                 (_, Some(code)) => format!("{{{{ {} }}}}{index};", code.jinja),
                 (_, None) => format!("{index};"),
             };
@@ -78,14 +79,20 @@ impl Program {
     }
 
     /// Visits each text and placeholder in the order in which Jinja comes to it.
-    pub fn run(&self, parts: &[Part], scope: &Scope, folder: &Path, visit: &mut Visitor) -> Result<(), TemplateError> {
+    pub fn run(
+        &self,
+        parts: &[SourcePart],
+        scope: &Scope,
+        folder: &Path,
+        visit: &mut Visitor,
+    ) -> Result<(), TemplateError> {
         let budget = scope.budget();
         let enlarged = (budget != Budget::DEFAULT).then(|| {
             let mut environment = self.environment.clone();
             environment.set_fuel(Some(budget.steps));
             environment
         });
-        let context = Arc::new(Context::new(scope, folder));
+        let context = Arc::new(RenderContext::new(scope, folder));
         let mut reader = IndexReader { context: &context, visit, index: 0, failure: None };
         let ran = (enlarged.as_ref().unwrap_or(&self.environment).get_template(NAME)).and_then(|template| {
             template.render_captured_to(Value::from_dyn_object(context.clone()), &mut reader).map(drop)
@@ -96,26 +103,27 @@ impl Program {
         }
     }
 
-    fn part_at<'t>(&self, parts: &'t [Part], error: &Error) -> Option<&'t Part> {
+    fn part_at<'t>(&self, parts: &'t [SourcePart], error: &Error) -> Option<&'t SourcePart> {
         let at = error.range()?.start;
         parts.get(self.starts.partition_point(|&start| start <= at).checked_sub(1)?)
     }
 
-    fn message(&self, parts: &[Part], error: &Error, cause: String) -> String {
+    fn message(&self, parts: &[SourcePart], error: &Error, cause: String) -> String {
         match self.part_at(parts, error) {
-            Some(Part::Hole(hole)) => located(&hole.spelling, &cause),
-            Some(Part::Tag { spelling, .. }) => located(spelling, &cause),
-            Some(Part::Text(_)) | None => cause,
+            Some(SourcePart::Placeholder(placeholder)) => located(&placeholder.spelling, &cause),
+            Some(SourcePart::Tag { spelling, .. }) => located(spelling, &cause),
+            Some(SourcePart::Text(_)) | None => cause,
         }
     }
 
     /// Jinja does not say which name is missing, so the names of the part that failed are looked up again.
-    fn explain(&self, parts: &[Part], scope: &Scope, error: &Error) -> TemplateError {
+    fn explain(&self, parts: &[SourcePart], scope: &Scope, error: &Error) -> TemplateError {
         if error.kind() == ErrorKind::OutOfFuel {
             return scope.budget().too_much_work();
         }
         let is_undefined = error.kind() == ErrorKind::UndefinedError;
-        let code = self.part_at(parts, error).and_then(Part::code).filter(|code| is_undefined || !code.is_conditional);
+        let code =
+            self.part_at(parts, error).and_then(SourcePart::code).filter(|code| is_undefined || !code.is_conditional);
         let missing = code.and_then(|code| {
             let paths = code.variables.iter().map(|variable| &variable.path);
             let mut needed = paths.filter(|path| self.is_outer(path) && !code.allows_missing(path));
@@ -133,7 +141,7 @@ impl Program {
 
 /// Reads the skeleton's output, such as `0;2;3;2;3;`, as Jinja writes it.
 struct IndexReader<'r, 'v> {
-    context: &'r Context,
+    context: &'r RenderContext,
     visit: &'r mut Visitor<'v>,
     index: usize,
     failure: Option<TemplateError>,

@@ -4,9 +4,9 @@ use minijinja::Value as Jinja;
 
 use super::convert::from_jinja;
 use super::error::{TemplateError, unreadable};
-use super::scan::Selection;
+use super::scan::PlaceholderSelector;
 use super::scope::Scope;
-use super::value::Datum;
+use super::value::TemplateValue;
 use super::view;
 use crate::document::Value;
 use crate::row::{Cell, Row};
@@ -15,13 +15,13 @@ use crate::text::nearest;
 /// The names that are no column unless they follow `input.`.
 const ROOTS: [&str; 8] = ["input", "rows", "vars", "env", "run", "paging", "record", "http"];
 
-pub fn value_at(scope: &Scope, path: &[String]) -> Result<Datum, TemplateError> {
+pub fn value_at(scope: &Scope, path: &[String]) -> Result<TemplateValue, TemplateError> {
     // By far the most common placeholder, once for each of millions of rows.
     if let [input, column] = path
         && input == "input"
         && let Some(Cell::Text(text)) = scope.rows().first().and_then(|row| row.get(column))
     {
-        return Ok(Datum::Cell(text.clone()));
+        return Ok(TemplateValue::Cell(text.clone()));
     }
     from_jinja(&find(scope, path)?, scope.budget())
 }
@@ -68,14 +68,14 @@ fn undefined(scope: &Scope, path: &[String], parent: &Jinja) -> TemplateError {
     })
 }
 
-pub fn select(scope: &Scope, selection: &Selection, spelling: &str) -> Result<Datum, TemplateError> {
+pub fn select(scope: &Scope, selection: &PlaceholderSelector, spelling: &str) -> Result<TemplateValue, TemplateError> {
     let row = scope.rows().first();
     let subject = match &selection.column {
         _ if !selection.of_row => scope.record.as_deref().cloned(),
         // Through `get`, so that the column's name is as forgiving here as in the other spellings.
         Some((name, whole)) => match row.and_then(|row| row.get(name)) {
             Some(Cell::Text(text)) if *whole && (selection.fallback.is_none() || !text.is_empty()) => {
-                return Ok(Datum::Cell(text.clone()));
+                return Ok(TemplateValue::Cell(text.clone()));
             }
             Some(cell) => Some(Value::Object([(name.clone(), cell.to_value().map_err(unreadable)?)].into())),
             None => None,
@@ -89,12 +89,12 @@ pub fn select(scope: &Scope, selection: &Selection, spelling: &str) -> Result<Da
     let is_blank =
         |value: &Value| matches!(value, Value::Null) || matches!(value, Value::String(text) if text.is_empty());
     match (&selection.fallback, found.len()) {
-        (Some(fallback), 0 | 1) if found.iter().all(is_blank) => Ok(Datum::Cell(fallback.clone())),
+        (Some(fallback), 0 | 1) if found.iter().all(is_blank) => Ok(TemplateValue::Cell(fallback.clone())),
         (_, 0) => Err(TemplateError::Undefined(format!(
             "`{spelling}` matches nothing; mend it, or give it a fallback: `{}:-…}}`",
             spelling.trim_end_matches('}')
         ))),
-        (_, 1) => Ok(Datum::Value(found.remove(0))),
-        _ => Ok(Datum::Value(Value::Array(found))),
+        (_, 1) => Ok(TemplateValue::Value(found.remove(0))),
+        _ => Ok(TemplateValue::Value(Value::Array(found))),
     }
 }

@@ -1,6 +1,6 @@
 //! Placeholders, and the escaping for each place where a value can land.
 //!
-//! A template renders to pieces: its own text, and values. Only then does a place (a URL, a header, a JSON body)
+//! A template renders to parts: its own text, and values. Only then does a place (a URL, a header, a JSON body)
 //! join them, so no value is ever read as part of the text around it.
 //!
 //! Each group of files below uses only those before it.
@@ -27,8 +27,8 @@ mod filters;
 mod jinja;
 mod needs;
 
-// Joining the pieces.
-mod places;
+// Joining the parts.
+mod escape;
 mod shape;
 mod url;
 
@@ -37,8 +37,8 @@ mod tests;
 
 pub use compiled::Template;
 pub use error::{SyntaxError, TemplateError};
+pub use escape::{Markup, PathTemplate};
 pub use needs::Needs;
-pub use places::{Markup, PathTemplate};
 use regex::Regex;
 pub use scope::{Globals, Scope};
 pub use shape::Shape;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::jinja::Program;
-use super::scan::{Hole, Part};
+use super::scan::{PlaceholderKind, SourcePart};
 use crate::secret::is_credential_env_name;
 
 /// Each name maps to whether it must have a value; one with a `default` need not.
@@ -33,14 +33,14 @@ pub struct Needs {
 
 impl Needs {
     /// `path_params` has the needs of each path parameter.
-    pub(super) fn of(parts: &[Part], program: Option<&Program>, path_params: &[&Needs]) -> Needs {
+    pub(super) fn of(parts: &[SourcePart], program: Option<&Program>, path_params: &[&Needs]) -> Needs {
         let mut needs = Needs::default();
         for part in parts {
-            if let Part::Hole(hole) = part {
-                needs.add_hole(&hole.kind, path_params);
+            if let SourcePart::Placeholder(placeholder) = part {
+                needs.add_placeholder(&placeholder.kind, path_params);
             }
         }
-        let codes = || parts.iter().filter_map(Part::code);
+        let codes = || parts.iter().filter_map(SourcePart::code);
         let optional: HashSet<&[String]> = codes()
             .flat_map(|code| &code.variables)
             .filter(|variable| variable.is_optional)
@@ -64,21 +64,21 @@ impl Needs {
     }
 
     /// Those of Jinja's spelling count through their code.
-    fn add_hole(&mut self, hole: &Hole, path_params: &[&Needs]) {
-        match hole {
-            Hole::Column(path) => self.add_name(path, true),
-            Hole::Param(index) => self.merge(path_params[*index]),
-            Hole::Select(selection) if selection.of_row => {
+    fn add_placeholder(&mut self, placeholder: &PlaceholderKind, path_params: &[&Needs]) {
+        match placeholder {
+            PlaceholderKind::Column(path) => self.add_name(path, true),
+            PlaceholderKind::PathParam(index) => self.merge(path_params[*index]),
+            PlaceholderKind::Selector(selection) if selection.of_row => {
                 let path = ["input".to_owned()].into_iter().chain(selection.column.clone().map(|(name, _)| name));
                 self.add_name(&path.collect::<Vec<_>>(), selection.fallback.is_none());
             }
-            Hole::Select(_) => self.response = true,
-            Hole::Path { .. } | Hole::Expression(_) => {}
+            PlaceholderKind::Selector(_) => self.response = true,
+            PlaceholderKind::Path { .. } | PlaceholderKind::Expression(_) => {}
         }
     }
 
     /// Whether a value may come from a row or a response, not from the job's author.
-    pub(super) fn is_foreign(&self) -> bool {
+    pub(super) fn is_untrusted(&self) -> bool {
         self.row || self.response || self.paging
     }
 

@@ -15,21 +15,21 @@ const KEYWORDS: [&str; 6] = ["true", "false", "none", "True", "False", "None"];
 /// Jinja goes a level deeper into the stack for each operator of an expression.
 const LONGEST: usize = 2000;
 
-pub enum Part {
+pub enum SourcePart {
     Text(String),
-    Hole(Placeholder),
+    Placeholder(Placeholder),
     Tag { spelling: String, code: Code },
 }
 
 pub struct Placeholder {
     /// As written, for messages.
     pub spelling: String,
-    pub kind: Hole,
+    pub kind: PlaceholderKind,
     /// Its value may come from a row or a response, not from the job's author.
-    pub foreign: bool,
+    pub is_untrusted: bool,
 }
 
-pub enum Hole {
+pub enum PlaceholderKind {
     /// `${a}` and `{a}`, as the path `input`, `a`.
     Column([String; 2]),
     /// `{{ a.b }}`. Only where a tag may have set `a` does it need Jinja.
@@ -38,33 +38,33 @@ pub enum Hole {
         code: Code,
     },
     Expression(Code),
-    Select(Selection),
+    Selector(PlaceholderSelector),
     /// `{a}`, by its index in the path parameters.
-    Param(usize),
+    PathParam(usize),
 }
 
 /// One of `request.path_params`, as far as a URL that names it must know.
 pub struct PathParam<'n> {
     pub name: &'n str,
-    pub foreign: bool,
+    pub is_untrusted: bool,
 }
 
-impl Part {
+impl SourcePart {
     /// Its Jinja code, if it is in Jinja's spelling.
     pub fn code(&self) -> Option<&Code> {
         match self {
-            Part::Text(_) => None,
-            Part::Tag { code, .. } => Some(code),
-            Part::Hole(hole) => match &hole.kind {
-                Hole::Path { code, .. } | Hole::Expression(code) => Some(code),
-                Hole::Column(_) | Hole::Select(_) | Hole::Param(_) => None,
+            SourcePart::Text(_) => None,
+            SourcePart::Tag { code, .. } => Some(code),
+            SourcePart::Placeholder(placeholder) => match &placeholder.kind {
+                PlaceholderKind::Path { code, .. } | PlaceholderKind::Expression(code) => Some(code),
+                PlaceholderKind::Column(_) | PlaceholderKind::Selector(_) | PlaceholderKind::PathParam(_) => None,
             },
         }
     }
 }
 
 /// `{.input.a.b:-fallback}`.
-pub struct Selection {
+pub struct PlaceholderSelector {
     pub of_row: bool,
     /// Runs on `{"input": row}` or `{"response": record}`.
     pub selector: Selector,
@@ -92,14 +92,14 @@ fn unclosed(open: &str, close: &str) -> SyntaxError {
 }
 
 pub struct Scanned {
-    pub parts: Vec<Part>,
+    pub parts: Vec<SourcePart>,
     /// Where the source has plain text that is not between `raw` and `endraw`.
     pub outside_raw: Vec<Range<usize>>,
 }
 
 /// `path_params` is given for a URL.
 pub fn scan(source: &str, path_params: Option<&[PathParam]>) -> Result<Scanned, SyntaxError> {
-    let mut scan = Scan { parts: Vec::new(), outside_raw: Vec::new(), at: 0, rest: source, path_params };
+    let mut scan = SourceScanner { parts: Vec::new(), outside_raw: Vec::new(), at: 0, rest: source, path_params };
     while let Some(at) = scan.rest.find(['{', '$']) {
         scan.text(at);
         scan.special()?;
@@ -108,8 +108,8 @@ pub fn scan(source: &str, path_params: Option<&[PathParam]>) -> Result<Scanned, 
     Ok(Scanned { parts: scan.parts, outside_raw: scan.outside_raw })
 }
 
-struct Scan<'s> {
-    parts: Vec<Part>,
+struct SourceScanner<'s> {
+    parts: Vec<SourcePart>,
     outside_raw: Vec<Range<usize>>,
     /// Where `rest` begins in the source.
     at: usize,
@@ -117,7 +117,7 @@ struct Scan<'s> {
     path_params: Option<&'s [PathParam<'s>]>,
 }
 
-impl<'s> Scan<'s> {
+impl<'s> SourceScanner<'s> {
     fn take(&mut self, length: usize) -> &'s str {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest;
@@ -139,22 +139,22 @@ impl<'s> Scan<'s> {
             self.path_params = None;
         }
         match self.parts.last_mut() {
-            Some(Part::Text(before)) => before.push_str(text),
+            Some(SourcePart::Text(before)) => before.push_str(text),
             _ if text.is_empty() => {}
-            _ => self.parts.push(Part::Text(text.to_owned())),
+            _ => self.parts.push(SourcePart::Text(text.to_owned())),
         }
     }
 
-    fn hole(&mut self, spelling: &str, kind: Hole) {
-        let foreign = match &kind {
-            Hole::Column(_) | Hole::Select(_) => true,
-            // A name that a tag sets counts as foreign, for it may hold a row's value.
-            Hole::Path { code, .. } | Hole::Expression(code) => {
+    fn placeholder(&mut self, spelling: &str, kind: PlaceholderKind) {
+        let is_untrusted = match &kind {
+            PlaceholderKind::Column(_) | PlaceholderKind::Selector(_) => true,
+            // A name that a tag sets counts as untrusted, for it may hold a row's value.
+            PlaceholderKind::Path { code, .. } | PlaceholderKind::Expression(code) => {
                 code.variables.iter().any(|variable| !matches!(variable.path[0].as_str(), "env" | "vars" | "run"))
             }
-            Hole::Param(index) => self.path_params.is_some_and(|params| params[*index].foreign),
+            PlaceholderKind::PathParam(index) => self.path_params.is_some_and(|params| params[*index].is_untrusted),
         };
-        self.parts.push(Part::Hole(Placeholder { spelling: spelling.to_owned(), kind, foreign }));
+        self.parts.push(SourcePart::Placeholder(Placeholder { spelling: spelling.to_owned(), kind, is_untrusted }));
     }
 
     fn special(&mut self) -> Result<(), SyntaxError> {
@@ -166,7 +166,7 @@ impl<'s> Scan<'s> {
             self.tag()
         } else if rest.starts_with("${") && !rest.starts_with("${{") && !rest.starts_with("${%") {
             let spelling = self.take(rest.find('}').ok_or_else(|| unclosed("${", "}"))? + 1);
-            self.hole(spelling, column(&spelling[2..spelling.len() - 1]));
+            self.placeholder(spelling, column(&spelling[2..spelling.len() - 1]));
             Ok(())
         } else if begins("{.input") || begins("{.response") {
             self.selection()
@@ -183,7 +183,7 @@ impl<'s> Scan<'s> {
         let mut inside = &spelling[2..end + 2];
         if let Some(after) = inside.strip_prefix('-') {
             inside = after;
-            if let Some(Part::Text(before)) = self.parts.last_mut() {
+            if let Some(SourcePart::Text(before)) = self.parts.last_mut() {
                 before.truncate(before.trim_end().len());
             }
         }
@@ -211,7 +211,7 @@ impl<'s> Scan<'s> {
         let is_path = names().all(|name| is_name(name) && !name.starts_with(|c: char| c.is_ascii_digit()));
         if is_path && !KEYWORDS.contains(&inside) {
             let path: Vec<String> = names().map(String::from).collect();
-            self.hole(spelling, Hole::Path { code: Code::of_path(&path), path });
+            self.placeholder(spelling, PlaceholderKind::Path { code: Code::of_path(&path), path });
         } else if let Some((root @ ("vars" | "env"), name)) = inside.split_once('.')
             && name.contains('-')
             && name.split('-').all(|word| is_name(word) && word.starts_with(char::is_alphabetic))
@@ -224,7 +224,10 @@ impl<'s> Scan<'s> {
             let fix = format!("for the column of that name, write `${{{inside}}}`; to subtract, put spaces around `-`");
             return Err(mistake(format!("`{spelling}` is not one name"), &fix));
         } else {
-            self.hole(spelling, Hole::Expression(Code::of_expression(inside).map_err(unparsed(spelling))?));
+            self.placeholder(
+                spelling,
+                PlaceholderKind::Expression(Code::of_expression(inside).map_err(unparsed(spelling))?),
+            );
         }
         Ok(())
     }
@@ -238,7 +241,7 @@ impl<'s> Scan<'s> {
             self.take(end.len());
         } else if TAGS.contains(&name) && (name != "set" || inside.contains('=')) {
             let code = Code::of_tag(name, inside).map_err(unparsed(spelling))?;
-            self.parts.push(Part::Tag { spelling: spelling.to_owned(), code });
+            self.parts.push(SourcePart::Tag { spelling: spelling.to_owned(), code });
         } else {
             let fix = "the tags are `for`, `if`, `set NAME = …` and `raw`";
             return Err(mistake(format!("`{{% {name} %}}` is not a tag here"), fix));
@@ -258,7 +261,10 @@ impl<'s> Scan<'s> {
             .map_err(|error| SyntaxError { cause: format!("`{spelling}`: {}", error.message), fix: None })?;
         let column = first_column(path).map(|(name, rest)| (name.to_owned(), rest.is_empty()));
         let (of_row, fallback) = (path.starts_with(".input"), fallback.map(String::from));
-        self.hole(spelling, Hole::Select(Selection { of_row, selector, column, fallback }));
+        self.placeholder(
+            spelling,
+            PlaceholderKind::Selector(PlaceholderSelector { of_row, selector, column, fallback }),
+        );
         Ok(())
     }
 
@@ -272,14 +278,15 @@ impl<'s> Scan<'s> {
             return self.text(1);
         };
         let name = &inside[..length];
-        let kind = params.iter().position(|param| param.name == name).map_or_else(|| column(name), Hole::Param);
+        let kind =
+            params.iter().position(|param| param.name == name).map_or_else(|| column(name), PlaceholderKind::PathParam);
         let spelling = self.take(length + 2);
-        self.hole(spelling, kind);
+        self.placeholder(spelling, kind);
     }
 }
 
-fn column(name: &str) -> Hole {
-    Hole::Column(["input".to_owned(), name.to_owned()])
+fn column(name: &str) -> PlaceholderKind {
+    PlaceholderKind::Column(["input".to_owned(), name.to_owned()])
 }
 
 /// The column that a selector begins with, and the rest of the selector.

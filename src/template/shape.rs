@@ -2,7 +2,7 @@
 
 use super::compiled::Template;
 use super::error::TemplateError;
-use super::places::Markup;
+use super::escape::Markup;
 use super::scope::Scope;
 use crate::document::Value;
 

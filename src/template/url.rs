@@ -5,9 +5,9 @@ use std::ops::Range;
 use percent_encoding::utf8_percent_encode;
 use url::{Origin, Url};
 
-use super::compiled::{Piece, Template};
+use super::compiled::{RenderedPart, Template};
 use super::error::TemplateError;
-use super::scan::{Hole, Part};
+use super::scan::{PlaceholderKind, SourcePart};
 use super::scope::Scope;
 use crate::secret::RESERVED;
 
@@ -19,20 +19,22 @@ pub fn is_absolute(text: &str) -> bool {
 
 /// `url`, after `base_url` unless it is a full URL itself.
 pub fn render_url(url: &Template, base_url: Option<&Template>, scope: &Scope) -> Result<String, TemplateError> {
-    let pieces = url.pieces(scope)?;
-    let Some(base_url) = base_url else { return join(&pieces, Section::Origin) };
+    let parts = url.rendered_parts(scope)?;
+    let Some(base_url) = base_url else { return join(&parts, UrlSection::Origin) };
     let is_whole = url.is_one_placeholder();
-    let stands_alone = match pieces.first() {
+    let stands_alone = match parts.first() {
         // A row's value may be the whole URL, but as its start it is a path's first segment.
-        Some(Piece::Value { hole, .. }) if hole.foreign && !is_whole => false,
-        Some(_) => is_absolute(pieces.iter().take(2).map(Piece::text).collect::<Result<String, _>>()?.trim_start()),
+        Some(RenderedPart::Value { placeholder, .. }) if placeholder.is_untrusted && !is_whole => false,
+        Some(_) => {
+            is_absolute(parts.iter().take(2).map(RenderedPart::text).collect::<Result<String, _>>()?.trim_start())
+        }
         None => false,
     };
     if stands_alone {
-        return join(&pieces, Section::Origin);
+        return join(&parts, UrlSection::Origin);
     }
-    let base = join(&base_url.pieces(scope)?, Section::Origin)?;
-    let rest = join(&pieces, if is_whole { Section::Origin } else { Section::Path })?;
+    let base = join(&base_url.rendered_parts(scope)?, UrlSection::Origin)?;
+    let rest = join(&parts, if is_whole { UrlSection::Origin } else { UrlSection::Path })?;
     let (path, query) = rest.split_once('?').unwrap_or((&rest, ""));
     if is_whole && (is_no_path(&rest)) {
         return Err(TemplateError::Unfit(format!(
@@ -52,33 +54,35 @@ pub fn render_url(url: &Template, base_url: Option<&Template>, scope: &Scope) ->
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Section {
+enum UrlSection {
     Origin,
     Path,
     Query,
 }
 
-fn join(pieces: &[Piece], mut part: Section) -> Result<String, TemplateError> {
+fn join(parts: &[RenderedPart], mut section: UrlSection) -> Result<String, TemplateError> {
     let mut url = String::with_capacity(96);
     let mut in_path: Vec<(Range<usize>, &str)> = Vec::new();
-    for piece in pieces {
-        let text = piece.text()?;
-        if let Some((_, hole)) = piece.to_escape().filter(|_| part != Section::Origin) {
+    for part in parts {
+        let text = part.text()?;
+        if let Some((_, placeholder)) = part.to_escape().filter(|_| section != UrlSection::Origin) {
             let start = url.len();
             url.extend(utf8_percent_encode(&text, RESERVED));
-            in_path.extend((part == Section::Path).then_some((start..url.len(), hole.spelling.as_str())));
+            in_path.extend((section == UrlSection::Path).then_some((start..url.len(), placeholder.spelling.as_str())));
             continue;
         }
         // The URL parser would drop tabs and line breaks without a word.
-        let text = if part == Section::Origin { text.trim_start() } else { &text };
+        let text = if section == UrlSection::Origin { text.trim_start() } else { &text };
         if text.trim_end().contains(char::is_control) {
             return Err(TemplateError::Unfit("the URL has a line break or another control character".into()));
         }
         url.push_str(text);
-        part = match part {
-            _ if text.contains(['?', '#']) => Section::Query,
-            Section::Origin if url.split_once("://").map_or(&*url, |(_, rest)| rest).contains('/') => Section::Path,
-            part => part,
+        section = match section {
+            _ if text.contains(['?', '#']) => UrlSection::Query,
+            UrlSection::Origin if url.split_once("://").map_or(&*url, |(_, rest)| rest).contains('/') => {
+                UrlSection::Path
+            }
+            section => section,
         };
     }
     for (value, spelling) in in_path {
@@ -108,16 +112,19 @@ fn is_dots(segment: &str) -> bool {
 pub fn fixed_origin(url: &Template, base_url: Option<&Template>, scope: &Scope) -> Option<Origin> {
     let own_start = |template: &Template| {
         let parts = &template.0.parts;
-        let is_own = |part: &Part| matches!(part, Part::Text(_)) || matches!(part, Part::Hole(hole) if !hole.foreign);
+        let is_own = |part: &SourcePart| {
+            matches!(part, SourcePart::Text(_))
+                || matches!(part, SourcePart::Placeholder(placeholder) if !placeholder.is_untrusted)
+        };
         let own = parts.iter().take_while(|part| is_own(part)).count();
         let source: String = (parts[..own].iter())
             .map(|part| match part {
-                Part::Hole(hole) if let Hole::Param(index) = hole.kind => {
+                SourcePart::Placeholder(placeholder) if let PlaceholderKind::PathParam(index) = placeholder.kind => {
                     template.0.path_params[index].source().to_owned()
                 }
-                Part::Hole(hole) => hole.spelling.clone(),
-                Part::Text(text) => Template::escape(text),
-                Part::Tag { .. } => String::new(),
+                SourcePart::Placeholder(placeholder) => placeholder.spelling.clone(),
+                SourcePart::Text(text) => Template::escape(text),
+                SourcePart::Tag { .. } => String::new(),
             })
             .collect();
         let text = match template.needs() {
@@ -126,7 +133,7 @@ pub fn fixed_origin(url: &Template, base_url: Option<&Template>, scope: &Scope) 
         };
         // In `https://eu{{ n }}.example.com` the host goes on after the value, so `eu` is no host of the job's.
         let host_ends = text.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']))
-            || !matches!(parts.get(own + 1), Some(Part::Text(next)) if !next.starts_with(['/', '?']));
+            || !matches!(parts.get(own + 1), Some(SourcePart::Text(next)) if !next.starts_with(['/', '?']));
         Some((text, host_ends))
     };
     let (text, host_ends) = match own_start(url)? {

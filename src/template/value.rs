@@ -12,7 +12,7 @@ use super::error::TemplateError;
 use crate::document::{Value, is_number};
 
 #[derive(Debug, Clone)]
-pub enum Datum {
+pub enum TemplateValue {
     Value(Value),
     /// A CSV cell: text without a type.
     Cell(String),
@@ -23,7 +23,7 @@ pub enum Datum {
     Json(String),
 }
 
-impl Object for Datum {
+impl Object for TemplateValue {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
@@ -33,15 +33,15 @@ impl Object for Datum {
     }
 }
 
-impl Datum {
+impl TemplateValue {
     /// Null is empty, and an array or an object is its JSON.
     pub fn text(&self) -> Result<Cow<'_, str>, TemplateError> {
         Ok(match self {
-            Datum::Cell(text) | Datum::Raw(text) | Datum::Json(text) => text.into(),
-            Datum::Value(Value::String(text) | Value::Number(text)) => text.into(),
-            Datum::Value(Value::Null) => "".into(),
-            Datum::Value(value) => value.to_string().into(),
-            Datum::Bytes(bytes) => std::str::from_utf8(bytes)
+            TemplateValue::Cell(text) | TemplateValue::Raw(text) | TemplateValue::Json(text) => text.into(),
+            TemplateValue::Value(Value::String(text) | Value::Number(text)) => text.into(),
+            TemplateValue::Value(Value::Null) => "".into(),
+            TemplateValue::Value(value) => value.to_string().into(),
+            TemplateValue::Bytes(bytes) => std::str::from_utf8(bytes)
                 .map_err(|_| TemplateError::Unfit("these bytes are not text; add `| base64` or `| hex`".into()))?
                 .into(),
         })
@@ -49,15 +49,15 @@ impl Datum {
 
     pub fn into_value(self) -> Value {
         match self {
-            Datum::Value(value) => value,
-            Datum::Cell(text) | Datum::Raw(text) | Datum::Json(text) => Value::String(text),
-            Datum::Bytes(bytes) => Value::String(STANDARD.encode(bytes)),
+            TemplateValue::Value(value) => value,
+            TemplateValue::Cell(text) | TemplateValue::Raw(text) | TemplateValue::Json(text) => Value::String(text),
+            TemplateValue::Bytes(bytes) => Value::String(STANDARD.encode(bytes)),
         }
     }
 
     pub fn into_bytes(self) -> Result<Vec<u8>, TemplateError> {
         match self {
-            Datum::Bytes(bytes) => Ok(bytes),
+            TemplateValue::Bytes(bytes) => Ok(bytes),
             other => Ok(other.text()?.into_owned().into_bytes()),
         }
     }
@@ -65,10 +65,10 @@ impl Datum {
     /// As JSON. A cell gets the type that it looks like, but only if that loses nothing: `007` stays text.
     pub fn json(&self) -> String {
         match self {
-            Datum::Raw(text) | Datum::Json(text) => text.clone(),
-            Datum::Cell(text) if text.is_empty() => "null".into(),
-            Datum::Cell(text) if is_number(text) || text == "true" || text == "false" => text.clone(),
-            Datum::Value(value) => value.to_string(),
+            TemplateValue::Raw(text) | TemplateValue::Json(text) => text.clone(),
+            TemplateValue::Cell(text) if text.is_empty() => "null".into(),
+            TemplateValue::Cell(text) if is_number(text) || text == "true" || text == "false" => text.clone(),
+            TemplateValue::Value(value) => value.to_string(),
             other => other.clone().into_value().to_string(),
         }
     }

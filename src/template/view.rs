@@ -14,7 +14,7 @@ use crate::row::{self, Cell, Row};
 
 /// The value of a name that stands first in a path.
 pub fn root(scope: &Scope, name: &str) -> Option<Jinja> {
-    let tree = |root: &Arc<Value>| Branch { root: root.clone(), path: Vec::new() }.into_jinja();
+    let tree = |root: &Arc<Value>| JsonView { root: root.clone(), path: Vec::new() }.into_jinja();
     let row = || Some(RowView { rows: scope.rows.clone().filter(|rows| !rows.is_empty())?, at: 0 });
     match name {
         "input" => row().map(Jinja::from_object),
@@ -32,8 +32,8 @@ pub fn root(scope: &Scope, name: &str) -> Option<Jinja> {
 /// The value that a view stands for, digits and all.
 pub fn original(value: &Jinja) -> Option<Result<Value, TemplateError>> {
     let object = |row: &Row| row.to_object().map(Value::Object).map_err(unreadable);
-    if let Some(branch) = value.downcast_object_ref::<Branch>() {
-        Some(Ok(branch.value().clone()))
+    if let Some(view) = value.downcast_object_ref::<JsonView>() {
+        Some(Ok(view.value().clone()))
     } else if let Some(view) = value.downcast_object_ref::<RowView>() {
         Some(object(&view.rows[view.at]))
     } else {
@@ -43,7 +43,7 @@ pub fn original(value: &Jinja) -> Option<Result<Value, TemplateError>> {
 }
 
 /// A scope as Jinja sees it.
-pub struct Context {
+pub struct RenderContext {
     pub scope: Scope,
     /// What `file(…)` is relative to.
     pub folder: PathBuf,
@@ -51,11 +51,11 @@ pub struct Context {
     printed: Mutex<Option<Jinja>>,
 }
 
-impl Context {
+impl RenderContext {
     const OWN_NAME: &str = "__context";
 
-    pub fn new(scope: &Scope, folder: &Path) -> Context {
-        Context { scope: scope.clone(), folder: folder.to_owned(), printed: Mutex::default() }
+    pub fn new(scope: &Scope, folder: &Path) -> RenderContext {
+        RenderContext { scope: scope.clone(), folder: folder.to_owned(), printed: Mutex::default() }
     }
 
     pub fn set_printed(&self, value: Jinja) {
@@ -66,22 +66,22 @@ impl Context {
         self.printed.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
-    pub fn of(state: &State) -> Result<Arc<Context>, Error> {
-        let context = state.lookup(Context::OWN_NAME).and_then(|value| value.downcast_object());
+    pub fn of(state: &State) -> Result<Arc<RenderContext>, Error> {
+        let context = state.lookup(RenderContext::OWN_NAME).and_then(|value| value.downcast_object());
         context.ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "there is no scope"))
     }
 }
 
-impl std::fmt::Debug for Context {
+impl std::fmt::Debug for RenderContext {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Context")
+        f.write_str("RenderContext")
     }
 }
 
-impl Object for Context {
+impl Object for RenderContext {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         match key.as_str()? {
-            Context::OWN_NAME => Some(Jinja::from_dyn_object(self.clone())),
+            RenderContext::OWN_NAME => Some(Jinja::from_dyn_object(self.clone())),
             name => root(&self.scope, name),
         }
     }
@@ -100,13 +100,13 @@ impl Object for Env {
 
 /// A place inside a shared value. Stepping into it copies nothing, though `http.body` is read for each record.
 #[derive(Debug)]
-struct Branch {
+struct JsonView {
     root: Arc<Value>,
     /// Positions that were found in `root`.
     path: Vec<usize>,
 }
 
-impl Branch {
+impl JsonView {
     fn value(&self) -> &Value {
         self.path.iter().fold(&self.root, |value, &at| match value {
             Value::Array(items) => &items[at],
@@ -126,7 +126,7 @@ impl Branch {
     }
 }
 
-impl Object for Branch {
+impl Object for JsonView {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         if matches!(self.value(), Value::Array(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }
     }
@@ -147,7 +147,7 @@ impl Object for Branch {
             }
             _ => return None,
         };
-        Some(Branch { root: self.root.clone(), path: [&self.path[..], &[at]].concat() }.into_jinja())
+        Some(JsonView { root: self.root.clone(), path: [&self.path[..], &[at]].concat() }.into_jinja())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -172,7 +172,7 @@ impl RowView {
             // Jinja's mark for safe strings, of no use without HTML escaping, marks CSV cells.
             Cell::Text(text) => Jinja::from_safe_string(text.clone()),
             Cell::Value(value) | Cell::Cast { value, .. } => {
-                Branch { root: Arc::new(value.clone()), path: Vec::new() }.into_jinja()
+                JsonView { root: Arc::new(value.clone()), path: Vec::new() }.into_jinja()
             }
             Cell::File(path) => match row::read(path) {
                 Ok(bytes) => Jinja::from_bytes(bytes),

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_encode;
 use reqwest::header::HeaderValue;
 
-use super::compiled::{Piece, Template};
+use super::compiled::{RenderedPart, Template};
 use super::error::TemplateError;
 use super::scope::Scope;
-use super::value::Datum;
+use super::value::TemplateValue;
 use crate::document::Value;
 use crate::secret::RESERVED;
 
@@ -40,9 +40,9 @@ impl Template {
         encode: impl Fn(&str) -> Result<String, TemplateError>,
     ) -> Result<String, TemplateError> {
         let mut encoded = String::new();
-        self.each_piece(scope, |piece| {
-            match piece {
-                Piece::Value { datum: Datum::Raw(text), .. } => encoded.push_str(&text),
+        self.each_rendered_part(scope, |part| {
+            match part {
+                RenderedPart::Value { value: TemplateValue::Raw(text), .. } => encoded.push_str(&text),
                 other => encoded.push_str(&encode(&other.text()?)?),
             }
             Ok(())
@@ -51,19 +51,19 @@ impl Template {
     }
 
     pub fn body(&self, scope: &Scope, markup: Markup) -> Result<String, TemplateError> {
-        let (mut body, mut place) = (String::new(), Place::default());
-        self.each_piece(scope, |piece| {
-            let Some((datum, hole)) = piece.to_escape() else {
-                let text = piece.text()?;
-                place.pass(&text, markup);
+        let (mut body, mut state) = (String::new(), MarkupState::default());
+        self.each_rendered_part(scope, |part| {
+            let Some((value, placeholder)) = part.to_escape() else {
+                let text = part.text()?;
+                state.pass(&text, markup);
                 body.push_str(&text);
                 return Ok(());
             };
-            let escaped = place.escape(datum, markup).map_err(|error| error.within(&hole.spelling))?;
-            let in_cell = !place.in_quotes && !body.is_empty() && !body.ends_with([',', ';', '\t', '|', '\n']);
+            let escaped = state.escape(value, markup).map_err(|error| error.within(&placeholder.spelling))?;
+            let in_cell = !state.in_quotes && !body.is_empty() && !body.ends_with([',', ';', '\t', '|', '\n']);
             if markup == Markup::Csv && in_cell && escaped.starts_with('"') {
                 let why = "its value needs quotes, but it is not a cell of its own; put the whole cell in quotes";
-                return Err(TemplateError::Unfit(why.into()).within(&hole.spelling));
+                return Err(TemplateError::Unfit(why.into()).within(&placeholder.spelling));
             }
             body.push_str(&escaped);
             Ok(())
@@ -74,14 +74,14 @@ impl Template {
 
 /// Where in its markup the text so far has ended. Values never change it.
 #[derive(Default)]
-struct Place {
+struct MarkupState {
     in_quotes: bool,
     after_backslash: bool,
     in_tag: bool,
     in_cdata: bool,
 }
 
-impl Place {
+impl MarkupState {
     fn pass(&mut self, text: &str, markup: Markup) {
         for (at, c) in text.char_indices() {
             match (markup, c) {
@@ -96,11 +96,11 @@ impl Place {
         }
     }
 
-    fn escape(&self, datum: &Datum, markup: Markup) -> Result<String, TemplateError> {
+    fn escape(&self, value: &TemplateValue, markup: Markup) -> Result<String, TemplateError> {
         if markup == Markup::Json && !self.in_quotes {
-            return Ok(datum.json());
+            return Ok(value.json());
         }
-        let text = datum.text()?;
+        let text = value.text()?;
         Ok(match markup {
             Markup::Plain => text.into_owned(),
             Markup::Json if self.after_backslash => {
@@ -169,20 +169,20 @@ impl PathTemplate {
     }
 
     fn text(&self, scope: &Scope) -> Result<String, TemplateError> {
-        let pieces = self.template.pieces(scope)?;
-        let path: String = pieces.iter().map(component).collect::<Result<_, _>>()?;
+        let parts = self.template.rendered_parts(scope)?;
+        let path: String = parts.iter().map(component).collect::<Result<_, _>>()?;
         if path.is_empty() { Err(TemplateError::Unfit("the path comes out empty".into())) } else { Ok(path) }
     }
 }
 
 /// Percent-encoding keeps different values apart: `a/b` and `a_b` never share a file.
-fn component(piece: &Piece) -> Result<String, TemplateError> {
-    let text = piece.text()?;
-    match piece.to_escape() {
-        Some((_, hole)) if hole.foreign && matches!(&*text, "" | "." | "..") => {
-            Err(TemplateError::Unfit(format!("`{}` is \"{text}\", which can't be part of a path", hole.spelling)))
-        }
-        Some((_, hole)) if hole.foreign => Ok(text
+fn component(part: &RenderedPart) -> Result<String, TemplateError> {
+    let text = part.text()?;
+    match part.to_escape() {
+        Some((_, placeholder)) if placeholder.is_untrusted && matches!(&*text, "" | "." | "..") => Err(
+            TemplateError::Unfit(format!("`{}` is \"{text}\", which can't be part of a path", placeholder.spelling)),
+        ),
+        Some((_, placeholder)) if placeholder.is_untrusted => Ok(text
             .chars()
             .map(|c| if matches!(c, '/' | '\\' | '\0'..='\x1f') { format!("%{:02X}", c as u32) } else { c.to_string() })
             .collect()),

@@ -11,6 +11,7 @@ use url::Url;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Payload;
+use crate::secret::{MASK, Secrets};
 use crate::text::symbol;
 
 /// How many numbered names are tried. After that the content's hash is the suffix, so that the thousandth file of
@@ -32,13 +33,18 @@ pub struct Downloads {
     /// What a file that the server does not name is called, before its number.
     stem: String,
     unnamed: usize,
+    secrets: Secrets,
 }
 
 impl Downloads {
-    pub fn new(folder: &Path, url: &Url) -> Self {
-        let segment = url.path().rsplit('/').find(|segment| !segment.is_empty()).unwrap_or_default();
-        let stem = file_name(&percent_decode_str(segment).decode_utf8_lossy()).unwrap_or_else(|| "download".to_owned());
-        Self { folder: folder.to_owned(), stem, unnamed: 0 }
+    pub fn new(folder: &Path, url: &Url, secrets: &Secrets) -> Self {
+        // Masked whole, since a secret may span several segments.
+        let masked = secrets.mask(url.as_str());
+        let path = masked.split(['?', '#']).next().unwrap_or_default().splitn(4, '/').nth(3).unwrap_or_default();
+        let segment = path.rsplit('/').find(|segment| !segment.is_empty()).filter(|segment| !segment.contains(MASK));
+        let stem = segment.and_then(|segment| file_name(&percent_decode_str(segment).decode_utf8_lossy()));
+        let stem = stem.unwrap_or_else(|| "download".to_owned());
+        Self { folder: folder.to_owned(), stem, unnamed: 0, secrets: secrets.clone() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -53,7 +59,7 @@ impl Downloads {
         };
         file.as_file().sync_data()?;
         let size = file.as_file().metadata()?.len();
-        let name = name.and_then(file_name);
+        let name = name.filter(|name| !self.secrets.is_any_in(name.as_bytes())).and_then(file_name);
         let first = if name.is_some() { 0 } else { self.unnamed };
         self.unnamed += usize::from(name.is_none());
 
@@ -128,10 +134,24 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_names_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let secrets = Secrets::default();
+        secrets.add("hook/s3cret-token");
+        secrets.add("other-s3cret");
+        let url = "http://localhost/hook/s3cret-token".parse().unwrap();
+        let mut downloads = Downloads::new(folder.path(), &url, &secrets);
+        let names =
+            [None, Some("other-s3cret.pdf")].map(|name| downloads.keep(name, Payload::Bytes("1".into())).unwrap().0);
+        assert_eq!(names, ["download_0", "download_1"].map(|name| folder.path().join(name)));
+    }
+
+    #[test]
     fn a_different_file_gets_a_suffix_and_the_same_one_its_old_name() {
         let folder = tempfile::tempdir().unwrap();
         let keep = |name, content: String| {
-            let mut downloads = Downloads::new(folder.path(), &"http://localhost/a/r%C3%A9s/?q".parse().unwrap());
+            let mut downloads =
+                Downloads::new(folder.path(), &"http://localhost/a/r%C3%A9s/?q".parse().unwrap(), &Secrets::default());
             let (path, _) = downloads.keep(name, Payload::Bytes(content.clone().into())).unwrap();
             assert_eq!(fs::read_to_string(&path).unwrap(), content);
             path.file_name().unwrap().to_str().unwrap().to_owned()

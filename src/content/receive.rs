@@ -39,7 +39,8 @@ impl Reading {
         let unpacked = match download {
             None => self.unpack(headers, payload, None)?,
             Some(folder) => {
-                let (reading, headers, downloads) = (*self, headers.clone(), Downloads::new(folder, url));
+                let (reading, headers, downloads) =
+                    (*self, headers.clone(), Downloads::new(folder, url, reporter.secrets()));
                 let saving = tokio::task::spawn_blocking(move || reading.unpack(&headers, payload, Some(downloads)));
                 saving.await.map_err(std::io::Error::other)??
             }

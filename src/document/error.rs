@@ -37,13 +37,16 @@ pub enum Cause {
     Other(String),
 }
 
-/// What is wrong with text that begins so, if it is something that people often take for JSON.
-pub(super) fn not_json(rest: &[u8]) -> Option<&'static str> {
+/// What is wrong at `at`, if it is something that people often take for JSON.
+pub(super) fn not_json(text: &[u8], at: usize) -> Option<&'static str> {
+    let (before, rest) = text.split_at(at);
     let starts = |any: &[&str]| any.iter().any(|start| rest.starts_with(start.as_bytes()));
     if starts(&["NaN", "Infinity"]) {
         Some("JSON has no `NaN` or `Infinity`; write null, or put it in quotes")
     } else if starts(&["//", "/*", "#"]) {
         Some("JSON has no comments; remove this one")
+    } else if starts(&["]", "}"]) && before.trim_ascii_end().ends_with(b",") {
+        Some("JSON has no comma after the last item; remove it")
     } else if starts(&["True", "False", "None"]) {
         Some("JSON writes Python's `True`, `False` and `None` as `true`, `false` and `null`")
     } else {

@@ -178,7 +178,7 @@ fn bad_number(text: &[u8], at: usize) -> Fault {
 
 #[cold]
 fn expected(what: &'static str, text: &[u8], at: usize) -> Fault {
-    let habit = not_json(text.get(at..).unwrap_or_default());
+    let habit = not_json(text, at.min(text.len()));
     Fault { at, cause: habit.map_or_else(|| Cause::Expected(what, Found::at(text, at)), Cause::NotJson) }
 }
 

@@ -42,7 +42,7 @@ fn a_mistake_in_json_has_a_place_and_a_cause() {
     for (text, words) in [
         ("", "line 1, column 1: expected a JSON value, but found the end of the text"),
         ("{\n \"é\": 1,\n \"ü\" 2}", "line 3, column 6: expected `:` after the key, but found `2`"),
-        ("[1,]", "column 4: expected a JSON value, but found `]`"),
+        ("[1,]", "column 4: JSON has no comma after the last item"),
         ("{'a':1}", "a key in double quotes"),
         ("[1}", "expected `,` or `]`"),
         ("[007]", "column 2: a number starts with a zero"),

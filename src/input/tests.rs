@@ -116,6 +116,7 @@ fn a_bad_table_is_refused_whole() {
         (b"name\nLee, Ann\nKim, Bo\n", &[], "set `input.skip_rows` to 1 for this line, or to 0"),
         (b"name,town\nAnn,Bonn,DE\nBo,Rome,IT\n", &[], "`input.skip_rows`"),
         (b"a,b,c\nAnn,none\nBo,1\nCy,2\n", &[], "`input.skip_rows`"),
+        (b"```csv\nid,a\n1,x\n```\n", &["id"], "line 1: this is a Markdown code fence"),
         (b"id,id\n1,2\n", &["id"], "two columns"),
     ] {
         let error = csv(content, needed).expect_err(said);
@@ -139,6 +140,7 @@ fn a_totals_row_stops_the_run_until_the_job_settles_it() {
     let count = |totals, content| open(&job::Input { totals, ..settings() }, "in.csv", content, &[]).map(Rows::count);
     for content in [
         "name,n\nAnn,10\nBo,20\nTotal,30\n",
+        ",name,n\n,Ann,10\n,Bo,20\nTotal for May,,30\n",
         "id;name;sum\n1;Ann;1.000,25 €\n2;Bo;-0,5 €\n;Gesamt:;999,75 €\n;;\n",
         "name,a,b,mean\nAnn,\"$1,000.10\",1,2\nBo,$0.20,2,4\nGRAND TOTAL,\"$1,000.30\",3,3",
     ] {
@@ -146,6 +148,7 @@ fn a_totals_row_stops_the_run_until_the_job_settles_it() {
         assert_eq!((count(Some(Totals::Skip), content), count(Some(Totals::Keep), content)), (Ok(2), Ok(3)));
     }
     assert_eq!(count(Some(Totals::Skip), "name,n\nTotal,1\nBo,1\n"), Ok(2));
+    assert_eq!(count(Some(Totals::Skip), "name,n\nBo,1\nTotal Energies,5\n"), Ok(2));
     assert_eq!(count(None, "id,name,n\n1,Shell,10\n2,BP,20\n3,Total,99\n"), Ok(3));
 }
 

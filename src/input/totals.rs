@@ -3,6 +3,8 @@
 use std::io;
 use std::iter::Peekable;
 
+use indexmap::IndexMap;
+
 use super::Placed;
 use super::rejected::is_rejected;
 use crate::row::{Cell, Row};
@@ -27,24 +29,26 @@ const LABELS: [&str; 16] = [
 ];
 const LONGEST_LABEL: usize = 40;
 
-/// A table's rows. A last one that is labelled as a total is left out if `skips`; else it is an error, if it holds the
-/// sums of the rows above it.
+/// A table's rows. A last one that is labelled as a total and holds the sums of the others is an error, or is left out
+/// if `skips`.
 pub(super) struct WithoutTotals<I: Iterator> {
     rows: Peekable<I>,
     skips: bool,
     /// For each column, its sum with a decimal point and with a decimal comma.
-    sums: Vec<[f64; 2]>,
+    sums: IndexMap<String, [f64; 2]>,
 }
 
 impl<I: Iterator<Item = io::Result<Placed>>> WithoutTotals<I> {
     pub fn new(rows: I, skips: bool) -> Self {
-        WithoutTotals { rows: rows.peekable(), skips, sums: Vec::new() }
+        WithoutTotals { rows: rows.peekable(), skips, sums: IndexMap::new() }
     }
 
     fn add(&mut self, row: &Row) {
-        self.sums.resize(self.sums.len().max(row.cells.len()), [0.0; 2]);
-        for (sums, amounts) in self.sums.iter_mut().zip(texts(row).map(amount)) {
-            sums.iter_mut().zip(amounts.unwrap_or_default()).for_each(|(sum, amount)| *sum += amount);
+        for (name, amounts) in amounts(row) {
+            match self.sums.get_mut(name) {
+                Some(sums) => *sums = [sums[0] + amounts[0], sums[1] + amounts[1]],
+                None => drop(self.sums.insert(name.to_owned(), amounts)),
+            }
         }
     }
 
@@ -52,7 +56,7 @@ impl<I: Iterator<Item = io::Result<Placed>>> WithoutTotals<I> {
     fn holds_sums(&self, row: &Row) -> bool {
         // The sheet adds up more digits than it shows.
         let is_near = |(sum, amount): (&f64, f64)| (sum - amount).abs() <= 0.0151 + sum.abs() * 1e-6;
-        let numbers = texts(row).map(amount).zip(&self.sums).filter_map(|(amounts, sums)| Some((amounts?, sums)));
+        let numbers = amounts(row).filter_map(|(name, amounts)| Some((amounts, self.sums.get(name)?)));
         let are_sums: Vec<bool> = numbers.map(|(amounts, sums)| sums.iter().zip(amounts).any(is_near)).collect();
         are_sums.iter().filter(|is_sum| **is_sum).count() * 2 > are_sums.len()
     }
@@ -68,9 +72,11 @@ impl<I: Iterator<Item = io::Result<Placed>>> Iterator for WithoutTotals<I> {
         };
         // Only a labelled row waits for the next, so that the rows of a pipe go out as they come.
         if texts(&placed.row).any(is_label) && !is_rejected(&placed.row) && self.rows.peek().is_none() {
-            if self.skips {
+            let holds_sums = self.holds_sums(&placed.row);
+            // A filtered sheet has totals that are not the sums of its rows. `Total Energies` is a name, though.
+            if self.skips && (holds_sums || texts(&placed.row).any(is_only_a_label)) {
                 return None;
-            } else if self.holds_sums(&placed.row) {
+            } else if holds_sums {
                 return Some(Err(io::Error::other(format!(
                     "{} holds the totals of the rows above it; set `input.totals` to \"skip\" to leave it out, or to \"keep\" to send it",
                     placed.place()
@@ -86,10 +92,25 @@ fn texts(row: &Row) -> impl Iterator<Item = &str> {
     row.cells.iter().map(|cell| if let Cell::Text(text) = cell { text.as_str() } else { "" })
 }
 
-/// `Total`, `TOTAL:`, `Grand total`, `Total (EUR)`.
+fn amounts(row: &Row) -> impl Iterator<Item = (&str, [f64; 2])> {
+    row.columns.iter().zip(texts(row)).filter_map(|(name, text)| Some((name.as_str(), amount(text)?)))
+}
+
+/// `Total`, `TOTAL:`, `Grand total`, `Total for May`.
 fn is_label(cell: &str) -> bool {
-    let is_one = |word: &str| LABELS.iter().any(|label| word.eq_ignore_ascii_case(label));
-    cell.len() <= LONGEST_LABEL && cell.split([' ', ':', '*']).filter(|word| !word.is_empty()).take(2).any(is_one)
+    cell.len() <= LONGEST_LABEL && words(cell).take(2).any(means_total)
+}
+
+fn is_only_a_label(cell: &str) -> bool {
+    is_label(cell) && words(cell).all(|word| means_total(word) || word.eq_ignore_ascii_case("grand"))
+}
+
+fn words(cell: &str) -> impl Iterator<Item = &str> {
+    cell.split([' ', ':', '*']).filter(|word| !word.is_empty())
+}
+
+fn means_total(word: &str) -> bool {
+    LABELS.iter().any(|label| word.eq_ignore_ascii_case(label))
 }
 
 /// A number as a sheet shows it (`$1,234.50`, `1.234,50 €`, `(12)`), read with a decimal point and with a decimal comma.

@@ -67,6 +67,8 @@ fn a_mistake_in_the_last_row_sends_nothing() {
         (b"1,\"2\n", "line 100001"),
         (b"\xe9,2\n", "input.encoding"),
         (b"1,x", "input.types"),
+        (b"1", "cut short"),
+        (b"Total,199998\n", "input.totals"),
     ] {
         desk.write_bytes("in.csv", &[start.as_bytes(), end].concat());
         desk.run(&format!("{BY_ID}input = {{ path = 'in.csv', types.n = 'int' }}"), &[])
@@ -79,6 +81,20 @@ fn a_mistake_in_the_last_row_sends_nothing() {
     desk.run(&format!("{PUSH}input = {{ path = 'in.csv', group_by = ['order'] }}"), &[]).exits(1).says("`order`");
     desk.run(&format!("{BY_ID}input.path = 'gone.csv'"), &[]).exits(1).says("gone.csv");
     assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn a_table_that_was_pulled_is_pushed_as_it_was() {
+    let record = json!({"@id": "=1+1", "phone": "+49 221 5179", "note": "'@ann"});
+    let (desk, server) = Desk::serving({
+        let record = record.clone();
+        move |_| record.clone()
+    });
+    desk.run("request.url = 'SERVER/x'\noutput.path = 'in.csv'", &[]).exits(0);
+    assert_eq!(desk.read("in.csv"), "'@id,phone,note\n'=1+1,+49 221 5179,''@ann\n");
+    server.take();
+    desk.run(&format!("{PUSH}input.path = 'in.csv'"), &[]).exits(0);
+    assert_eq!(bodies(&server), [record]);
 }
 
 #[test]

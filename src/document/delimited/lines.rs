@@ -6,6 +6,7 @@
 use std::io::{self, BufRead, Cursor};
 
 use super::Malformed;
+use crate::document::paste_damage;
 
 pub const MOST_ROW_BYTES: usize = 64 << 20;
 
@@ -83,6 +84,12 @@ impl<R: BufRead> Lines<R> {
         row.clear();
         line.number = self.number;
         line.has_line_end = self.checked_row(&mut row)?;
+        if line.number == 1
+            && row.starts_with(b"```")
+            && let Some(cause) = paste_damage(&row)
+        {
+            return Err(Malformed { line: 1, cause: cause.into() }.into());
+        }
         // The crate passes over a byte order mark, and would take a row with nothing else for the end of the text.
         if row.is_empty() || row == "\u{feff}".as_bytes() {
             line.cells.clear();

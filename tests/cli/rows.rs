@@ -271,12 +271,12 @@ fn a_row_with_an_id_is_an_update() {
 #[test]
 fn batches_and_groups() {
     let (desk, server) = Desk::serving(|_| json!([]));
-    let rows = [1, 1, 2, 1, 1].map(|order| json!({"order": order}));
+    let rows = [1, 1, 2, 3, 3].map(|order| json!({"order": order}));
     desk.write("in.jsonl", &lines(&rows));
     for (setting, sizes) in
         [("rows_per_call = 2", &[2, 2, 1][..]), ("rows_per_call = 'all'", &[5]), ("group_by = ['order']", &[2, 1, 2])]
     {
-        desk.run(&format!("{PUSH}input = {{ path = 'in.jsonl', {setting} }}"), &[]).exits(0);
+        desk.run(&format!("{PUSH}input = {{ path = 'in.jsonl', {setting} }}"), &["--restart"]).exits(0);
         let sent: Vec<Vec<Value>> = bodies(&server).iter().map(|body| body.as_array().unwrap().clone()).collect();
         assert_eq!(
             (sent.iter().map(Vec::len).collect::<Vec<_>>(), sent.concat()),
@@ -284,7 +284,8 @@ fn batches_and_groups() {
             "{setting}"
         );
     }
-    desk.run(&format!("{PUSH}input = {{ path = 'in.jsonl', rows_per_call = 2 }}"), &["--limit", "3"]).exits(0);
+    desk.run(&format!("{PUSH}input = {{ path = 'in.jsonl', rows_per_call = 2 }}"), &["--restart", "--limit", "3"])
+        .exits(0);
     assert_eq!(bodies(&server), [json!(rows[..2]), json!(rows[2..3])]);
 }
 

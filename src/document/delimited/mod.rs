@@ -67,7 +67,7 @@ fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
             .map(|()| b"[]".into());
     };
     let header = Header::new(&layout);
-    let most_bytes = (ALWAYS_ALLOWED_BYTES + text.len() * MOST_GROWTH).min(u32::MAX as usize);
+    check_growth(text, layout.dialect, &header)?;
     let mut lines = Lines::new(text.as_bytes(), layout.dialect);
     let mut row = Line::default();
     let mut array = vec![b'['];
@@ -80,10 +80,6 @@ fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
             continue;
         } else if !fits {
             return Err(header.misfit(&row, "").into());
-        } else if array.len() > most_bytes {
-            let cause = "with the header's names in each record, the table is past the limit of 64 times its size \
-                         or 4 GiB; save it as a file and read it with `input.path`";
-            return Err(Malformed { line: header.line, cause: cause.into() }.into());
         }
         if array.len() > 1 {
             array.push(b',');
@@ -99,4 +95,19 @@ fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
     array.truncate(data_end);
     array.push(b']');
     Ok(array)
+}
+
+/// Refuses, before any record is made, a table whose names would take far more memory than its text.
+fn check_growth(text: &str, dialect: Dialect, header: &Header) -> Result<(), Malformed> {
+    let name_bytes: usize = header.named.iter().map(String::len).sum();
+    let most_bytes = (ALWAYS_ALLOWED_BYTES + text.len() * MOST_GROWTH).min(u32::MAX as usize);
+    let most_rows = most_bytes / name_bytes.max(1);
+    let rows = || Lines::new(text.as_bytes(), dialect).map_while(Result::ok).filter(|row| !row.cells.is_empty());
+    // Counting line ends is far quicker than counting rows, and settles it for nearly every table.
+    if memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).count() < most_rows || rows().nth(most_rows).is_none() {
+        return Ok(());
+    }
+    let cause = "with the header's names in each record, the table is past the limit of 64 times its size or 4 GiB; \
+                 save it as a file and read it with `input.path`";
+    Err(Malformed { line: header.line, cause: cause.into() })
 }

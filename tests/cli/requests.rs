@@ -111,7 +111,7 @@ fn the_summary_and_the_log_have_their_promised_fields() {
     let mut summary = desk.json("s.json");
     assert!(summary["run_id"].take().is_string() && summary["elapsed_ms"].take().is_u64());
     let expected = json!({"status": "ok", "run_id": null, "records": 4, "requests": 2, "pages": 1, "retries": 1, "rejected": 0,
-        "warnings": [], "error": null, "stopped": "--limit is 4", "elapsed_ms": null});
+        "added": null, "updated": null, "warnings": [], "error": null, "stopped": "--limit is 4", "elapsed_ms": null});
     assert_eq!(summary, expected);
     let log = desk.lines("l.jsonl");
     let events: Vec<_> = log.iter().map(|line| line["event"].as_str().unwrap()).collect();
@@ -168,7 +168,12 @@ fn a_credential_is_masked_however_it_is_spelt() {
         "url = 'http://h.test', body.type = 'csv'",
     ] {
         let out = desk
-            .run(&format!("request = {{ {keys} }}\ninput.rows = [{{ password = 'hush-3' }}]"), &["--dry-run"])
+            .run(
+                &format!(
+                    "request = {{ {keys}, query.id = '${{id}}' }}\ninput.rows = [{{ id = 1, password = 'hush-3' }}]"
+                ),
+                &["--dry-run"],
+            )
             .exits(0)
             .out;
         assert!(out.contains("***") && !out.contains("hush") && !out.contains("77665544"), "{out}");
@@ -326,4 +331,13 @@ fn the_date_filters_honour_the_jobs_zone() {
     desk.run(job, &[]).exits(0);
     let sent = ["local", "utc", "unix", "summer"].map(|name| server.seen()[0].query(name).unwrap());
     assert_eq!(sent, ["01 22", "02T08Z", "2026-01-01", "2026-03-09T00:00:00-04:00"]);
+}
+
+#[test]
+fn a_run_stops_unsent_where_the_given_input_would_not_be_sent() {
+    let (desk, server) = Desk::serving(|_| json!({}));
+    desk.write("in.csv", "id\n1\n");
+    desk.run("request.url = 'SERVER/x?id={id}'", &["--input", "in.csv"]).exits(2).says("${id}");
+    desk.run(&format!("{GET}request.method = 'POST'"), &["--input", "in.csv"]).exits(2).says("uses no input column");
+    assert_eq!(server.count(), 0);
 }

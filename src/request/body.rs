@@ -10,7 +10,7 @@ use reqwest::header::HeaderValue;
 use super::{Body, Param, Part, PartContent, RequestError, at, rows, secrets};
 use crate::disk;
 use crate::document::{Document, Object, Value};
-use crate::job::{self, Attachment, BodyContent, BodyType, Charset, Pairs};
+use crate::job::{self, Attachment, AttachmentContent, BodyContent, BodyType, Charset, Pairs};
 use crate::secret::RESERVED;
 use crate::template::{Markup, Scope, Template};
 
@@ -47,9 +47,15 @@ pub fn build(spec: &job::Body, scope: &Scope, params: &[&Param]) -> Result<Body,
             if spec.kind == BodyType::Binary {
                 return Ok(Body::File(path));
             }
-            filled(spec, &template_in(&path).map_err(|why| RequestError::unfit(KEY, why))?, scope, params)?
+            filled(
+                spec.kind,
+                charset,
+                &template_in(&path).map_err(|why| RequestError::unfit(KEY, why))?,
+                scope,
+                params,
+            )?
         }
-        BodyContent::Text(template) => filled(spec, template, scope, params)?,
+        BodyContent::Text(template) => filled(spec.kind, charset, template, scope, params)?,
         BodyContent::Json(shape) => json(&shape.render(scope).map_err(at(KEY))?.to_string(), scope, params)?,
         BodyContent::Form(fields) => {
             let escape = |text: &str| escaped(text, charset).map_err(|error| error.cause);
@@ -108,10 +114,15 @@ fn template_in(path: &Path) -> Result<Template, String> {
         .map_err(|error| format!("{}: {error}", path.display()))
 }
 
-fn filled(spec: &job::Body, template: &Template, scope: &Scope, params: &[&Param]) -> Result<String, RequestError> {
-    let charset = spec.encoding.as_ref();
+fn filled(
+    kind: BodyType,
+    charset: Option<&Charset>,
+    template: &Template,
+    scope: &Scope,
+    params: &[&Param],
+) -> Result<String, RequestError> {
     let text = |markup| template.body(scope, markup).map_err(at(KEY));
-    match spec.kind {
+    match kind {
         BodyType::Json | BodyType::Graphql => json(&text(Markup::Json)?, scope, params),
         BodyType::Xml => text(Markup::Xml).inspect(|text| secrets::note_markup(text, scope)),
         BodyType::Csv => text(Markup::Csv),
@@ -120,7 +131,7 @@ fn filled(spec: &job::Body, template: &Template, scope: &Scope, params: &[&Param
             // A file's last line break is no part of its last value.
             form(text.trim_end_matches(['\r', '\n']), charset, scope, params)
         }
-        _ => text(Markup::Plain),
+        BodyType::Text | BodyType::Multipart | BodyType::Binary => text(Markup::Plain),
     }
 }
 
@@ -187,7 +198,6 @@ fn escaped(text: &str, charset: Option<&Charset>) -> Result<String, RequestError
 
 fn attached(attachment: &Attachment, scope: &Scope) -> Result<Part, RequestError> {
     const KEY: &str = "request.body.attachments";
-    let path = existing(KEY, attachment.path.upload(scope).map_err(at(KEY))?)?;
     // Both stand in the part's headers.
     let in_header = |template: &Template| {
         template.header(scope).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).map_err(at(KEY))
@@ -197,7 +207,29 @@ fn attached(attachment: &Attachment, scope: &Scope) -> Result<Part, RequestError
         Some(charset) => Some(format!("{}; charset={}", named.as_deref().unwrap_or("text/plain"), charset.label)),
         None => named,
     };
-    Ok(Part { name: in_header(&attachment.name)?, content: PartContent::File(path), content_type })
+    let name = in_header(&attachment.name)?;
+    let content = match &attachment.content {
+        AttachmentContent::File(path) => PartContent::File(existing(KEY, path.upload(scope).map_err(at(KEY))?)?),
+        AttachmentContent::Text(template) => {
+            let kind = body_type_of(content_type.as_deref().unwrap_or_default());
+            let charset = attachment.encoding.as_ref();
+            let text = filled(kind, charset, template, scope, &[]).map_err(|error| at(KEY)(error.cause))?;
+            secrets::note(&name, &text, scope);
+            PartContent::Text(encode(&text, charset)?)
+        }
+    };
+    Ok(Part { name, content, content_type })
+}
+
+fn body_type_of(content_type: &str) -> BodyType {
+    let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    match media_type.rsplit(['/', '+']).next() {
+        Some("json") => BodyType::Json,
+        Some("xml") => BodyType::Xml,
+        Some("csv") => BodyType::Csv,
+        Some("x-www-form-urlencoded") => BodyType::Form,
+        _ => BodyType::Text,
+    }
 }
 
 fn encode(text: &str, charset: Option<&Charset>) -> Result<Bytes, RequestError> {

@@ -341,3 +341,20 @@ fn a_run_stops_unsent_where_the_given_input_would_not_be_sent() {
     desk.run(&format!("{GET}request.method = 'POST'"), &["--input", "in.csv"]).exits(2).says("uses no input column");
     assert_eq!(server.count(), 0);
 }
+
+#[test]
+fn an_attachment_may_be_a_text_that_is_escaped_for_its_type() {
+    let (desk, server) = Desk::serving(|_| json!({}));
+    let job = r#"
+        vars.v = 'a"b'
+        request.url = "SERVER/x"
+        request.body.type = "multipart"
+        request.body.attachments = [{ name = "meta", text = '{"v": "{{ vars.v }}"}', content_type = "application/ld+json" }]"#;
+    desk.run(job, &[]).exits(0);
+    let body = server.seen()[0].text();
+    assert!(
+        body.contains("application/ld+json\r\n\r\n{\"v\": \"a\\\"b\"}\r\n") && !body.contains("filename"),
+        "{body}"
+    );
+    desk.run(&job.replace("text =", "path = 'a', text ="), &[]).exits(2).says("both `path` and `text`");
+}

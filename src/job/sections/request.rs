@@ -10,7 +10,7 @@ use crate::job::{Charset, Entry, Mistake, Setting};
 use crate::template::{PathTemplate, Shape, SyntaxError, Template, is_absolute};
 use crate::text::nearest;
 
-const ATTACHMENT_KEYS: &[&str] = &["name", "path", "content_type", "encoding"];
+const ATTACHMENT_KEYS: &[&str] = &["name", "path", "text", "content_type", "encoding"];
 
 #[rustfmt::skip]
 pub(in crate::job) fn request_fields() -> Vec<Field> {
@@ -36,7 +36,7 @@ pub(in crate::job) fn request_fields() -> Vec<Field> {
         field("request.body.columns", "Columns", List, "Where the row is the body: the columns to send.").told("all").when(TYPE, TABULAR).one_of("content"),
         field("request.body.empty", "Empty cells", Choice(EmptyCell::VARIANTS), "Where the row is the body: what an empty CSV cell becomes.").or("omit").when(TYPE, &["json"]),
         field("request.body.nest", "Nest columns", Bool, "Where the row is the body: send a column address.city as city inside address.").told("for CSV rows").when(TYPE, &["json"]),
-        field("request.body.attachments", "Attachments", Tables, "Files to upload, each with name, path, content_type and encoding.").when(TYPE, &["multipart"]),
+        field("request.body.attachments", "Attachments", Tables, "Parts to upload, each with name, path or text, content_type and encoding.").when(TYPE, &["multipart"]),
         field("request.body.encoding", "Encoding", Text, "The character encoding of the body's text.").told("utf-8").unless(TYPE, &["binary"]),
     ];
     let placed = |field: Field| if field.table() == "request.body" { field.on(Form::Body) } else { field.on(Form::Params) };
@@ -126,10 +126,17 @@ pub enum EmptyCell {
 #[derive(Debug, Clone)]
 pub struct Attachment {
     pub name: Template,
-    pub path: PathTemplate,
+    pub content: AttachmentContent,
     pub content_type: Option<Template>,
-    /// The part's charset. The file's bytes go as they are.
+    /// The part's charset. A file's bytes go as they are.
     pub encoding: Option<Charset>,
+}
+
+#[derive(Debug, Clone)]
+pub enum AttachmentContent {
+    File(PathTemplate),
+    /// Its values are escaped for the part's content type.
+    Text(Template),
 }
 
 /// `table` is `request` or `auth.request`.
@@ -303,9 +310,15 @@ fn attachment(reader: &Reader, key: &str, entry: &Entry) -> Parsed<Attachment> {
         return Err(Mistake::new(format!("there is no key `{name}`")).fixed_by(fix).at(entry.key_place.clone()));
     }
     let required = |name: &str| table.get(name).ok_or_else(|| Mistake::new(format!("`{name}` is missing")));
+    let content = match (table.get("path"), table.get("text")) {
+        (Some(path), None) => AttachmentContent::File(reader.path_at(key, path)?),
+        (None, Some(text)) => AttachmentContent::Text(reader.template_at(key, text)?),
+        (None, None) => return Err(Mistake::new("`path` is missing").fix("name the file to upload, or set `text`")),
+        (Some(_), Some(_)) => return Err(Mistake::new("it has both `path` and `text`").fix("remove one of them")),
+    };
     Ok(Attachment {
         name: reader.template_at(key, required("name")?)?,
-        path: reader.path_at(key, required("path")?)?,
+        content,
         content_type: table.get("content_type").map(|entry| reader.template_at(key, entry)).transpose()?,
         encoding: table.get("encoding").map(reader::charset).transpose()?,
     })

@@ -116,6 +116,19 @@ pub fn wrapped_list(node: Node<'_>) -> Option<Node<'_>> {
     lists.max_by_key(|list| (has_usual_name(*list), list.len())).or_else(deeper)
 }
 
+/// What stands for the list where there is no array of objects: an object of records by their ids, or an array of
+/// plain values beside the fields of a wrapper.
+pub fn loose_list(node: Node<'_>) -> Option<Node<'_>> {
+    let members = || node.children().take(SAMPLE);
+    if node.is_empty() || is_record(node) {
+        None
+    } else if node.len() > 1 && members().all(is_record) {
+        Some(node)
+    } else {
+        members().find(|member| member.kind() == Kind::Array && !member.is_empty())
+    }
+}
+
 /// The member that says what a link object is for, and its key.
 pub fn relation(link: Node<'_>) -> Option<(&'static str, Node<'_>)> {
     ["rel", "relation", "@rel"].into_iter().find_map(|key| Some((key, link.get(key)?)))

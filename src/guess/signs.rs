@@ -7,7 +7,7 @@ use super::envelope::{Clue, Envelope, is_pair};
 use super::extent::{Page, Total, quoted};
 use super::leads::{is_cursor, is_url, related_link};
 use super::names::{PAGING, among, counter, folded, is_for_syncing, is_position, means_next_page};
-use super::records::{has_usual_name, is_record, wrapped_list};
+use super::records::{has_usual_name, is_record, loose_list, wrapped_list};
 use super::{Counter, Lead, ValueSource};
 use crate::content::link;
 use crate::document::{Kind, Node};
@@ -37,13 +37,18 @@ impl<'d> List<'d> {
             }
             _ => root,
         };
-        let list = wrapped_list(selected)?;
+        let list = wrapped_list(selected).or_else(|| loose_list(selected))?;
         Some(List { may_be_a_field: list.id() != selected.id() && !has_usual_name(list), ..List::at(list) })
     }
 
     /// The list of a page that has `length` items by the job's own word, and no array to show for them.
     pub fn assumed(root: Option<Node<'d>>, length: u64) -> Self {
         List { node: None, holder: root, length, may_be_a_field: false }
+    }
+
+    /// A body that is no document, and so may be a page of lines or a thing of its own. Only its headers can say.
+    pub fn opaque() -> Self {
+        List { node: None, holder: None, length: 1, may_be_a_field: true }
     }
 
     fn at(node: Node<'d>) -> Self {

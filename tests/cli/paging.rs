@@ -379,6 +379,11 @@ fn a_list_is_judged_wherever_it_is() {
     pull(&["response.select = '$.messages.matches[*]'"], search).fails(2, "$.messages.paging.pages");
     let xml = |_: &Seen| Reply::bytes("text/xml", "<r><IsTruncated>true</IsTruncated><item><a>1</a></item></r>");
     pull(&["response.select = '/r/item'"], xml).ran.exits(1).says("IsTruncated");
+    pull(&[], |_| json!({"names": ["a", "b"], "next_token": "c"})).ran.exits(1).says("$.next_token");
+    pull(&[DATA], |_| json!({"data": {"1": {"id": 1}, "2": {"id": 2}}, "next": "c"})).ran.exits(1).says("$.next");
+    let text = |link: &'static str| move |_: &Seen| Reply::bytes("text/plain", "a\nb").header("Link", link);
+    pull(&[], text("</x?page=2>; rel=next")).ran.exits(1).says("Link header");
+    pull(&[], text("</chapter-2>; rel=next")).ran.exits(0);
 }
 
 #[test]

@@ -57,7 +57,13 @@ pub struct Unnamed {
 
 /// For a job without `[pagination]`: the sign, in words, that the answer is one page of a longer list.
 pub fn sign_of_more(plan: &Plan, response: &Response, body: &Body, selected: &[Found]) -> Option<String> {
-    let list = List::of(body.root()?, plan.job.response.select.as_ref(), nodes(selected).next())?;
+    let list = match body {
+        Body::Content(Content::Document(document)) => {
+            List::of(document.root(), plan.job.response.select.as_ref(), nodes(selected).next())?
+        }
+        Body::Content(_) => List::opaque(),
+        Body::Empty | Body::Allowed(_) => return None,
+    };
     Signs::read(&response.url, &response.headers, list).more()
 }
 

@@ -6,7 +6,7 @@ use cookie_store::{CookieStore, RawCookie};
 use reqwest::header::{COOKIE, HOST, HeaderMap, HeaderValue, SET_COOKIE};
 use url::Url;
 
-use super::lock;
+use super::lock::lock;
 use super::outgoing::Outgoing;
 use crate::request::Request;
 

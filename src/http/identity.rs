@@ -4,7 +4,7 @@ use p12_keystore::{KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 
-use super::{SetupError, setting};
+use super::setup::{SetupError, setting};
 use crate::job::Tls;
 use crate::template::{PathTemplate, Scope};
 
@@ -17,7 +17,7 @@ const KEYSTORE: &str = "network.tls.keystore";
 
 /// Whom the client trusts beside the system's roots, and who it is.
 #[derive(Default)]
-pub struct Material {
+pub struct TlsFiles {
     pub roots: Vec<CertificateDer<'static>>,
     pub identity: Option<Identity>,
 }
@@ -29,10 +29,10 @@ pub struct Identity {
     pub setting: &'static str,
 }
 
-impl Material {
+impl TlsFiles {
     /// An identity in `cert_file` goes before one in the keystore.
-    pub fn load(tls: &Tls, scope: &Scope) -> Result<Material, SetupError> {
-        let mut material = Material::default();
+    pub fn load(tls: &Tls, scope: &Scope) -> Result<TlsFiles, SetupError> {
+        let mut material = TlsFiles::default();
         if let Some(path) = &tls.keystore {
             let password =
                 tls.keystore_password.as_ref().map(|text| setting("network.tls.keystore_password", text, scope));
@@ -103,7 +103,7 @@ impl File {
             .map_err(|_| self.fault("holds no PEM private key; name the file that does in `network.tls.key_file`"))
     }
 
-    fn keystore(&self, password: &str) -> Result<Material, SetupError> {
+    fn keystore(&self, password: &str) -> Result<TlsFiles, SetupError> {
         let material = match self.bytes.first() {
             _ if self.bytes.starts_with(&JKS_MAGIC) => self.jks(password)?,
             Some(&DER_SEQUENCE) => self.pkcs12(password)?,
@@ -119,7 +119,7 @@ impl File {
         SetupError::new("network.tls.keystore_password", format!("the password does not open {}", self.name))
     }
 
-    fn pkcs12(&self, password: &str) -> Result<Material, SetupError> {
+    fn pkcs12(&self, password: &str) -> Result<TlsFiles, SetupError> {
         let open = |policy| {
             p12_keystore::KeyStore::from_pkcs12(&self.bytes, password, policy).map_err(|error| match error {
                 p12_keystore::error::Error::MacError(_) => self.wrong_password(),
@@ -140,10 +140,10 @@ impl File {
             KeyStoreEntry::Certificate(certificate) => Some(certificate.as_der().to_vec().into()),
             _ => None,
         });
-        Ok(Material { roots: roots.collect(), identity })
+        Ok(TlsFiles { roots: roots.collect(), identity })
     }
 
-    fn jks(&self, password: &str) -> Result<Material, SetupError> {
+    fn jks(&self, password: &str) -> Result<TlsFiles, SetupError> {
         let mut store = jks::KeyStore::new();
         store.load(self.bytes.as_slice(), password.as_bytes()).map_err(|error| match error {
             jks::KeyStoreError::InvalidDigest => self.wrong_password(),
@@ -151,7 +151,7 @@ impl File {
         })?;
         let mut aliases = store.aliases();
         aliases.sort();
-        let mut material = Material::default();
+        let mut material = TlsFiles::default();
         for alias in aliases {
             if let Ok(entry) = store.get_trusted_certificate_entry(&alias) {
                 material.roots.push(entry.certificate.content.into());

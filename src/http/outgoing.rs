@@ -1,7 +1,9 @@
 //! A request as it goes on the wire.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::{
@@ -9,9 +11,10 @@ use reqwest::header::{
 };
 use url::Url;
 
-use super::{auth, receive, upload};
+use super::credential::{Credential, basic};
+use super::receive;
 use crate::event::{Sent, Tag};
-use crate::request::{Body, Request};
+use crate::request::{Body, PartContent, Request, set_query};
 use crate::template::Scope;
 
 /// What a request has unless the job sets another value.
@@ -46,15 +49,22 @@ impl<'r> Outgoing<'r> {
         }
         // It is meant for that URL's host, whoever that is.
         if let Some((username, password)) = take_userinfo(&mut url) {
-            headers.entry(AUTHORIZATION).or_insert(auth::basic(&username, &password, &scope.call_secrets()));
+            headers.entry(AUTHORIZATION).or_insert(basic(&username, &password, &scope.call_secrets()));
         }
         Outgoing { method: request.method.clone(), url, headers, body: &request.body }
     }
 
+    /// It replaces a header or parameter of its name, such as one that a next link repeats.
+    pub fn add(&mut self, credential: Credential) {
+        match credential {
+            Credential::Header(name, value) => drop(self.headers.insert(name, value)),
+            Credential::Query(name, token) => set_query(&mut self.url, &name, token.expose()),
+        }
+    }
+
     /// For events. Without `payloads`, headers and body are left out.
     pub fn sent(&self, tag: Tag, attempt: u32, payloads: bool) -> Sent {
-        let (headers, body) =
-            if payloads { (self.headers.clone(), upload::describe(self.body)) } else { Default::default() };
+        let (headers, body) = if payloads { (self.headers.clone(), describe(self.body)) } else { Default::default() };
         Sent { tag, attempt, method: self.method.clone(), url: self.url.to_string(), headers, body }
     }
 }
@@ -68,4 +78,21 @@ fn take_userinfo(url: &mut Url) -> Option<(String, String)> {
     let pair = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
     url.set_username("").and(url.set_password(None)).ok()?;
     Some(pair)
+}
+
+/// The body as an event shows it: a file by its name, not its bytes.
+fn describe(body: &Body) -> Bytes {
+    let file = |path: &Path| format!("(the file {})", path.display());
+    match body {
+        Body::None => Bytes::new(),
+        Body::Bytes(bytes) => bytes.clone(),
+        Body::File(path) => file(path).into(),
+        Body::Multipart(parts) => {
+            let lines = parts.iter().map(|part| match &part.content {
+                PartContent::Text(text) => format!("\n{} = {}", part.name, String::from_utf8_lossy(text)),
+                PartContent::File(path) => format!("\n{} = {}", part.name, file(path)),
+            });
+            format!("(multipart){}", lines.collect::<String>()).into()
+        }
+    }
 }

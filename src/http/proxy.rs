@@ -4,7 +4,8 @@ use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use url::{Position, Url};
 
-use super::{SetupError, auth, setting};
+use super::credential::basic;
+use super::setup::{SetupError, setting};
 use crate::job;
 use crate::secret::{RESERVED, Secrets};
 use crate::template::Scope;
@@ -14,21 +15,21 @@ const CURL_PORT: u16 = 1080;
 
 #[derive(Default)]
 pub struct Proxies {
-    http: Option<Proxy>,
-    https: Option<Proxy>,
+    http: Option<ProxyServer>,
+    https: Option<ProxyServer>,
     /// The hosts that are reached directly, with commas between.
     no_proxy: String,
 }
 
 #[derive(Clone)]
-pub struct Proxy {
+pub struct ProxyServer {
     /// With the credentials. The error says why a variable can't be read, and stops each request that it is for.
     url: Result<Url, String>,
     /// `None` for the job's own.
     variable: Option<String>,
 }
 
-impl Proxy {
+impl ProxyServer {
     /// Without credentials.
     pub fn address(&self) -> String {
         let address = |url: &Url| format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
@@ -64,7 +65,7 @@ impl Proxies {
             parts.password = setting("network.proxy.password", template, scope)?;
         }
         let url = parts.join(scope.secrets()).map_err(|why| SetupError::new(KEY, why))?;
-        let proxy = Some(Proxy { url: Ok(url), variable: None });
+        let proxy = Some(ProxyServer { url: Ok(url), variable: None });
         Ok(Proxies { http: proxy.clone(), https: proxy, no_proxy: String::new() })
     }
 
@@ -90,13 +91,13 @@ impl Proxies {
             let (name, text) = variable(name).or_else(|| variable("all_proxy"))?;
             let url = ProxyUrl::parse(&text).with_curl_port().join(secrets);
             let url = url.map_err(|why| format!("{name} in the environment can't be used: {why}; mend it or unset it"));
-            Some(Proxy { url, variable: Some(name) })
+            Some(ProxyServer { url, variable: Some(name) })
         };
         Proxies { http: proxy("http_proxy"), https: proxy("https_proxy"), no_proxy }
     }
 
     pub fn configure(&self, builder: reqwest::ClientBuilder) -> reqwest::Result<reqwest::ClientBuilder> {
-        let url = |proxy: &Option<Proxy>| proxy.clone()?.url.ok();
+        let url = |proxy: &Option<ProxyServer>| proxy.clone()?.url.ok();
         let proxies = [url(&self.http).map(reqwest::Proxy::http), url(&self.https).map(reqwest::Proxy::https)];
         proxies.into_iter().flatten().try_fold(builder.no_proxy(), |builder, proxy| {
             Ok(builder.proxy(proxy?.no_proxy(reqwest::NoProxy::from_string(&self.no_proxy))))
@@ -104,7 +105,7 @@ impl Proxies {
     }
 
     /// The proxy that a request to `url` goes through.
-    pub fn of(&self, url: &Url) -> Option<&Proxy> {
+    pub fn of(&self, url: &Url) -> Option<&ProxyServer> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http }.as_ref()?;
         // reqwest's own reading of the exceptions, which it gives only for a matcher that has some proxy.
         let matcher = Matcher::builder().all("http://any.invalid").no(&self.no_proxy).build();
@@ -116,7 +117,7 @@ impl Proxies {
     pub fn check(&self, url: &Url) -> Result<(), String> {
         let is_any_unreadable = [&self.http, &self.https].into_iter().flatten().any(|proxy| proxy.url.is_err());
         match is_any_unreadable.then(|| self.of(url)).flatten() {
-            Some(Proxy { url: Err(why), .. }) => Err(why.clone()),
+            Some(ProxyServer { url: Err(why), .. }) => Err(why.clone()),
             _ => Ok(()),
         }
     }
@@ -163,7 +164,7 @@ impl ProxyUrl {
         };
         let mut userinfo = String::new();
         if !username.is_empty() || !password.is_empty() {
-            auth::basic(&username, &password, secrets);
+            basic(&username, &password, secrets);
             userinfo =
                 format!("{}:{}@", utf8_percent_encode(&username, RESERVED), utf8_percent_encode(&password, RESERVED));
         }

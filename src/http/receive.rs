@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::fault::Fault;
+use super::transport_error::TransportError;
 use crate::content;
 
 /// The Accept-Encoding of a request. Without `deflate`, which servers send in two forms under the one name.
@@ -29,46 +29,46 @@ const MOST_RESERVED: u64 = 64 << 20;
 
 type Chunks = Pin<Box<dyn Stream<Item = io::Result<Bytes>> + Send>>;
 
-pub enum Incoming {
+pub enum IncomingBody {
     Plain(reqwest::Response),
     Decoded(Chunks),
 }
 
-impl Incoming {
-    pub fn new(response: reqwest::Response, headers: &HeaderMap) -> Incoming {
+impl IncomingBody {
+    pub fn new(response: reqwest::Response, headers: &HeaderMap) -> IncomingBody {
         if !headers.contains_key(CONTENT_ENCODING) {
-            return Incoming::Plain(response);
+            return IncomingBody::Plain(response);
         }
-        Incoming::decoded(Box::pin(response.bytes_stream().map_err(io::Error::other)), headers)
+        IncomingBody::decoded(Box::pin(response.bytes_stream().map_err(io::Error::other)), headers)
     }
 
-    fn decoded(chunks: Chunks, headers: &HeaderMap) -> Incoming {
+    fn decoded(chunks: Chunks, headers: &HeaderMap) -> IncomingBody {
         let named = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
         let codings = named.flat_map(|list| list.split(',')).map(|word| word.trim().to_ascii_lowercase()).collect();
-        Incoming::Decoded(Box::pin(stream::once(decode(chunks, codings)).try_flatten()))
+        IncomingBody::Decoded(Box::pin(stream::once(decode(chunks, codings)).try_flatten()))
     }
 
-    async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
+    async fn next(&mut self) -> Result<Option<Bytes>, TransportError> {
         match self {
-            Incoming::Plain(response) => response.chunk().await.map_err(io::Error::other),
-            Incoming::Decoded(chunks) => chunks.try_next().await,
+            IncomingBody::Plain(response) => response.chunk().await.map_err(io::Error::other),
+            IncomingBody::Decoded(chunks) => chunks.try_next().await,
         }
-        .map_err(|error| Fault::of_body(&error))
+        .map_err(|error| TransportError::of_body(&error))
     }
 
     /// The whole body. One that came in one piece is not copied; any other is copied once.
-    pub async fn collect(mut self, max_size: u64) -> Result<Bytes, Fault> {
+    pub async fn collect(mut self, max_size: u64) -> Result<Bytes, TransportError> {
         let promised = match &self {
-            Incoming::Plain(response) => response.content_length().unwrap_or_default(),
-            Incoming::Decoded(_) => 0,
+            IncomingBody::Plain(response) => response.content_length().unwrap_or_default(),
+            IncomingBody::Decoded(_) => 0,
         };
         if promised > max_size {
-            return Err(Fault::too_large(max_size));
+            return Err(TransportError::too_large(max_size));
         }
         let mut whole = Vec::new();
         while let Some(chunk) = self.next().await? {
             if (whole.len() + chunk.len()) as u64 > max_size {
-                return Err(Fault::too_large(max_size));
+                return Err(TransportError::too_large(max_size));
             }
             if whole.is_empty() {
                 if promised > 0 && chunk.len() as u64 == promised {
@@ -84,9 +84,9 @@ impl Incoming {
     }
 
     /// Streams the body into a new file in `folder`, which goes again unless it is kept.
-    pub async fn spool(mut self, folder: &Path, longest_silence: Duration) -> Result<NamedTempFile, Fault> {
-        let unsaved = |error| Fault::unsaved(folder, &error);
-        let silent = || Fault::silent(longest_silence);
+    pub async fn spool(mut self, folder: &Path, longest_silence: Duration) -> Result<NamedTempFile, TransportError> {
+        let unsaved = |error| TransportError::unsaved(folder, &error);
+        let silent = || TransportError::silent(longest_silence);
         let mut file = content::spool(folder).map_err(unsaved)?;
         while let Some(chunk) = before(Instant::now() + longest_silence, self.next()).await.ok_or_else(silent)?? {
             file.write_all(&chunk).map_err(unsaved)?;
@@ -166,10 +166,10 @@ mod tests {
         packed
     }
 
-    async fn read(coding: &str, body: &[u8], max_size: u64) -> Result<Bytes, Fault> {
+    async fn read(coding: &str, body: &[u8], max_size: u64) -> Result<Bytes, TransportError> {
         let headers = HeaderMap::from_iter([(CONTENT_ENCODING, coding.parse().unwrap())]);
         let pieces: Vec<_> = body.chunks(7).map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
-        Incoming::decoded(Box::pin(stream::iter(pieces)), &headers).collect(max_size).await
+        IncomingBody::decoded(Box::pin(stream::iter(pieces)), &headers).collect(max_size).await
     }
 
     #[tokio::test]

@@ -14,7 +14,7 @@ const SECONDARY_LIMIT_WAITS: u32 = 120;
 /// What an attempt that went wrong did at the server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
-    /// Surely nothing: it never arrived, or was turned away at the door.
+    /// Surely nothing: it never arrived, or was turned away unread.
     None,
     /// The server looked at it and said no. That is its last word on a write.
     Refused,
@@ -24,15 +24,15 @@ pub enum Effect {
 
 /// An attempt that went wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Setback {
+pub struct AttemptFailure {
     pub effect: Effect,
     /// Whether it may go better another time.
-    pub passing: bool,
+    pub is_transient: bool,
     pub demand: Option<DemandedWait>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum RetryDecision {
     RetryIn(Duration),
     /// Trying again would not help, or is not allowed for this request.
     Final,
@@ -43,8 +43,8 @@ pub enum Verdict {
     TooLong(DemandedWait),
 }
 
-impl Setback {
-    /// Reads an answer as a setback. One with nothing wrong comes out as not passing, so it stands.
+impl AttemptFailure {
+    /// Reads an answer as a failure. One with nothing wrong comes out as not transient, so it stands.
     pub fn of(
         retry: &Retry,
         status: StatusCode,
@@ -52,7 +52,7 @@ impl Setback {
         body: &[u8],
         throttled: bool,
         now: SystemTime,
-    ) -> Setback {
+    ) -> AttemptFailure {
         let may_be_limited = throttled || matches!(status.as_u16(), 403 | 429);
         let listed = retry.statuses.contains(status);
         let mut demand = rate_limit::retry_after(headers, now).filter(|_| may_be_limited || listed);
@@ -73,23 +73,23 @@ impl Setback {
             500 | 502..=504 | 520..=599 => Effect::Unknown,
             _ => Effect::Refused,
         };
-        Setback { effect, passing: listed || is_limited, demand }
+        AttemptFailure { effect, is_transient: listed || is_limited, demand }
     }
 
     /// A success that is not the data yet.
-    pub fn unready(headers: &HeaderMap, now: SystemTime) -> Setback {
-        Setback { effect: Effect::Unknown, passing: true, demand: rate_limit::retry_after(headers, now) }
+    pub fn unready(headers: &HeaderMap, now: SystemTime) -> AttemptFailure {
+        AttemptFailure { effect: Effect::Unknown, is_transient: true, demand: rate_limit::retry_after(headers, now) }
     }
 
     /// What follows the failure of attempt number `attempt`. `luck`, from 0 to 1, is the share of the jitter to add.
-    pub fn verdict(&self, retry: &Retry, idempotent: bool, attempt: u32, luck: f64) -> Verdict {
+    pub fn decision(&self, retry: &Retry, idempotent: bool, attempt: u32, luck: f64) -> RetryDecision {
         match (self.effect, self.demand) {
-            (Effect::Unknown, _) if !idempotent => Verdict::Unknown,
-            (Effect::Refused, _) if !idempotent => Verdict::Final,
-            _ if !self.passing => Verdict::Final,
-            (_, Some(demand)) if demand.wait > retry.max_wait => Verdict::TooLong(demand),
-            _ if attempt > retry.max => Verdict::OutOfRetries,
-            (_, demand) => Verdict::RetryIn(
+            (Effect::Unknown, _) if !idempotent => RetryDecision::Unknown,
+            (Effect::Refused, _) if !idempotent => RetryDecision::Final,
+            _ if !self.is_transient => RetryDecision::Final,
+            (_, Some(demand)) if demand.wait > retry.max_wait => RetryDecision::TooLong(demand),
+            _ if attempt > retry.max => RetryDecision::OutOfRetries,
+            (_, demand) => RetryDecision::RetryIn(
                 backoff(retry, attempt, luck).max(demand.map(|demand| demand.wait).unwrap_or_default()),
             ),
         }
@@ -126,21 +126,24 @@ mod tests {
         }
     }
 
-    fn setback(status: u16, headers: &[(&str, &str)]) -> Setback {
+    fn failure(status: u16, headers: &[(&str, &str)]) -> AttemptFailure {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         let now = UNIX_EPOCH + Duration::from_secs(NOW);
-        Setback::of(&retry(), StatusCode::from_u16(status).unwrap(), &headers, b"", false, now)
+        AttemptFailure::of(&retry(), StatusCode::from_u16(status).unwrap(), &headers, b"", false, now)
     }
 
-    fn after(ms: u64) -> Verdict {
-        Verdict::RetryIn(Duration::from_millis(ms))
+    fn after(ms: u64) -> RetryDecision {
+        RetryDecision::RetryIn(Duration::from_millis(ms))
     }
 
     #[test]
     fn waits_double_until_the_retries_run_out() {
-        let verdicts = [1, 2, 3, 4, 5, 6].map(|attempt| setback(502, &[]).verdict(&retry(), true, attempt, 0.0));
-        assert_eq!(verdicts, [after(500), after(1000), after(2000), after(4000), after(8000), Verdict::OutOfRetries]);
-        assert_eq!(setback(502, &[]).verdict(&retry(), true, 2, 1.0), after(1100));
+        let verdicts = [1, 2, 3, 4, 5, 6].map(|attempt| failure(502, &[]).decision(&retry(), true, attempt, 0.0));
+        assert_eq!(
+            verdicts,
+            [after(500), after(1000), after(2000), after(4000), after(8000), RetryDecision::OutOfRetries]
+        );
+        assert_eq!(failure(502, &[]).decision(&retry(), true, 2, 1.0), after(1100));
     }
 
     #[test]
@@ -152,19 +155,19 @@ mod tests {
     #[test]
     fn a_write_is_repeated_only_where_it_surely_had_no_effect() {
         for (status, read, write) in [
-            (200, Verdict::Final, Verdict::Final),
-            (400, Verdict::Final, Verdict::Final),
-            (403, Verdict::Final, Verdict::Final),
-            (408, after(500), Verdict::Final),
+            (200, RetryDecision::Final, RetryDecision::Final),
+            (400, RetryDecision::Final, RetryDecision::Final),
+            (403, RetryDecision::Final, RetryDecision::Final),
+            (408, after(500), RetryDecision::Final),
             (429, after(500), after(500)),
-            (500, after(500), Verdict::Unknown),
-            (501, Verdict::Final, Verdict::Final),
-            (503, after(500), Verdict::Unknown),
-            (529, after(500), Verdict::Unknown),
-            (504, after(500), Verdict::Unknown),
-            (524, Verdict::Final, Verdict::Unknown),
+            (500, after(500), RetryDecision::Unknown),
+            (501, RetryDecision::Final, RetryDecision::Final),
+            (503, after(500), RetryDecision::Unknown),
+            (529, after(500), RetryDecision::Unknown),
+            (504, after(500), RetryDecision::Unknown),
+            (524, RetryDecision::Final, RetryDecision::Unknown),
         ] {
-            let verdicts = [true, false].map(|idempotent| setback(status, &[]).verdict(&retry(), idempotent, 1, 0.0));
+            let verdicts = [true, false].map(|idempotent| failure(status, &[]).decision(&retry(), idempotent, 1, 0.0));
             assert_eq!(verdicts, [read, write], "{status}");
         }
     }
@@ -173,7 +176,7 @@ mod tests {
     fn a_demand_is_the_least_wait() {
         let date = ("date", "Sun, 06 Nov 1994 09:00:00 GMT");
         let used_up = ("x-ratelimit-remaining", "0");
-        for (status, headers, verdict) in [
+        for (status, headers, decision) in [
             (429, &[("retry-after", "3")][..], after(3000)),
             (503, &[("retry-after", "1.5")], after(1500)),
             (429, &[("retry-after", "0")], after(500)),
@@ -191,27 +194,27 @@ mod tests {
             (403, &[("ratelimit", "limit=9, remaining=0, reset=7")], after(7000)),
             (429, &[("ratelimit", r#""day";r=40;t=59, "burst";r=0;t=7"#)], after(7000)),
             (429, &[("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "7")], after(500)),
-            (403, &[("x-ratelimit-reset", "7")], Verdict::Final),
-            (403, &[("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "784111784")], Verdict::Final),
-            (404, &[("retry-after", "2")], Verdict::Final),
+            (403, &[("x-ratelimit-reset", "7")], RetryDecision::Final),
+            (403, &[("x-ratelimit-remaining", "12"), ("x-ratelimit-reset", "784111784")], RetryDecision::Final),
+            (404, &[("retry-after", "2")], RetryDecision::Final),
         ] {
-            assert_eq!(setback(status, headers).verdict(&retry(), false, 1, 0.0), verdict, "{status} {headers:?}");
+            assert_eq!(failure(status, headers).decision(&retry(), false, 1, 0.0), decision, "{status} {headers:?}");
         }
     }
 
     #[test]
     fn a_demand_beyond_max_wait_fails_at_once() {
         for seconds in ["61", &"9".repeat(400)] {
-            let verdict = setback(429, &[("retry-after", seconds)]).verdict(&retry(), true, 1, 0.0);
-            assert!(matches!(verdict, Verdict::TooLong(_)), "{verdict:?}");
+            let decision = failure(429, &[("retry-after", seconds)]).decision(&retry(), true, 1, 0.0);
+            assert!(matches!(decision, RetryDecision::TooLong(_)), "{decision:?}");
         }
     }
 
     #[test]
     fn a_throttled_answer_is_a_429_whatever_its_status() {
         for status in [StatusCode::OK, StatusCode::INTERNAL_SERVER_ERROR] {
-            let setback = Setback::of(&retry(), status, &HeaderMap::new(), b"", true, UNIX_EPOCH);
-            assert_eq!(setback.verdict(&retry(), false, 1, 0.0), after(500));
+            let failure = AttemptFailure::of(&retry(), status, &HeaderMap::new(), b"", true, UNIX_EPOCH);
+            assert_eq!(failure.decision(&retry(), false, 1, 0.0), after(500));
         }
     }
 }

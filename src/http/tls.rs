@@ -8,13 +8,13 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, InconsistentKeys, SignatureScheme};
 
-use super::SetupError;
-use super::identity::{Identity, Material};
+use super::identity::{Identity, TlsFiles};
+use super::setup::SetupError;
 use crate::job::Tls;
 use crate::template::Scope;
 
 pub fn configure(tls: &Tls, scope: &Scope) -> Result<ClientConfig, SetupError> {
-    let Material { roots, identity } = Material::load(tls, scope)?;
+    let TlsFiles { roots, identity } = TlsFiles::load(tls, scope)?;
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier = Verifier { provider: provider.clone(), insecure: tls.insecure, roots, full: OnceLock::new() };
@@ -78,7 +78,7 @@ impl ServerCertVerifier for Verifier {
                 }
                 rustls::client::verify_server_name(&own.try_into()?, name).map(|()| ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            decision => decision,
         }
     }
 

@@ -12,10 +12,11 @@ use reqwest::{StatusCode, Version};
 use tokio::time::Instant;
 use url::Url;
 
-use super::fault::{Fault, Route};
 use super::proxy::Proxies;
-use super::receive::{Incoming, before, lacks_bytes};
-use super::{SetupError, pace, tls, upload, value};
+use super::receive::{IncomingBody, before, lacks_bytes};
+use super::setup::{SetupError, value};
+use super::transport_error::{Route, TransportError};
+use super::{large_upload, tls, upload};
 use crate::content::Payload;
 use crate::job::Job;
 use crate::template::Scope;
@@ -30,13 +31,13 @@ pub struct Transport {
     pub pool: reqwest::Client,
     /// Keeps no connection. Large bodies go here once the server has redirected or refused one.
     unpooled: OnceLock<reqwest::Client>,
-    settings: Settings,
+    settings: ConnectionSettings,
     max_size: u64,
     /// Whether any HTTPS request has been answered, so that a proxy is known to accept this client.
     tunnelled: AtomicBool,
 }
 
-struct Settings {
+struct ConnectionSettings {
     tls: rustls::ClientConfig,
     proxies: Proxies,
     connect_timeout: Duration,
@@ -44,15 +45,21 @@ struct Settings {
 }
 
 /// An answer whose status and headers arrived. Its body may not have.
-pub struct Answer {
+pub struct RawResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    pub body: Result<Payload, Fault>,
+    pub body: Result<Payload, TransportError>,
     /// Our end of the connection, which tells it from others.
     pub connection: Option<SocketAddr>,
 }
 
-impl Settings {
+impl RawResponse {
+    pub fn is_unauthorized(&self) -> bool {
+        self.status == StatusCode::UNAUTHORIZED
+    }
+}
+
+impl ConnectionSettings {
     /// Connecting always ends before the attempt does: a write that never connected is then known to be unsent.
     fn connect_limit(&self) -> (Duration, &'static str) {
         let most = self.timeout - self.timeout / 10;
@@ -85,7 +92,7 @@ impl Settings {
 impl Transport {
     pub fn new(job: &Job, scope: &Scope) -> Result<Transport, SetupError> {
         let network = &job.network;
-        let settings = Settings {
+        let settings = ConnectionSettings {
             tls: tls::configure(&network.tls, scope)?,
             proxies: Proxies::new(network.proxy.as_ref(), scope)?,
             connect_timeout: value("network.connect_timeout", &network.connect_timeout, scope)?,
@@ -119,28 +126,28 @@ impl Transport {
         }
     }
 
-    /// Sends `request` to `url`, over `wire` if it needs a connection of its own.
+    /// Sends `request` to `url`, over `connection` if it needs a connection of its own.
     /// A 2xx body goes into the folder that `spool` names for it, if any.
     pub async fn exchange<'f>(
         &self,
-        wire: Option<&reqwest::Client>,
+        connection: Option<&reqwest::Client>,
         mut request: reqwest::Request,
         url: &Url,
         spool: impl FnOnce(&HeaderMap) -> Option<&'f Path>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<RawResponse, TransportError> {
         let limit = self.settings.timeout;
         let started = Instant::now();
         let wants_part = request.headers().contains_key(RANGE);
         let length = upload::length(&request);
         let is_large = length > LARGE_BODY;
         if is_large {
-            pace::apply(&mut request, length);
+            large_upload::pace(&mut request, length);
         }
-        let wire = wire.or(self.unpooled.get().filter(|_| is_large)).unwrap_or(&self.pool);
-        let mut response = before(started + limit, wire.execute(request))
+        let client = connection.or(self.unpooled.get().filter(|_| is_large)).unwrap_or(&self.pool);
+        let mut response = before(started + limit, client.execute(request))
             .await
-            .ok_or_else(|| Fault::unanswered(limit))?
-            .map_err(|error| Fault::of_request(&error, &self.route(url)))?;
+            .ok_or_else(|| TransportError::unanswered(limit))?
+            .map_err(|error| TransportError::of_request(&error, &self.route(url)))?;
         if url.scheme() == "https" {
             self.tunnelled.store(true, Relaxed);
         }
@@ -157,15 +164,17 @@ impl Transport {
         let connection = response.extensions().get::<HttpInfo>().map(HttpInfo::local_addr);
         let folder = if status.is_success() { spool(&headers) } else { None };
 
-        let incoming = Incoming::new(response, &headers);
+        let incoming = IncomingBody::new(response, &headers);
         let body = match folder {
-            _ if status == StatusCode::PARTIAL_CONTENT && !wants_part && lacks_bytes(&headers) => Err(Fault::partial()),
+            _ if status == StatusCode::PARTIAL_CONTENT && !wants_part && lacks_bytes(&headers) => {
+                Err(TransportError::partial())
+            }
             Some(folder) => Box::pin(incoming.spool(folder, limit)).await.map(Payload::File),
             None => match before(started + limit, incoming.collect(self.max_size)).await {
                 Some(whole) => whole.map(Payload::Bytes),
-                None => Err(Fault::unfinished(limit)),
+                None => Err(TransportError::unfinished(limit)),
             },
         };
-        Ok(Answer { status, headers, body, connection })
+        Ok(RawResponse { status, headers, body, connection })
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderName, HeaderValue};
 use url::{Origin, Url};
 
-use super::SetupError;
+use super::setup::SetupError;
 use crate::event::Reporter;
 use crate::job::{self, Job};
 use crate::request::{self, Body, PartContent, Request};

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, multipart};
 use tokio::io::AsyncReadExt;
@@ -91,21 +90,4 @@ fn stream(path: &Path) -> Result<(reqwest::Body, u64), String> {
     let file = tokio::fs::File::from_std(std::fs::File::open(path).map_err(unreadable)?);
     let chunks = ReaderStream::with_capacity(file.take(about.len()), about.len().clamp(1, CHUNK as u64) as usize);
     Ok((reqwest::Body::wrap_stream(chunks), about.len()))
-}
-
-/// The body as an event shows it: a file by its name, not its bytes.
-pub fn describe(body: &Body) -> Bytes {
-    let file = |path: &Path| format!("(the file {})", path.display());
-    match body {
-        Body::None => Bytes::new(),
-        Body::Bytes(bytes) => bytes.clone(),
-        Body::File(path) => file(path).into(),
-        Body::Multipart(parts) => {
-            let lines = parts.iter().map(|part| match &part.content {
-                PartContent::Text(text) => format!("\n{} = {}", part.name, String::from_utf8_lossy(text)),
-                PartContent::File(path) => format!("\n{} = {}", part.name, file(path)),
-            });
-            format!("(multipart){}", lines.collect::<String>()).into()
-        }
-    }
 }

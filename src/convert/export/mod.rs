@@ -11,7 +11,7 @@ use strum::{Display, EnumIter};
 
 pub use curl::command as curl_command;
 pub use shell::quoted as shell_word;
-use unattended::Launch;
+use unattended::ScheduledRun;
 
 use crate::document::Value;
 use crate::job::{Given, Job, Mistakes, toml_of};
@@ -70,8 +70,8 @@ pub fn export(job: &Job, form: Form, setting: &Setting) -> Result<Exported, Expo
         Form::Toml => whole(toml_of(&job.tree.standalone()).to_string()),
         Form::Json => whole(indented(&job.tree.standalone(), "\n") + "\n"),
         Form::Curl => curl::command(job, setting.rows, &Given::default()),
-        Form::Crontab => Launch::of(job)?.crontab(schedule),
-        Form::Systemd => Launch::of(job)?.systemd(schedule),
+        Form::Crontab => ScheduledRun::of(job)?.crontab(schedule),
+        Form::Systemd => ScheduledRun::of(job)?.systemd(schedule),
     }
 }
 

@@ -18,10 +18,10 @@ pub struct Cron {
     /// Five fields with one space between them.
     pub text: String,
     /// Minute, hour, day, month and weekday.
-    fields: [Field; 5],
+    fields: [CronField; 5],
 }
 
-struct Field {
+struct CronField {
     /// `None` is every value.
     values: Option<BTreeSet<usize>>,
     /// It begins with `*`, which decides how cron combines the day and the weekday.
@@ -36,11 +36,11 @@ impl Cron {
         let words: Vec<_> = shorthand.map_or(text, |(_, fields)| fields).split_whitespace().collect();
         let [minute, hour, day, month, weekday] = words[..] else { return None };
         let fields = [
-            Field::parse(minute, 0, 59, &[])?,
-            Field::parse(hour, 0, 23, &[])?,
-            Field::parse(day, 1, 31, &[])?,
-            Field::parse(month, 1, 12, &MONTHS)?,
-            Field::parse(weekday, 0, 7, &WEEKDAYS)?,
+            CronField::parse(minute, 0, 59, &[])?,
+            CronField::parse(hour, 0, 23, &[])?,
+            CronField::parse(day, 1, 31, &[])?,
+            CronField::parse(month, 1, 12, &MONTHS)?,
+            CronField::parse(weekday, 0, 7, &WEEKDAYS)?,
         ];
         Some(Cron { text: words.join(" "), fields })
     }
@@ -61,8 +61,8 @@ impl Cron {
     }
 }
 
-impl Field {
-    fn parse(text: &str, least: usize, most: usize, names: &[&str]) -> Option<Field> {
+impl CronField {
+    fn parse(text: &str, least: usize, most: usize, names: &[&str]) -> Option<CronField> {
         let value = |word: &str| {
             let named = names.iter().position(|name| name.eq_ignore_ascii_case(word)).map(|at| at + least);
             named.or_else(|| word.parse().ok()).filter(|value| (least..=most).contains(value))
@@ -78,7 +78,7 @@ impl Field {
             let step = step.map_or(Some(1), |step| step.parse().ok()).filter(|step| *step > 0 && first <= last)?;
             values.extend((first..=last).step_by(step));
         }
-        Some(Field { values: (text != "*").then_some(values), starred: text.starts_with('*') })
+        Some(CronField { values: (text != "*").then_some(values), starred: text.starts_with('*') })
     }
 
     fn list(&self, written: impl Fn(usize) -> String) -> String {

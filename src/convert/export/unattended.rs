@@ -8,7 +8,7 @@ use super::{ExportError, Exported, calendar};
 use crate::job::Job;
 
 /// What a scheduler is to start.
-pub struct Launch {
+pub struct ScheduledRun {
     /// The program and its arguments. Paths are absolute: a scheduler has another folder and `PATH`.
     words: [String; 4],
     /// Fit for a unit's name.
@@ -16,8 +16,8 @@ pub struct Launch {
     warnings: Vec<String>,
 }
 
-impl Launch {
-    pub fn of(job: &Job) -> Result<Launch, ExportError> {
+impl ScheduledRun {
+    pub fn of(job: &Job) -> Result<ScheduledRun, ExportError> {
         let file = job.file.as_deref().ok_or(ExportError::Unsaved)?;
         let text = |path: &Path| {
             let text = std::path::absolute(path)?.into_os_string().into_string().ok();
@@ -40,7 +40,11 @@ impl Launch {
                 "the job has no `output.path`, so its records would go to cron's mail or to the journal".to_owned(),
             );
         }
-        Ok(Launch { words: [text(&std::env::current_exe()?)?, "run".into(), "-q".into(), text(file)?], name, warnings })
+        Ok(ScheduledRun {
+            words: [text(&std::env::current_exe()?)?, "run".into(), "-q".into(), text(file)?],
+            name,
+            warnings,
+        })
     }
 
     pub fn crontab(self, schedule: &str) -> Result<Exported, ExportError> {

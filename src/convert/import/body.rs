@@ -8,7 +8,7 @@ use regex::Regex;
 use toml_edit::{Array, InlineTable};
 
 use super::options::Opt;
-use super::settings::{Command, one_or_list};
+use super::settings::{CurlCommand, one_or_list};
 use super::{ImportError, VARIABLE, anchored, template, template_with};
 use crate::document::Value;
 use crate::job::BodyType;
@@ -18,7 +18,7 @@ use crate::template::pattern;
 const DATA: [&str; 6] = ["data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json"];
 const FORM: &str = "application/x-www-form-urlencoded";
 
-impl Command {
+impl CurlCommand {
     /// What the options add to the URL's query, as a template.
     pub(super) fn query(&mut self) -> Result<String, ImportError> {
         let mut options = self.take(&["url-query"]);

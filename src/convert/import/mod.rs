@@ -9,7 +9,7 @@ mod tests;
 mod words;
 
 use options::Opt;
-use settings::Command;
+use settings::CurlCommand;
 use words::VARIABLE;
 
 use crate::job::Draft;
@@ -73,7 +73,7 @@ pub fn import(command: &str) -> Result<Imported, ImportError> {
         return Err(ImportError::Binary);
     }
     let line = if cmd::is_meant(&text) { cmd::line(&text)? } else { words::posix(&text)? };
-    let mut imported = Command::new(options::parse(&line.words)?, line.stdin).job()?;
+    let mut imported = CurlCommand::new(options::parse(&line.words)?, line.stdin).job()?;
     if line.goes_on {
         imported
             .warnings
@@ -86,7 +86,7 @@ pub fn import(command: &str) -> Result<Imported, ImportError> {
 pub fn import_url(url: &str, headers: &[String]) -> Result<Imported, ImportError> {
     let header = |line: &String| Opt { spelling: "-H".into(), ..Opt::new("header", line) };
     let options = [Opt::new("url", url), Opt::new("globoff", "")].into_iter().chain(headers.iter().map(header));
-    Command::new(options.collect(), None).job()
+    CurlCommand::new(options.collect(), None).job()
 }
 
 /// A word as a template: its text as `text` writes it, and for a shell variable the environment's value, then `filter`.

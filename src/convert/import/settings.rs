@@ -24,7 +24,7 @@ const IMPLIED: &str = "silent show-error verbose progress-bar no-progress-meter 
 const AUTOMATIC: [&str; 6] = ["content-length", "accept-encoding", "connection", "te", "transfer-encoding", "expect"];
 
 /// A command on its way to a job. Each step takes the options that it carries over; those left are warned of.
-pub struct Command {
+pub struct CurlCommand {
     options: Vec<Opt>,
     pub stdin: Option<String>,
     /// By lower-case name: its spelling, and its values.
@@ -33,7 +33,7 @@ pub struct Command {
     pub warnings: Vec<String>,
 }
 
-impl Command {
+impl CurlCommand {
     pub fn new(options: Vec<Opt>, stdin: Option<String>) -> Self {
         Self { options, stdin, headers: IndexMap::new(), draft: Draft::new(), warnings: Vec::new() }
     }

@@ -9,13 +9,16 @@ use regex::Regex;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use url::{Origin, Position, Url};
 
-use super::Account;
-use super::challenge::challenges;
-use super::credential::Credential;
-use crate::http::lock;
+use super::account::Account;
+use crate::http::auth_scheme::{AuthAttempt, AuthScheme};
+use crate::http::challenge::{self, challenges};
+use crate::http::credential::Credential;
+use crate::http::lock::lock;
 use crate::http::outgoing::Outgoing;
+use crate::http::setup::SetupError;
+use crate::http::transport::{RawResponse, Transport};
 use crate::request::Body;
-use crate::template::pattern;
+use crate::template::{Scope, pattern};
 
 /// The most challenges that one attempt answers. Only a stale nonce earns another after the first.
 const MOST_CHALLENGES: u8 = 3;
@@ -32,7 +35,7 @@ struct Offer {
 
 type Nonce = Arc<Mutex<Offer>>;
 
-pub struct Digest {
+pub struct DigestAuth {
     account: Account,
     servers: Mutex<HashMap<Origin, Nonces>>,
 }
@@ -46,27 +49,41 @@ struct Nonces {
     accepted: Option<Nonce>,
 }
 
-pub struct Talk<'a> {
-    digest: &'a Digest,
+struct DigestAttempt<'a> {
+    digest: &'a DigestAuth,
     origin: Origin,
     nonce: Option<Nonce>,
     answered: u8,
 }
 
-impl Digest {
-    pub(super) fn new(account: Account) -> Digest {
-        Digest { account, servers: Mutex::default() }
+impl DigestAuth {
+    pub fn new(account: Account) -> DigestAuth {
+        DigestAuth { account, servers: Mutex::default() }
     }
 
-    pub fn talk(&self, url: &Url) -> Talk<'_> {
+    fn attempt(&self, url: &Url) -> DigestAttempt<'_> {
         let origin = url.origin();
         let nonce = lock(&self.servers).get(&origin).and_then(|nonces| nonces.accepted.clone());
-        Talk { digest: self, origin, nonce, answered: 0 }
+        DigestAttempt { digest: self, origin, nonce, answered: 0 }
     }
 }
 
-impl Talk<'_> {
-    pub fn credential(&self, outgoing: &Outgoing) -> Result<Option<Credential>, String> {
+impl AuthScheme for DigestAuth {
+    fn begin(&self, url: &Url, _: &Scope, _: &Transport) -> Result<Box<dyn AuthAttempt + '_>, String> {
+        Ok(Box::new(self.attempt(url)))
+    }
+
+    fn preview(&self, _: &Scope) -> Result<Credential, SetupError> {
+        Ok(Credential::masked("Digest"))
+    }
+
+    fn advice(&self, headers: &HeaderMap) -> String {
+        challenge::advice(headers, Some("Digest"), Account::SETTINGS)
+    }
+}
+
+impl AuthAttempt for DigestAttempt<'_> {
+    fn credential(&self, outgoing: &Outgoing) -> Result<Option<Credential>, String> {
         let Some(nonce) = &self.nonce else { return Ok(None) };
         let Offer { client: nonce, algorithm } = &mut *lock(nonce);
         let body = match outgoing.body {
@@ -89,7 +106,13 @@ impl Talk<'_> {
         Credential::header(AUTHORIZATION, "", &answer).map(Some).map_err(|why| format!("the Digest answer {why}"))
     }
 
-    pub fn goes_on(&mut self, refused: bool, headers: &HeaderMap) -> bool {
+    fn goes_on(&mut self, response: &RawResponse) -> bool {
+        self.take_in(response.is_unauthorized(), &response.headers)
+    }
+}
+
+impl DigestAttempt<'_> {
+    fn take_in(&mut self, refused: bool, headers: &HeaderMap) -> bool {
         let mut servers = lock(&self.digest.servers);
         let nonces = servers.entry(self.origin.clone()).or_default();
         if !refused {
@@ -135,13 +158,13 @@ fn first_offer(headers: &HeaderMap) -> Option<Offer> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::challenge::asking;
     use super::*;
+    use crate::http::challenge::asking;
     use crate::secret::Secrets;
 
-    fn digest() -> (Digest, Url) {
+    fn digest() -> (DigestAuth, Url) {
         let account = Account { username: "ann".into(), password: Secrets::default().add("pw") };
-        (Digest::new(account), Url::parse("http://a.test/").unwrap())
+        (DigestAuth::new(account), Url::parse("http://a.test/").unwrap())
     }
 
     fn offering(nonce: &str, stale: bool) -> HeaderMap {
@@ -151,21 +174,21 @@ mod tests {
     #[test]
     fn only_a_stale_nonce_earns_another_try() {
         let (digest, url) = digest();
-        let mut talk = digest.talk(&url);
-        assert_eq!([false, false].map(|stale| talk.goes_on(true, &offering("n", stale))), [true, false]);
-        let mut talk = digest.talk(&url);
-        assert_eq!([true; 4].map(|stale| talk.goes_on(true, &offering("n", stale))), [true, true, true, false]);
+        let mut attempt = digest.attempt(&url);
+        assert_eq!([false, false].map(|stale| attempt.take_in(true, &offering("n", stale))), [true, false]);
+        let mut attempt = digest.attempt(&url);
+        assert_eq!([true; 4].map(|stale| attempt.take_in(true, &offering("n", stale))), [true, true, true, false]);
     }
 
     #[test]
     fn a_nonce_is_shared_once_it_was_accepted() {
         let (digest, url) = digest();
-        let mut talk = digest.talk(&url);
-        talk.goes_on(true, &offering("n", false));
-        assert!(digest.talk(&url).nonce.is_none());
-        talk.goes_on(false, &HeaderMap::new());
-        assert!(digest.talk(&url).nonce.is_some());
-        assert!(digest.talk(&Url::parse("http://b.test/").unwrap()).nonce.is_none());
+        let mut attempt = digest.attempt(&url);
+        attempt.take_in(true, &offering("n", false));
+        assert!(digest.attempt(&url).nonce.is_none());
+        attempt.take_in(false, &HeaderMap::new());
+        assert!(digest.attempt(&url).nonce.is_some());
+        assert!(digest.attempt(&Url::parse("http://b.test/").unwrap()).nonce.is_none());
     }
 
     #[test]

@@ -2,17 +2,18 @@
 
 use reqwest::header::{COOKIE, HeaderName, SET_COOKIE};
 
-use super::credential::Credential;
-use super::token::{Denial, Errand, Grant, lifetime};
+use super::token::{Grant, TokenClient, TokenError, TokenSource, lifetime};
 use crate::content::Reading;
 use crate::document::{Document, Kind};
-use crate::http::{Response, SetupError, setting, value};
+use crate::http::credential::Credential;
+use crate::http::response::Response;
+use crate::http::setup::{SetupError, setting, value};
 use crate::job;
 use crate::request;
 use crate::select::Selector;
 use crate::template::Scope;
 
-pub struct Login {
+pub struct LoginSource {
     /// Built anew for each login, since it may hold the time or a nonce.
     request: job::Request,
     select: Option<Selector>,
@@ -20,28 +21,33 @@ pub struct Login {
     prefix: String,
 }
 
-impl Login {
-    pub fn new(login: &job::Login, scope: &Scope) -> Result<Login, SetupError> {
+impl LoginSource {
+    pub fn new(login: &job::Login, scope: &Scope) -> Result<LoginSource, SetupError> {
         // This finds its mistakes before anything is sent, and makes its secrets known.
         request::secrets::note_job(&login.request, scope);
         request::build(&login.request, scope).map_err(|error| SetupError::new("auth.request", error))?;
         let prefix = setting("auth.prefix", &login.prefix, scope)?;
         let name = value("auth.name", &login.name, scope)?;
-        Ok(Login { request: login.request.clone(), select: login.select.clone(), name, prefix })
+        Ok(LoginSource { request: login.request.clone(), select: login.select.clone(), name, prefix })
     }
+}
 
-    pub fn preview(&self) -> Credential {
+impl TokenSource for LoginSource {
+    const NAME: &str = "login";
+    const SETTINGS: &str = "`auth.select`, `auth.name` and `auth.prefix`, since a new login did no better";
+
+    fn preview(&self) -> Credential {
         match self.select {
             Some(_) => Credential::masked_at(self.name.clone(), &self.prefix),
             None => Credential::masked_at(COOKIE, ""),
         }
     }
 
-    pub async fn ask(&self, errand: &Errand<'_>) -> Result<Grant, Denial> {
-        let secrets = errand.scope.secrets();
-        let refused = |why: String| Denial::Refused(format!("the login failed: {why}"));
-        let request = request::build(&self.request, errand.scope).map_err(|error| refused(error.to_string()))?;
-        let (response, asked) = errand.send(&request).await?;
+    async fn ask(&self, client: &TokenClient<'_>) -> Result<Grant, TokenError> {
+        let secrets = client.scope.secrets();
+        let refused = |why: String| TokenError::Refused(format!("the login failed: {why}"));
+        let request = request::build(&self.request, client.scope).map_err(|error| refused(error.to_string()))?;
+        let (response, asked) = client.send(&request).await?;
         // A login form answers with a redirect to the site, and the cookie is on that.
         let is_session =
             self.select.is_none() && response.status.is_redirection() && response.headers.contains_key(SET_COOKIE);
@@ -52,7 +58,7 @@ impl Login {
         let but = |why: String| refused(format!("{}, but {why}", response.describe(secrets)));
 
         let Some(selector) = &self.select else {
-            if !errand.shared.cookies.as_ref().is_some_and(|cookies| cookies.has_session()) {
+            if !client.context.cookies.as_ref().is_some_and(|cookies| cookies.has_session()) {
                 return Err(but(
                     "no cookie was kept; name the token in `auth.select`, or turn `network.cookies` on".into()
                 ));

@@ -10,11 +10,15 @@ use ntlmclient::{AuthenticateMessage, ChallengeMessage, Flags, Message, Negotiat
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use url::{Origin, Url};
 
-use super::Account;
-use super::challenge::challenges;
-use super::credential::Credential;
-use crate::http::transport::Transport;
-use crate::http::{SetupError, lock};
+use super::account::Account;
+use crate::http::auth_scheme::{AuthAttempt, AuthScheme};
+use crate::http::challenge::{self, challenges};
+use crate::http::credential::Credential;
+use crate::http::lock::lock;
+use crate::http::outgoing::Outgoing;
+use crate::http::setup::SetupError;
+use crate::http::transport::{RawResponse, Transport};
+use crate::template::Scope;
 
 /// A message gives each field's length in 16 bits, and `ntlmclient` panics beyond that. These keep well below.
 const LONGEST_NAME: usize = 1024;
@@ -36,20 +40,20 @@ const FLAGS: Flags = Flags::NEGOTIATE_UNICODE
 const VERSION: OsVersion =
     OsVersion { major_version: 0, minor_version: 0, build_number: 0, reserved: [0; 3], ntlm_revision: 15 };
 
-pub struct Ntlm {
+pub struct NtlmAuth {
     account: Account,
-    idle: Mutex<Vec<Lane>>,
+    idle: Mutex<Vec<NtlmConnection>>,
 }
 
 /// A connection that no other call is using.
 #[derive(Clone)]
-struct Lane {
-    wire: reqwest::Client,
+struct NtlmConnection {
+    client: reqwest::Client,
     /// Where it last authenticated. The server may have closed it since.
     known_at: Option<Origin>,
 }
 
-enum Step {
+enum HandshakeStep {
     /// The connection is thought to be authenticated.
     Rely,
     Negotiate,
@@ -57,84 +61,112 @@ enum Step {
     Authenticate(Box<ChallengeMessage>, Option<SocketAddr>),
 }
 
-pub struct Talk<'a> {
-    ntlm: &'a Ntlm,
+struct NtlmAttempt<'a> {
+    ntlm: &'a NtlmAuth,
     origin: Origin,
-    lane: Lane,
-    step: Step,
+    connection: NtlmConnection,
+    step: HandshakeStep,
     handshakes: u8,
 }
 
-impl Ntlm {
-    pub(super) fn new(account: Account) -> Result<Ntlm, SetupError> {
+impl NtlmAuth {
+    pub fn new(account: Account) -> Result<NtlmAuth, SetupError> {
         if account.username.len() > LONGEST_NAME {
             return Err(SetupError::new("auth.username", format!("it is longer than {LONGEST_NAME} bytes")));
         }
-        Ok(Ntlm { account, idle: Mutex::default() })
+        Ok(NtlmAuth { account, idle: Mutex::default() })
     }
 
-    pub fn talk(&self, url: &Url, transport: &Transport) -> Result<Talk<'_>, String> {
+    fn attempt(&self, url: &Url, transport: &Transport) -> Result<NtlmAttempt<'_>, String> {
         let idle = lock(&self.idle).pop();
-        let mut lane = match idle {
-            Some(lane) => lane,
-            None => Lane { wire: transport.single_connection()?, known_at: None },
+        let mut connection = match idle {
+            Some(connection) => connection,
+            None => NtlmConnection { client: transport.single_connection()?, known_at: None },
         };
         let origin = url.origin();
-        let step = if lane.known_at.take().as_ref() == Some(&origin) { Step::Rely } else { Step::Negotiate };
-        Ok(Talk { ntlm: self, origin, lane, step, handshakes: 0 })
+        let step = if connection.known_at.take().as_ref() == Some(&origin) {
+            HandshakeStep::Rely
+        } else {
+            HandshakeStep::Negotiate
+        };
+        Ok(NtlmAttempt { ntlm: self, origin, connection, step, handshakes: 0 })
     }
 }
 
-impl Talk<'_> {
-    pub fn wire(&self) -> &reqwest::Client {
-        &self.lane.wire
+impl AuthScheme for NtlmAuth {
+    fn begin(&self, url: &Url, _: &Scope, transport: &Transport) -> Result<Box<dyn AuthAttempt + '_>, String> {
+        Ok(Box::new(self.attempt(url, transport)?))
     }
 
-    pub fn is_in_handshake(&self) -> bool {
-        matches!(self.step, Step::Authenticate(..))
+    fn preview(&self, _: &Scope) -> Result<Credential, SetupError> {
+        Ok(Credential::masked("NTLM"))
+    }
+
+    fn advice(&self, headers: &HeaderMap) -> String {
+        challenge::advice(headers, Some("NTLM"), "`auth.username` (DOMAIN\\user or user@domain) and `auth.password`")
+    }
+}
+
+impl AuthAttempt for NtlmAttempt<'_> {
+    fn connection(&self) -> Option<&reqwest::Client> {
+        Some(&self.connection.client)
+    }
+
+    fn is_in_handshake(&self) -> bool {
+        matches!(self.step, HandshakeStep::Authenticate(..))
     }
 
     /// Each leg is the whole request, body and all: a server that needs no credentials would act on any of them.
-    pub fn credential(&self) -> Result<Option<Credential>, String> {
+    fn credential(&self, _: &Outgoing) -> Result<Option<Credential>, String> {
         let message = match &self.step {
-            Step::Rely => return Ok(None),
-            Step::Negotiate => Message::Negotiate(NegotiateMessage {
+            HandshakeStep::Rely => return Ok(None),
+            HandshakeStep::Negotiate => Message::Negotiate(NegotiateMessage {
                 flags: FLAGS,
                 supplied_domain: String::new(),
                 supplied_workstation: String::new(),
                 os_version: VERSION,
             }),
-            Step::Authenticate(challenge, _) => Message::Authenticate(authenticate(&self.ntlm.account, challenge)),
+            HandshakeStep::Authenticate(challenge, _) => {
+                Message::Authenticate(authenticate(&self.ntlm.account, challenge))
+            }
         };
         let bytes = message.to_bytes().map_err(|error| format!("the NTLM challenge can't be answered: {error}"))?;
         Ok(Some(Credential::header(AUTHORIZATION, "NTLM", &STANDARD.encode(bytes))?))
     }
 
-    pub fn goes_on(&mut self, refused: bool, headers: &HeaderMap, connection: Option<SocketAddr>) -> bool {
+    fn goes_on(&mut self, response: &RawResponse) -> bool {
+        self.take_in(response.is_unauthorized(), &response.headers, response.connection)
+    }
+}
+
+impl NtlmAttempt<'_> {
+    fn take_in(&mut self, refused: bool, headers: &HeaderMap, connection: Option<SocketAddr>) -> bool {
         self.step = match &self.step {
-            Step::Negotiate if !refused => return false,
+            HandshakeStep::Negotiate if !refused => return false,
             _ if !refused => {
-                self.lane.known_at = Some(self.origin.clone());
+                self.connection.known_at = Some(self.origin.clone());
                 return false;
             }
-            Step::Rely => Step::Negotiate,
-            Step::Negotiate => {
+            HandshakeStep::Rely => HandshakeStep::Negotiate,
+            HandshakeStep::Negotiate => {
                 let Some(challenge) = challenge(headers) else { return false };
                 self.handshakes += 1;
-                Step::Authenticate(Box::new(challenge), connection)
+                HandshakeStep::Authenticate(Box::new(challenge), connection)
             }
-            Step::Authenticate(_, begun_on) if *begun_on != connection && self.handshakes < MOST_HANDSHAKES => {
-                Step::Negotiate
+            HandshakeStep::Authenticate(_, begun_on)
+                if *begun_on != connection && self.handshakes < MOST_HANDSHAKES =>
+            {
+                HandshakeStep::Negotiate
             }
-            Step::Authenticate(..) => return false,
+            HandshakeStep::Authenticate(..) => return false,
         };
         true
     }
 }
 
-impl Drop for Talk<'_> {
+impl Drop for NtlmAttempt<'_> {
     fn drop(&mut self) {
-        lock(&self.ntlm.idle).push(self.lane.clone());
+        lock(&self.ntlm.idle).push(self.connection.clone());
     }
 }
 
@@ -190,8 +222,8 @@ fn authenticate(account: &Account, challenge: &ChallengeMessage) -> Authenticate
 
 #[cfg(test)]
 mod tests {
-    use super::super::challenge::asking;
     use super::*;
+    use crate::http::challenge::asking;
     use crate::job::{Draft, Given};
     use crate::secret::Secrets;
 
@@ -202,15 +234,17 @@ mod tests {
         asking(&["Negotiate", &format!("NTLM {}", STANDARD.encode(message))])
     }
 
-    /// Whether the talk goes on after each 401, given the port of the connection that it came on.
+    /// Whether the attempt goes on after each 401, given the port of the connection that it came on.
     fn after_refusals(ports: &[u16]) -> Vec<bool> {
-        let ntlm = Ntlm::new(Account { username: r"D\ann".into(), password: Secrets::default().add("pw") }).unwrap();
+        let ntlm =
+            NtlmAuth::new(Account { username: r"D\ann".into(), password: Secrets::default().add("pw") }).unwrap();
         let job = Draft::parse("request.url = 'http://a.test'", None).check().unwrap();
         let transport = Transport::new(&job, &job.scope(&Given::default(), &Secrets::default()).unwrap()).unwrap();
-        let mut talk = ntlm.talk(&Url::parse("http://a.test").unwrap(), &transport).unwrap();
+        let mut attempt = ntlm.attempt(&Url::parse("http://a.test").unwrap(), &transport).unwrap();
+        let request = crate::request::build(&job.request, &Scope::default()).unwrap();
         let mut refuse = |port| {
-            assert!(talk.credential().unwrap().is_some());
-            talk.goes_on(true, &offer(), Some(SocketAddr::from(([127, 0, 0, 1], port))))
+            assert!(attempt.credential(&Outgoing::new(&request, &Scope::default())).unwrap().is_some());
+            attempt.take_in(true, &offer(), Some(SocketAddr::from(([127, 0, 0, 1], port))))
         };
         ports.iter().map(|port| refuse(*port)).collect()
     }

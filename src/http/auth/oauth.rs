@@ -5,10 +5,11 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValu
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::credential::{Credential, basic};
-use super::token::{Denial, Errand, Grant, lifetime};
+use super::token::{Grant, TokenClient, TokenError, TokenSource, lifetime};
 use super::token_file::TokenFile;
-use crate::http::{Failure, QUOTED, Response, SetupError, setting};
+use crate::http::credential::{Credential, basic};
+use crate::http::response::{Failure, QUOTED, Response};
+use crate::http::setup::{SetupError, setting};
 use crate::job::{ClientAuth, OAuth2};
 use crate::request::secrets::{note, note_url};
 use crate::request::{Body, Request};
@@ -16,7 +17,7 @@ use crate::secret::{Secret, Secrets, is_credential_name};
 use crate::template::{Scope, Template};
 use crate::text::excerpt;
 
-pub struct OAuth {
+pub struct OAuthSource {
     url: Url,
     headers: HeaderMap,
     /// All the form's fields but the refresh token.
@@ -30,8 +31,8 @@ struct Refresh {
     file: TokenFile,
 }
 
-impl OAuth {
-    pub fn new(oauth: &OAuth2, scope: &Scope) -> Result<OAuth, SetupError> {
+impl OAuthSource {
+    pub fn new(oauth: &OAuth2, scope: &Scope) -> Result<OAuthSource, SetupError> {
         let secrets = scope.secrets();
         let optional = |key, text: &Option<Template>| text.as_ref().map(|text| setting(key, text, scope)).transpose();
         let client_id = setting("auth.client_id", &oauth.client_id, scope)?;
@@ -69,49 +70,33 @@ impl OAuth {
         let path = oauth.token_file.as_ref().map(|path| path.render(scope)).transpose();
         let path = path.map_err(|error| SetupError::new("auth.token_file", error))?;
         let refresh = refresh_token.map(|token| Refresh { file: TokenFile::new(path, &token), first: token });
-        Ok(OAuth { url, headers, fields, refresh })
+        Ok(OAuthSource { url, headers, fields, refresh })
     }
 
-    pub async fn ask(&self, errand: &Errand<'_>) -> Result<Grant, Denial> {
-        let secrets = errand.scope.secrets();
-        let Some(refresh) = &self.refresh else {
-            return self.grant(&self.send(None, errand).await?, secrets);
-        };
-        // The file stays locked from reading the token to storing its successor, so no two runs spend the same one.
-        let mut file = refresh.file.open(errand.stop).await.map_err(Denial::Failed)?;
-        let spent = file.token().map_or_else(|| refresh.first.clone(), |token| secrets.add(token));
-        let answer = self.send(Some(&spent), errand).await?;
-
-        if let Some(next) = answer.text("refresh_token").filter(|next| *next != spent.expose()) {
-            file.store(&secrets.add(next)).map_err(Denial::Refused)?;
-        }
-        self.grant(&answer, secrets)
-    }
-
-    async fn send(&self, refresh_token: Option<&Secret>, errand: &Errand<'_>) -> Result<TokenAnswer, Denial> {
+    async fn send(&self, refresh_token: Option<&Secret>, client: &TokenClient<'_>) -> Result<TokenAnswer, TokenError> {
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(&self.fields)
             .extend_pairs(refresh_token.map(|token| ("refresh_token", token.expose())))
             .finish();
         let (url, headers) = (self.url.clone(), self.headers.clone());
         let request = Request { method: Method::POST, url, headers, body: Body::Bytes(form.into()), read_only: false };
-        let (response, asked) = errand.send(&request).await?;
+        let (response, asked) = client.send(&request).await?;
         let json = response.body.bytes().and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default();
         Ok(TokenAnswer { response, json, asked })
     }
 
-    fn grant(&self, answer: &TokenAnswer, secrets: &Secrets) -> Result<Grant, Denial> {
+    fn grant(&self, answer: &TokenAnswer, secrets: &Secrets) -> Result<Grant, TokenError> {
         let TokenAnswer { response, json, asked } = answer;
         let Some(token) = answer.text("access_token").filter(|_| response.status.is_success()) else {
-            return Err(self.denial(answer, secrets));
+            return Err(self.refusal(answer, secrets));
         };
         let credential = Credential::header(AUTHORIZATION, "Bearer", secrets.add(token).expose())
-            .map_err(|why| Denial::Refused(format!("the token from `auth.token_url` {why}")))?;
+            .map_err(|why| TokenError::Refused(format!("the token from `auth.token_url` {why}")))?;
         Ok(Grant { credential: Some(credential), expires_in: lifetime(&json["expires_in"].to_string()), asked: *asked })
     }
 
     /// Quotes the error (RFC 6749, 5.2), and names the settings that it points to.
-    fn denial(&self, answer: &TokenAnswer, secrets: &Secrets) -> Denial {
+    fn refusal(&self, answer: &TokenAnswer, secrets: &Secrets) -> TokenError {
         let response = &answer.response;
         let error = answer.text("error");
         let said: Vec<_> = [error, answer.text("error_description")].into_iter().flatten().collect();
@@ -123,7 +108,7 @@ impl OAuth {
             response.complaint(secrets)
         };
         if response.status.is_server_error() {
-            return Denial::Failed(Failure::new(what));
+            return TokenError::Failed(Failure::new(what));
         }
         let settings = match error {
             Some("invalid_grant") if self.refresh.is_some() => "`auth.refresh_token`, which may be used up or revoked",
@@ -133,7 +118,32 @@ impl OAuth {
             }
             _ => "`auth.token_url` and the other keys of `[auth]`",
         };
-        Denial::Refused(format!("the token endpoint gave no token: {what}; check {settings}"))
+        TokenError::Refused(format!("the token endpoint gave no token: {what}; check {settings}"))
+    }
+}
+
+impl TokenSource for OAuthSource {
+    const NAME: &str = "token";
+    const SETTINGS: &str = "`auth.scope` and `auth.params`, since a new token did no better";
+
+    fn preview(&self) -> Credential {
+        Credential::masked("Bearer")
+    }
+
+    async fn ask(&self, client: &TokenClient<'_>) -> Result<Grant, TokenError> {
+        let secrets = client.scope.secrets();
+        let Some(refresh) = &self.refresh else {
+            return self.grant(&self.send(None, client).await?, secrets);
+        };
+        // The file stays locked from reading the token to storing its successor, so no two runs spend the same one.
+        let mut file = refresh.file.open(client.stop).await.map_err(TokenError::Failed)?;
+        let spent = file.token().map_or_else(|| refresh.first.clone(), |token| secrets.add(token));
+        let answer = self.send(Some(&spent), client).await?;
+
+        if let Some(next) = answer.text("refresh_token").filter(|next| *next != spent.expose()) {
+            file.store(&secrets.add(next)).map_err(TokenError::Refused)?;
+        }
+        self.grant(&answer, secrets)
     }
 }
 

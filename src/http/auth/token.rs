@@ -3,17 +3,23 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use reqwest::header::HeaderMap;
 use tokio::time::Instant;
+use url::Url;
 
-use super::credential::Credential;
-use super::login::Login;
-use super::oauth::OAuth;
 use crate::event::{Kind, Tag};
-use crate::http::client::Shared;
-use crate::http::trip::{Purpose, Trip};
-use crate::http::{Call, Failure, Response, lock};
+use crate::http::attempt::{Purpose, Sender};
+use crate::http::auth_scheme::{AuthAttempt, AuthScheme};
+use crate::http::call::Call;
+use crate::http::challenge;
+use crate::http::context::ClientContext;
+use crate::http::credential::Credential;
+use crate::http::lock::lock;
+use crate::http::outgoing::Outgoing;
+use crate::http::response::{Failure, Response};
+use crate::http::setup::SetupError;
+use crate::http::transport::{RawResponse, Transport};
 use crate::request::Request;
 use crate::stop::Stop;
 use crate::template::Scope;
@@ -21,9 +27,17 @@ use crate::template::Scope;
 /// A token is renewed this long before it expires, or with a third of its life left if that is less.
 const MARGIN: Duration = Duration::from_secs(60);
 
-pub enum Source {
-    OAuth(OAuth),
-    Login(Login),
+/// A way to get a token or a session.
+pub trait TokenSource: Send + Sync + 'static {
+    /// What messages call its request.
+    const NAME: &str;
+    /// The settings to check when the API refuses even a new token.
+    const SETTINGS: &str;
+
+    /// A mask, where the credential will go.
+    fn preview(&self) -> Credential;
+
+    fn ask(&self, client: &TokenClient<'_>) -> impl Future<Output = Result<Grant, TokenError>> + Send;
 }
 
 /// What a source gives.
@@ -36,25 +50,27 @@ pub struct Grant {
 }
 
 /// Why a source gave nothing.
-pub enum Denial {
+pub enum TokenError {
     /// Asking again would get the same answer, and might lock the account.
     Refused(String),
     Failed(Failure),
 }
 
-pub struct Tokens {
-    source: Source,
+pub struct TokenAuth<S>(Arc<TokenCache<S>>);
+
+struct TokenCache<S> {
+    source: S,
     scope: Scope,
-    state: Mutex<State>,
+    state: Mutex<TokenState>,
     /// Held by the one call that renews, while the others wait for it.
     renewing: Arc<tokio::sync::Mutex<()>>,
 }
 
-enum State {
+enum TokenState {
     Unasked,
     Granted(Arc<Grant>),
     /// The API answered 401 to the last grant.
-    Spurned,
+    Unauthorized,
     Refused(String),
 }
 
@@ -69,38 +85,40 @@ pub fn lifetime(seconds: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.trim_matches('"').parse().ok()?).ok().filter(|life| !life.is_zero())
 }
 
-impl Tokens {
-    pub fn new(source: Source, scope: &Scope) -> Tokens {
-        Tokens { source, scope: scope.clone(), state: Mutex::new(State::Unasked), renewing: Arc::default() }
+impl<S> TokenAuth<S> {
+    pub fn new(source: S, scope: &Scope) -> Self {
+        let state = Mutex::new(TokenState::Unasked);
+        TokenAuth(Arc::new(TokenCache { source, scope: scope.clone(), state, renewing: Arc::default() }))
+    }
+}
+
+impl<S: TokenSource> AuthScheme for TokenAuth<S> {
+    fn begin(&self, _: &Url, _: &Scope, _: &Transport) -> Result<Box<dyn AuthAttempt + '_>, String> {
+        Ok(Box::new(TokenAttempt { tokens: &self.0, grant: None, renewed: false }))
     }
 
-    pub fn preview(&self) -> Credential {
-        match &self.source {
-            Source::OAuth(_) => Credential::masked("Bearer"),
-            Source::Login(login) => login.preview(),
-        }
+    fn preview(&self, _: &Scope) -> Result<Credential, SetupError> {
+        Ok(self.0.source.preview())
     }
 
-    /// The settings to check when the API refuses even a new token.
-    pub fn settings(&self) -> &'static str {
-        match self.source {
-            Source::OAuth(_) => "`auth.scope` and `auth.params`, since a new token did no better",
-            Source::Login(_) => "`auth.select`, `auth.name` and `auth.prefix`, since a new login did no better",
-        }
+    fn advice(&self, headers: &HeaderMap) -> String {
+        challenge::advice(headers, None, S::SETTINGS)
     }
+}
 
+impl<S: TokenSource> TokenCache<S> {
     /// The grant to use now, or why another must be got.
     fn current(&self) -> Result<Result<Arc<Grant>, &'static str>, Failure> {
         Ok(match &*lock(&self.state) {
-            State::Refused(message) => return Err(Failure::new(message)),
-            State::Granted(grant) if !grant.is_due(Instant::now()) => Ok(grant.clone()),
-            State::Granted(_) => Err("renewed before it expires"),
-            State::Spurned => Err("renewed after a 401"),
-            State::Unasked => Err("obtained"),
+            TokenState::Refused(message) => return Err(Failure::new(message)),
+            TokenState::Granted(grant) if !grant.is_due(Instant::now()) => Ok(grant.clone()),
+            TokenState::Granted(_) => Err("renewed before it expires"),
+            TokenState::Unauthorized => Err("renewed after a 401"),
+            TokenState::Unasked => Err("obtained"),
         })
     }
 
-    async fn grant(self: &Arc<Self>, shared: &Arc<Shared>, stop: &Stop) -> Result<Arc<Grant>, Failure> {
+    async fn grant(self: &Arc<Self>, context: &Arc<ClientContext>, stop: &Stop) -> Result<Arc<Grant>, Failure> {
         if let Ok(grant) = self.current()? {
             return Ok(grant);
         }
@@ -110,66 +128,56 @@ impl Tokens {
             Err(reason) => reason,
         };
         // In a task of its own, so that dropping this call can't lose a refresh token that is being rotated.
-        let renewal = self.clone().renew(shared.clone(), stop.clone(), reason);
+        let renewal = self.clone().renew(context.clone(), stop.clone(), reason);
         let renewal = tokio::spawn(async move { (renewal.await, turn).0 });
         renewal.await.unwrap_or_else(|error| Err(Failure::new(format!("no token could be got: {error}"))))
     }
 
-    /// Boxed, since it makes a trip, and a trip may come here.
-    fn renew(
+    async fn renew(
         self: Arc<Self>,
-        shared: Arc<Shared>,
+        context: Arc<ClientContext>,
         stop: Stop,
-        reason: &'static str,
-    ) -> BoxFuture<'static, Result<Arc<Grant>, Failure>> {
-        async move {
-            let errand = Errand { shared: &shared, scope: &self.scope, stop: &stop };
-            let (what, granted) = match &self.source {
-                Source::OAuth(oauth) => ("token", oauth.ask(&errand).await),
-                Source::Login(login) => ("login", login.ask(&errand).await),
-            };
-            match granted {
-                Ok(grant) => {
-                    let grant = Arc::new(grant);
-                    *lock(&self.state) = State::Granted(grant.clone());
-                    shared
-                        .reporter
-                        .emit(Kind::Token { reason: format!("{what} {reason}"), expires_in: grant.expires_in });
-                    Ok(grant)
-                }
-                Err(Denial::Refused(message)) => {
-                    *lock(&self.state) = State::Refused(message.clone());
-                    Err(Failure::new(message))
-                }
-                // Its answer is not the call's, and may hold credentials.
-                Err(Denial::Failed(failure)) => {
-                    let message = format!("the {what} request failed: {}", failure.message);
-                    Err(Failure { message, ..failure })
-                }
+        reason: &str,
+    ) -> Result<Arc<Grant>, Failure> {
+        let what = S::NAME;
+        match self.source.ask(&TokenClient { context: &context, scope: &self.scope, stop: &stop }).await {
+            Ok(grant) => {
+                let grant = Arc::new(grant);
+                *lock(&self.state) = TokenState::Granted(grant.clone());
+                context.reporter.emit(Kind::Token { reason: format!("{what} {reason}"), expires_in: grant.expires_in });
+                Ok(grant)
+            }
+            Err(TokenError::Refused(message)) => {
+                *lock(&self.state) = TokenState::Refused(message.clone());
+                Err(Failure::new(message))
+            }
+            // Its answer is not the call's, and may hold credentials.
+            Err(TokenError::Failed(failure)) => {
+                let message = format!("the {what} request failed: {}", failure.message);
+                Err(Failure { message, ..failure })
             }
         }
-        .boxed()
     }
 }
 
 /// What a source needs to send its request.
-pub struct Errand<'e> {
-    pub shared: &'e Arc<Shared>,
+pub struct TokenClient<'e> {
+    pub context: &'e Arc<ClientContext>,
     pub scope: &'e Scope,
     pub stop: &'e Stop,
 }
 
-impl Errand<'_> {
+impl TokenClient<'_> {
     /// Returns the answer, and when the request for it left.
-    pub async fn send(&self, request: &Request) -> Result<(Response, Instant), Denial> {
-        let trip = Trip::new(self.shared, self, Purpose::Token(request.url.origin()));
-        let response = trip.make(request).await.map_err(Denial::Failed)?;
+    pub async fn send(&self, request: &Request) -> Result<(Response, Instant), TokenError> {
+        let sender = Sender::new(self.context, None, self, Purpose::Token(request.url.origin()));
+        let response = sender.send(request).await.map_err(TokenError::Failed)?;
         let asked = Instant::now() - response.elapsed;
         Ok((response, asked))
     }
 }
 
-impl Call for Errand<'_> {
+impl Call for TokenClient<'_> {
     fn tag(&self) -> Tag {
         Tag::default()
     }
@@ -183,42 +191,46 @@ impl Call for Errand<'_> {
     }
 }
 
-pub struct Talk<'a> {
-    tokens: &'a Arc<Tokens>,
+struct TokenAttempt<'a, S> {
+    tokens: &'a Arc<TokenCache<S>>,
     grant: Option<Arc<Grant>>,
     renewed: bool,
 }
 
-impl<'a> Talk<'a> {
-    pub fn new(tokens: &'a Arc<Tokens>) -> Talk<'a> {
-        Talk { tokens, grant: None, renewed: false }
-    }
-
-    pub async fn prepare(&mut self, shared: &Arc<Shared>, stop: &Stop) -> Result<(), Failure> {
-        self.grant = Some(self.tokens.grant(shared, stop).await?);
-        Ok(())
-    }
-
+impl<S> TokenAttempt<'_, S> {
     fn holds(&self, grant: &Arc<Grant>) -> bool {
         self.grant.as_ref().is_some_and(|own| Arc::ptr_eq(own, grant))
     }
+}
 
-    pub fn is_prepared(&self) -> bool {
+impl<S: TokenSource> AuthAttempt for TokenAttempt<'_, S> {
+    fn prepare<'a>(
+        &'a mut self,
+        context: &'a Arc<ClientContext>,
+        stop: &'a Stop,
+    ) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            self.grant = Some(self.tokens.grant(context, stop).await?);
+            Ok(())
+        })
+    }
+
+    fn is_prepared(&self) -> bool {
         matches!(self.tokens.current(), Ok(Ok(grant)) if self.holds(&grant))
     }
 
-    pub fn credential(&self) -> Option<Credential> {
-        self.grant.as_ref()?.credential.clone()
+    fn credential(&self, _: &Outgoing) -> Result<Option<Credential>, String> {
+        Ok(self.grant.as_ref().and_then(|grant| grant.credential.clone()))
     }
 
-    /// After a 401. Many calls may get one for the same token, and only the first has it renewed.
-    pub fn goes_on(&mut self) -> bool {
-        if std::mem::replace(&mut self.renewed, true) {
+    /// Many calls may get a 401 for the same token, and only the first has it renewed.
+    fn goes_on(&mut self, response: &RawResponse) -> bool {
+        if !response.is_unauthorized() || std::mem::replace(&mut self.renewed, true) {
             return false;
         }
         let mut state = lock(&self.tokens.state);
-        if matches!(&*state, State::Granted(grant) if self.holds(grant)) {
-            *state = State::Spurned;
+        if matches!(&*state, TokenState::Granted(grant) if self.holds(grant)) {
+            *state = TokenState::Unauthorized;
         }
         true
     }

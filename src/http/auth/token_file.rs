@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::disk::{self, Access};
-use crate::http::Failure;
+use crate::http::response::Failure;
 use crate::secret::Secret;
 use crate::stop::Stop;
 
@@ -24,33 +24,33 @@ pub struct TokenFile {
     path: Option<PathBuf>,
     /// The hash of the job's own refresh token, from which the stored one descends. A job that is given a new token
     /// thus starts from that, and jobs of different accounts can share the file.
-    lineage: String,
+    first_token_hash: String,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredTokens {
     version: u64,
     #[serde(default)]
     refresh_tokens: BTreeMap<String, String>,
 }
 
 /// The file's content, which no other run can change while this lives.
-pub struct Locked<'f> {
+pub struct LockedTokenFile<'f> {
     path: PathBuf,
-    lineage: &'f str,
-    stored: Stored,
+    first_token_hash: &'f str,
+    stored: StoredTokens,
     _lock: File,
 }
 
 impl TokenFile {
     pub fn new(path: Option<PathBuf>, first: &Secret) -> TokenFile {
-        TokenFile { path, lineage: hex::encode(Sha256::digest(first.expose())) }
+        TokenFile { path, first_token_hash: hex::encode(Sha256::digest(first.expose())) }
     }
 
     fn path(&self) -> Result<PathBuf, Failure> {
         let in_state_folder = || {
             let folder = disk::state_folder()?.join("tokens");
-            disk::create_private_folder(&folder).map(|()| folder.join(format!("{}.json", &self.lineage[..32])))
+            disk::create_private_folder(&folder).map(|()| folder.join(format!("{}.json", &self.first_token_hash[..32])))
         };
         self.path.clone().map_or_else(in_state_folder, Ok).map_err(|error| {
             Failure::new(format!("there is no place to keep the next refresh token ({error}); set `auth.token_file`"))
@@ -58,10 +58,10 @@ impl TokenFile {
     }
 
     /// Waits for the lock, and reads. The lock is on a file beside it, since this one is replaced as a whole.
-    pub async fn open(&self, stop: &Stop) -> Result<Locked<'_>, Failure> {
+    pub async fn open(&self, stop: &Stop) -> Result<LockedTokenFile<'_>, Failure> {
         let named = self.path()?;
-        let fault = |why: String| Failure::new(format!("{} (`auth.token_file`) {why}", named.display()));
-        let unwritable = |error: io::Error| fault(format!("can't be written: {error}"));
+        let unusable = |why: String| Failure::new(format!("{} (`auth.token_file`) {why}", named.display()));
+        let unwritable = |error: io::Error| unusable(format!("can't be written: {error}"));
         let path = std::fs::canonicalize(&named).unwrap_or_else(|_| named.clone());
         // Found out now: once the token is spent, a successor that can't be stored is lost.
         std::fs::create_dir_all(disk::folder_of(&path)).map_err(unwritable)?;
@@ -71,26 +71,26 @@ impl TokenFile {
             match lock.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::WouldBlock) => stop.sleep(LOCK_POLL).await?,
-                Err(TryLockError::Error(error)) => return Err(fault(format!("can't be locked: {error}"))),
+                Err(TryLockError::Error(error)) => return Err(unusable(format!("can't be locked: {error}"))),
             }
         }
         let stored = match std::fs::read(&path) {
-            Ok(bytes) => parse(&bytes).map_err(fault)?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => parse(b"").map_err(fault)?,
-            Err(error) => return Err(fault(format!("can't be read: {error}"))),
+            Ok(bytes) => parse(&bytes).map_err(unusable)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => parse(b"").map_err(unusable)?,
+            Err(error) => return Err(unusable(format!("can't be read: {error}"))),
         };
-        Ok(Locked { path, lineage: &self.lineage, stored, _lock: lock })
+        Ok(LockedTokenFile { path, first_token_hash: &self.first_token_hash, stored, _lock: lock })
     }
 }
 
-impl Locked<'_> {
+impl LockedTokenFile<'_> {
     pub fn token(&self) -> Option<&str> {
-        self.stored.refresh_tokens.get(self.lineage).map(String::as_str)
+        self.stored.refresh_tokens.get(self.first_token_hash).map(String::as_str)
     }
 
     pub fn store(&mut self, token: &Secret) -> Result<(), String> {
         let path = &self.path;
-        self.stored.refresh_tokens.insert(self.lineage.to_owned(), token.expose().to_owned());
+        self.stored.refresh_tokens.insert(self.first_token_hash.to_owned(), token.expose().to_owned());
         let json = serde_json::to_vec_pretty(&self.stored).map_err(io::Error::from);
         json.and_then(|json| disk::replace(path, &json, Access::Private)).map_err(|error| {
             format!("the new refresh token can't be stored in {} (`auth.token_file`): {error}", path.display())
@@ -99,9 +99,9 @@ impl Locked<'_> {
 }
 
 /// The error ends a sentence about the file. It never quotes the file, which may hold a token.
-fn parse(bytes: &[u8]) -> Result<Stored, String> {
+fn parse(bytes: &[u8]) -> Result<StoredTokens, String> {
     if bytes.trim_ascii().is_empty() {
-        return Ok(Stored { version: VERSION, refresh_tokens: BTreeMap::new() });
+        return Ok(StoredTokens { version: VERSION, refresh_tokens: BTreeMap::new() });
     }
     let json: serde_json::Value = serde_json::from_slice(bytes).unwrap_or_default();
     if let Some(version) = json["version"].as_u64().filter(|version| *version > VERSION) {

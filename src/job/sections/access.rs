@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderName};
-use strum::{EnumString, VariantNames};
+use strum::{Display, EnumString, VariantNames};
 
 use super::request::{self, Pairs, Request};
 use crate::job::check::reader::{Reader, header_name, name, time_limit};
@@ -12,7 +12,18 @@ use crate::job::{Mistake, Setting};
 use crate::select::Selector;
 use crate::template::{PathTemplate, Template};
 
-const AUTH_TYPES: &[&str] = &["none", "basic", "digest", "ntlm", "bearer", "api_key", "oauth2", "login"];
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+enum AuthType {
+    None,
+    Basic,
+    Digest,
+    Ntlm,
+    Bearer,
+    ApiKey,
+    Oauth2,
+    Login,
+}
 
 #[rustfmt::skip]
 pub(in crate::job) fn auth_fields() -> Vec<Field> {
@@ -22,7 +33,7 @@ pub(in crate::job) fn auth_fields() -> Vec<Field> {
     const STATIC: &[&str] = &["basic", "bearer", "api_key"];
     const OAUTH: &[&str] = &["oauth2"];
     let own = [
-        field(TYPE, "Type", Choice(AUTH_TYPES), "How to sign in.").or("none").chooses_kind(),
+        field(TYPE, "Type", Choice(AuthType::VARIANTS), "How to sign in.").or("none").chooses_kind(),
         field("auth.username", "Username", Template, "For NTLM, DOMAIN\\user or user@domain.").when(TYPE, PASSWORD).per(Per::CallIf(TYPE, STATIC)),
         field("auth.password", "Password", Secret, "The password, or {{ env.NAME }}.").when(TYPE, PASSWORD).per(Per::CallIf(TYPE, STATIC)),
         field("auth.token", "Token", Secret, "The token or key, or {{ env.NAME }}.").when(TYPE, &["bearer", "api_key"]).per(Per::CallIf(TYPE, STATIC)),
@@ -162,7 +173,7 @@ pub struct Redirects {
 }
 
 pub(in crate::job) fn auth(reader: &Reader) -> Auth {
-    let kind = reader.word("auth.type").unwrap_or_default();
+    let kind = reader.choice("auth.type").unwrap_or(AuthType::None);
     let why = format!("`{kind}` auth needs it");
     let required = |key: &str| {
         reader.require(key, &why);
@@ -172,14 +183,14 @@ pub(in crate::job) fn auth(reader: &Reader) -> Auth {
     let header = || reader.setting("auth.name", header_name).unwrap_or(Setting::Fixed(AUTHORIZATION));
     match kind {
         // Many APIs take their key as the user name, with no password.
-        "basic" if !reader.has("auth.password") => {
+        AuthType::Basic if !reader.has("auth.password") => {
             Auth::Basic(Password { username: required("auth.username"), password: Template::default() })
         }
-        "basic" => Auth::Basic(password()),
-        "digest" => Auth::Digest(password()),
-        "ntlm" => Auth::Ntlm(password()),
-        "bearer" => Auth::Bearer { token: required("auth.token") },
-        "api_key" => {
+        AuthType::Basic => Auth::Basic(password()),
+        AuthType::Digest => Auth::Digest(password()),
+        AuthType::Ntlm => Auth::Ntlm(password()),
+        AuthType::Bearer => Auth::Bearer { token: required("auth.token") },
+        AuthType::ApiKey => {
             reader.require("auth.name", "it names the header or query parameter for the key, such as \"X-API-Key\"");
             let place = match reader.word("auth.location") {
                 Some("query") => {
@@ -189,7 +200,7 @@ pub(in crate::job) fn auth(reader: &Reader) -> Auth {
             };
             Auth::ApiKey { token: required("auth.token"), place }
         }
-        "oauth2" => {
+        AuthType::Oauth2 => {
             if !reader.has("auth.refresh_token") {
                 reader.require("auth.client_secret", "the client credentials grant needs it");
                 if reader.has("auth.token_file") {
@@ -208,7 +219,7 @@ pub(in crate::job) fn auth(reader: &Reader) -> Auth {
                 token_file: reader.path("auth.token_file"),
             }))
         }
-        "login" => {
+        AuthType::Login => {
             if reader.has("auth.name") || reader.has("auth.prefix") {
                 reader.require("auth.select", "`name` and `prefix` say how to send the token that it finds");
             }
@@ -219,7 +230,7 @@ pub(in crate::job) fn auth(reader: &Reader) -> Auth {
                 prefix: reader.template("auth.prefix").unwrap_or_else(|| Template::literal("Bearer")),
             }))
         }
-        _ => Auth::None,
+        AuthType::None => Auth::None,
     }
 }
 

@@ -41,20 +41,28 @@ pub fn challenges(headers: &HeaderMap) -> Vec<Challenge> {
 }
 
 /// What would mend a 401, given the scheme that the job used, where it has a name, and the settings behind it.
-pub fn advice(headers: &HeaderMap, used: Option<(Option<&str>, &str)>) -> String {
+pub fn advice(headers: &HeaderMap, used: Option<&str>, settings: &str) -> String {
     let offered = challenges(headers);
+    match used {
+        _ if offered.is_empty() => format!("the credentials were refused; check {settings}"),
+        Some(scheme) if !offered.iter().any(|challenge| challenge.is(scheme)) => {
+            format!("{}, not {scheme}; check `auth.type`", asks_for(&offered))
+        }
+        _ => format!("{} and refused the credentials; check {settings}", asks_for(&offered)),
+    }
+}
+
+pub fn advice_without_auth(headers: &HeaderMap) -> String {
+    match &challenges(headers)[..] {
+        [] => "the server wants credentials; set them in `[auth]`".to_owned(),
+        offered => format!("{}; set that in `[auth]`", asks_for(offered)),
+    }
+}
+
+fn asks_for(offered: &[Challenge]) -> String {
     let mut schemes: Vec<_> = offered.iter().map(|challenge| challenge.scheme.as_str()).take(8).collect();
     schemes.dedup();
-    let asks = format!("the server asks for {}", schemes.join(" or "));
-    match used {
-        None if offered.is_empty() => "the server wants credentials; set them in `[auth]`".to_owned(),
-        None => format!("{asks}; set that in `[auth]`"),
-        Some((_, settings)) if offered.is_empty() => format!("the credentials were refused; check {settings}"),
-        Some((Some(scheme), _)) if !offered.iter().any(|challenge| challenge.is(scheme)) => {
-            format!("{asks}, not {scheme}; check `auth.type`")
-        }
-        Some((_, settings)) => format!("{asks} and refused the credentials; check {settings}"),
-    }
+    format!("the server asks for {}", schemes.join(" or "))
 }
 
 #[cfg(test)]
@@ -79,8 +87,8 @@ mod tests {
     #[test]
     fn advice_names_the_scheme_that_the_server_asks_for() {
         let headers = asking(&["Negotiate", "NTLM"]);
-        assert_eq!(advice(&headers, None), "the server asks for Negotiate or NTLM; set that in `[auth]`");
-        assert!(advice(&headers, Some((Some("Basic"), "it"))).ends_with("NTLM, not Basic; check `auth.type`"));
-        assert!(advice(&headers, Some((Some("ntlm"), "it"))).ends_with("refused the credentials; check it"));
+        assert_eq!(advice_without_auth(&headers), "the server asks for Negotiate or NTLM; set that in `[auth]`");
+        assert!(advice(&headers, Some("Basic"), "it").ends_with("NTLM, not Basic; check `auth.type`"));
+        assert!(advice(&headers, Some("ntlm"), "it").ends_with("refused the credentials; check it"));
     }
 }

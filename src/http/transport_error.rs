@@ -8,94 +8,118 @@ use std::time::Duration;
 use rustls::{AlertDescription as Alert, CertificateError as Certificate};
 use url::Url;
 
-use super::proxy::Proxy;
-use super::retry::{Effect, Setback};
+use super::proxy::ProxyServer;
+use super::retry::{AttemptFailure, Effect};
 use crate::text::span;
 
 #[derive(Debug)]
-pub struct Fault {
-    pub setback: Setback,
+pub struct TransportError {
+    pub failure: AttemptFailure,
     pub cause: String,
 }
 
 /// The way that a request took.
 pub struct Route<'u> {
     pub url: &'u Url,
-    pub proxy: Option<&'u Proxy>,
+    pub proxy: Option<&'u ProxyServer>,
     /// Whether a tunnel through the proxy has worked in this run.
     pub tunnelled: bool,
     /// The time allowed for connecting, and the key of `[network]` that sets it.
     pub connect_limit: (Duration, &'static str),
 }
 
-impl Fault {
-    fn passing(effect: Effect, cause: impl Into<String>) -> Fault {
-        Fault { setback: Setback { effect, passing: true, demand: None }, cause: cause.into() }
+impl TransportError {
+    fn transient(effect: Effect, cause: impl Into<String>) -> TransportError {
+        TransportError { failure: AttemptFailure { effect, is_transient: true, demand: None }, cause: cause.into() }
     }
 
-    fn lasting(effect: Effect, cause: impl Into<String>) -> Fault {
-        Fault { setback: Setback { effect, passing: false, demand: None }, cause: cause.into() }
+    fn permanent(effect: Effect, cause: impl Into<String>) -> TransportError {
+        TransportError { failure: AttemptFailure { effect, is_transient: false, demand: None }, cause: cause.into() }
     }
 
-    pub fn unanswered(limit: Duration) -> Fault {
-        Fault::passing(Effect::Unknown, format!("timed out: no answer within {} (`network.timeout`)", span(limit)))
+    pub fn unanswered(limit: Duration) -> TransportError {
+        TransportError::transient(
+            Effect::Unknown,
+            format!("timed out: no answer within {} (`network.timeout`)", span(limit)),
+        )
     }
 
-    pub fn unfinished(limit: Duration) -> Fault {
-        Fault::passing(Effect::Unknown, format!("the body timed out after {} (`network.timeout`)", span(limit)))
+    pub fn unfinished(limit: Duration) -> TransportError {
+        TransportError::transient(
+            Effect::Unknown,
+            format!("the body timed out after {} (`network.timeout`)", span(limit)),
+        )
     }
 
-    pub fn silent(limit: Duration) -> Fault {
-        Fault::passing(Effect::Unknown, format!("the download was silent for {} (`network.timeout`)", span(limit)))
+    pub fn silent(limit: Duration) -> TransportError {
+        TransportError::transient(
+            Effect::Unknown,
+            format!("the download was silent for {} (`network.timeout`)", span(limit)),
+        )
     }
 
-    pub fn partial() -> Fault {
-        Fault::passing(Effect::Unknown, "its Content-Range is only a part of the body, and all of it was asked for")
+    pub fn partial() -> TransportError {
+        TransportError::transient(
+            Effect::Unknown,
+            "its Content-Range is only a part of the body, and all of it was asked for",
+        )
     }
 
-    pub fn too_large(max_size: u64) -> Fault {
+    pub fn too_large(max_size: u64) -> TransportError {
         let limit = bytesize::ByteSize(max_size);
-        Fault::lasting(Effect::Unknown, format!("the body is larger than {limit} (`response.max_size`)"))
+        TransportError::permanent(Effect::Unknown, format!("the body is larger than {limit} (`response.max_size`)"))
     }
 
-    pub fn unsaved(folder: &Path, error: &io::Error) -> Fault {
+    pub fn unsaved(folder: &Path, error: &io::Error) -> TransportError {
         let folder = folder.display();
-        Fault::lasting(Effect::Unknown, format!("the body can't be saved in {folder} (`response.download`): {error}"))
+        TransportError::permanent(
+            Effect::Unknown,
+            format!("the body can't be saved in {folder} (`response.download`): {error}"),
+        )
     }
 
-    pub fn of_body(error: &io::Error) -> Fault {
+    pub fn of_body(error: &io::Error) -> TransportError {
         if find::<reqwest::Error>(error).is_some() || error.kind() == io::ErrorKind::UnexpectedEof {
-            return Fault::passing(Effect::Unknown, format!("the body was cut short ({})", root_cause(error)));
+            return TransportError::transient(
+                Effect::Unknown,
+                format!("the body was cut short ({})", root_cause(error)),
+            );
         }
         let cause = format!(
             "the body does not decompress as its Content-Encoding says ({error}); `Accept-Encoding = \"identity\"` in \
              `request.headers` asks for it plain"
         );
-        Fault::lasting(Effect::Unknown, cause)
+        TransportError::permanent(Effect::Unknown, cause)
     }
 
     /// A request that got no status line.
-    pub fn of_request(error: &reqwest::Error, route: &Route) -> Fault {
+    pub fn of_request(error: &reqwest::Error, route: &Route) -> TransportError {
         let root = root_cause(error);
         if let Some(refusal) = find::<rustls::Error>(error).and_then(|tls| tls_refusal(tls, error.is_connect(), route))
         {
-            Fault::lasting(Effect::None, refusal)
+            TransportError::permanent(Effect::None, refusal)
         } else if error.is_connect() {
-            Fault::of_connecting(error, route)
+            TransportError::of_connecting(error, route)
         } else if error.is_builder() {
-            Fault::lasting(Effect::None, format!("it can't be sent: {root}"))
+            TransportError::permanent(Effect::None, format!("it can't be sent: {root}"))
         } else if was_not_processed(error) {
-            Fault::passing(Effect::None, "the server closed the connection before it took the request")
-        } else if root.contains("head is too large") {
-            Fault::lasting(Effect::Unknown, "the answer has more than 100 headers, or more than 400 KiB of them")
+            TransportError::transient(Effect::None, "the server closed the connection before it took the request")
+        } else if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse_too_large) {
+            TransportError::permanent(
+                Effect::Unknown,
+                "the answer has more than 100 headers, or more than 400 KiB of them",
+            )
         } else if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse) {
-            Fault::lasting(Effect::Unknown, format!("the answer is not HTTP ({root}); check the URL's scheme and port"))
+            TransportError::permanent(
+                Effect::Unknown,
+                format!("the answer is not HTTP ({root}); check the URL's scheme and port"),
+            )
         } else {
-            Fault::passing(Effect::Unknown, format!("the connection broke before an answer came ({root})"))
+            TransportError::transient(Effect::Unknown, format!("the connection broke before an answer came ({root})"))
         }
     }
 
-    fn of_connecting(error: &reqwest::Error, route: &Route) -> Fault {
+    fn of_connecting(error: &reqwest::Error, route: &Route) -> TransportError {
         let (limit, key) = route.connect_limit;
         let why = if error.is_timeout() {
             format!("timed out after {} (`network.{key}`)", span(limit))
@@ -105,28 +129,35 @@ impl Fault {
             root_cause(error)
         };
         let Some(proxy) = route.proxy else {
-            return Fault::passing(Effect::None, format!("can't connect to {}: {why}", route.host()));
+            return TransportError::transient(Effect::None, format!("can't connect to {}: {why}", route.host()));
         };
         let address = proxy.address();
         let credentials = proxy.credentials();
         // hyper-util keeps the types of these errors to itself. The tests against real proxies hold it to the words.
         let says = |words: &[&str]| words.iter().any(|word| why.contains(word));
         if says(&["authorization required", "credentials not accepted", "authentication"]) {
-            Fault::lasting(Effect::None, format!("the proxy {address} refused the credentials; check {credentials}"))
+            TransportError::permanent(
+                Effect::None,
+                format!("the proxy {address} refused the credentials; check {credentials}"),
+            )
         } else if says(&["tunnel error: unsuccessful", "not allowed"]) {
             // Its status is lost, so a 403 looks like a 503. A proxy that has worked before gets the benefit of doubt.
             let cause = format!(
                 "the proxy {address} refused a tunnel to {}; check that it allows that host, and {credentials}",
                 route.host()
             );
-            if route.tunnelled { Fault::passing(Effect::None, cause) } else { Fault::lasting(Effect::None, cause) }
+            if route.tunnelled {
+                TransportError::transient(Effect::None, cause)
+            } else {
+                TransportError::permanent(Effect::None, cause)
+            }
         } else {
             let cause = format!(
                 "can't connect to {} through the proxy {address}: {why}; check {}",
                 route.host(),
                 proxy.setting()
             );
-            Fault::passing(Effect::None, cause)
+            TransportError::transient(Effect::None, cause)
         }
     }
 }

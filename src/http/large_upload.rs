@@ -15,7 +15,7 @@ use reqwest::header::CONTENT_LENGTH;
 const PIECE: usize = 64 * 1024;
 
 /// Paces the body of `request`, which is `length` bytes long.
-pub fn apply(request: &mut reqwest::Request, length: u64) {
+pub fn pace(request: &mut reqwest::Request, length: u64) {
     let Some(body) = request.body_mut().take() else { return };
     request.headers_mut().insert(CONTENT_LENGTH, length.into());
     *request.body_mut() = Some(reqwest::Body::wrap_stream(stream::try_unfold((body, Bytes::new()), next_piece)));
@@ -59,7 +59,7 @@ mod tests {
     fn post(to: SocketAddr, body: reqwest::Body, length: usize) -> reqwest::Request {
         let mut request = reqwest::Request::new(Method::POST, format!("http://{to}/").parse().unwrap());
         *request.body_mut() = Some(body);
-        apply(&mut request, length as u64);
+        pace(&mut request, length as u64);
         request
     }
 

@@ -1,0 +1,48 @@
+//! What the sender of a request tells the client about it.
+
+use std::path::Path;
+
+use reqwest::header::HeaderMap;
+
+use super::response::Response;
+use crate::event::Tag;
+use crate::stop::Stop;
+use crate::template::Scope;
+
+pub trait Call: Sync {
+    fn tag(&self) -> Tag;
+
+    /// Where `basic`, `bearer` and `api_key` credentials find the row's columns.
+    fn scope(&self) -> &Scope;
+
+    /// Ends this request's waits, but never an attempt in flight.
+    fn stop(&self) -> &Stop;
+
+    /// False where even a read moves the server on, so that one whose answer was lost can't be sent again.
+    fn repeatable(&self) -> bool {
+        true
+    }
+
+    /// Whether this answer counts as a 429, whatever its status.
+    fn throttled(&self, _response: &Response) -> bool {
+        false
+    }
+
+    /// Why this 2xx is not the data yet. It is retried as a passing fault is, and stands when no retry is left.
+    fn unready(&self, _response: &Response) -> Option<&'static str> {
+        None
+    }
+
+    /// The folder to stream a 2xx body with these headers into, if it is not to be kept in memory.
+    fn spool(&self, _headers: &HeaderMap) -> Option<&Path> {
+        None
+    }
+
+    /// Awaited after all waits, just before the request leaves. An error keeps it from leaving.
+    fn sending(&self) -> impl Future<Output = Result<(), String>> + Send {
+        async { Ok(()) }
+    }
+
+    /// What left after the last [`Call::sending`] surely had no effect.
+    fn declined(&self) {}
+}

@@ -1,0 +1,19 @@
+//! What all the requests of a run share, those for tokens too.
+
+use super::cookies::Cookies;
+use super::throttle::Throttler;
+use super::transport::Transport;
+use super::trust::Trust;
+use crate::event::Reporter;
+use crate::job;
+
+pub struct ClientContext {
+    pub cookies: Option<Cookies>,
+    pub throttler: Throttler,
+    pub transport: Transport,
+    pub trust: Trust,
+    pub reporter: Reporter,
+    pub redirects: job::Redirects,
+    pub retry: job::Retry,
+    pub allow_statuses: job::Statuses,
+}

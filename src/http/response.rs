@@ -1,0 +1,99 @@
+//! How a request ends: with a response, or with a failure.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+use crate::content::Payload;
+use crate::event::Outcome;
+use crate::secret::Secrets;
+use crate::stop::Stopped;
+use crate::template::pattern;
+use crate::text::{excerpt, printable};
+
+/// How much of an answer a message quotes, in characters.
+pub const QUOTED: usize = 300;
+
+/// How much of an answer is searched for secrets before it is quoted: far more than the quote and any secret.
+const MASKED: usize = 64 * 1024;
+
+/// The answer that stands. Its status may be any.
+#[derive(Debug)]
+pub struct Response {
+    /// Like `url`, that of the last hop.
+    pub method: Method,
+    /// Without the credentials that `[auth]` added.
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Payload,
+    /// The time of the last exchange.
+    pub elapsed: Duration,
+    pub redirects: Vec<Redirect>,
+    /// What would mend a redirect that was not followed, or a refusal of the credentials.
+    pub advice: Option<String>,
+}
+
+/// A redirect that was followed.
+#[derive(Debug, Clone)]
+pub struct Redirect {
+    pub status: StatusCode,
+    pub from: Url,
+}
+
+impl Response {
+    /// `GET https://shop.example.com/orders answered 200 OK`, masked.
+    pub fn describe(&self, secrets: &Secrets) -> String {
+        let from = self.redirects.first().map(|first| format!(" (redirected from {})", first.from)).unwrap_or_default();
+        secrets.mask(&format!("{} {}{from} answered {}", self.method, self.url, status_words(self.status))).into_owned()
+    }
+
+    /// Why this answer fails a call: the request, the status, the start of the body and what would mend it. Masked.
+    pub fn complaint(&self, secrets: &Secrets) -> String {
+        let mut words = self.describe(secrets);
+        let body = self.body.bytes().map_or(&[][..], |body| &body[..body.len().min(MASKED)]);
+        let text = String::from_utf8_lossy(&secrets.mask_bytes(body)).into_owned();
+        // A SOAP envelope's namespaces alone would fill the quote.
+        static FAULT: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?Fault[\s>]"));
+        let fault = FAULT.find(&text).filter(|_| text.trim_start().starts_with('<'));
+        let start = excerpt(&text[fault.map_or(0, |fault| fault.start())..], QUOTED);
+        if !start.is_empty() {
+            words = format!("{words}: {start}");
+        }
+        match &self.advice {
+            Some(advice) => format!("{words}; {}", printable(&secrets.mask(advice))),
+            None => words,
+        }
+    }
+}
+
+/// `429 Too Many Requests`, or the number alone for a status without a name.
+pub fn status_words(status: StatusCode) -> String {
+    format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default()).trim_end().to_owned()
+}
+
+/// A request that came to no answer that could stand.
+#[derive(Debug)]
+pub struct Failure {
+    /// Masked, and safe for a terminal.
+    pub message: String,
+    pub outcome: Outcome,
+    /// It was waiting when the run was stopped, and may be sent again.
+    pub stopped: bool,
+}
+
+impl Failure {
+    pub(super) fn new(message: impl Into<String>) -> Failure {
+        Failure { message: message.into(), outcome: Outcome::Failed, stopped: false }
+    }
+}
+
+impl From<Stopped> for Failure {
+    fn from(_: Stopped) -> Failure {
+        Failure { stopped: true, ..Failure::new("the run stopped before this request was sent") }
+    }
+}

@@ -7,7 +7,7 @@ use super::{Exit, block_on, exit, given, print, say};
 use crate::convert::{self, ExportError, Exported, Form, Setting};
 use crate::engine::Trial;
 use crate::event::Reporter;
-use crate::job::{Auth, Given, InputSource, Job, Network};
+use crate::job::{Auth, Given, InputSource, Job, Network, Request};
 use crate::row::Row;
 use crate::stop::Stop;
 
@@ -70,7 +70,9 @@ fn show(exported: Result<Exported, ExportError>) -> Exit {
 /// The rows of the job's first call. Reading them needs none of the request's secrets.
 async fn first_call(job: &Job, given: &Given) -> Result<Arc<[Row]>, Exit> {
     let uses = job.uses.iter().filter(|used| used.key.starts_with("input.")).cloned().collect();
-    let reader = Job { uses, auth: Auth::None, network: Network { proxy: None, ..job.network.clone() }, ..job.clone() };
+    let request = Request { read_only: true, headers: Vec::new(), query: Vec::new(), ..job.request.clone() };
+    let network = Network { proxy: None, ..job.network.clone() };
+    let reader = Job { uses, request, auth: Auth::None, network, ..job.clone() };
     let trial = Trial::new(Arc::new(reader), given, Reporter::default());
     let calls = trial.map_err(|mistakes| exit::mistaken(&mistakes))?.calls(1, &Stop::default()).await;
     calls

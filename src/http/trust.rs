@@ -104,12 +104,13 @@ impl Trust {
 }
 
 fn has_secret_entry(spec: &job::Request, scope: &Scope) -> bool {
-    let is_secret = |name: &str, template: &Template| {
-        let holds_one = || template.render(scope).is_ok_and(|text| scope.secrets().is_job_secret_in(text.as_bytes()));
-        is_credential_name(name) || template.needs().secret || holds_one()
+    let secrets = scope.secrets();
+    let is_secret = |name: &str, template: &Template| match template.needs().row {
+        true => is_credential_name(name) || template.needs().secret,
+        false => template.render(scope).is_ok_and(|text| secrets.is_job_secret_in(text.as_bytes())),
     };
-    spec.headers.iter().any(|(name, template)| is_secret(name.as_str(), template))
-        || spec.query.iter().any(|(name, template)| !template.needs().paging && is_secret(name, template))
+    spec.headers.iter().any(|(name, template)| is_credential_name(name.as_str()) || is_secret(name.as_str(), template))
+        || spec.query.iter().any(|(name, template)| is_secret(name, template))
 }
 
 /// `None` if no parameter is unwanted. The rest keep their exact spelling, which a signature may cover.

@@ -78,6 +78,11 @@ pub fn note_header(name: &HeaderName, value: &HeaderValue, scope: &Scope) {
 pub fn note_json(body: Node, scope: &Scope) {
     for node in body.subtree().filter(|node| matches!(node.kind(), Kind::String | Kind::Number)) {
         let Some(name) = node.key().or_else(|| node.parent()?.key()) else { continue };
+        // Jira's `{"project": {"key": …}}` is a project key.
+        let name = match node.parent().filter(|_| name == "key").and_then(|parent| parent.key()) {
+            Some(parent) => format!("{parent}.key").into(),
+            None => name,
+        };
         let value = node.to_text();
         if name == "query" {
             note_markup(&value, scope);

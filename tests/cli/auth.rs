@@ -91,7 +91,7 @@ fn concurrent_calls_share_a_token_and_its_one_renewal() {
     for (auth, path) in [(OAUTH, "/token"), (&format!("{LOGIN}select = '$.access_token'"), "/login"), (LOGIN, "/login")]
     {
         let (desk, server) = Desk::serving(issuer(|credential| credential.ends_with("access-2")));
-        let post = "request.method = 'POST'\nthrottle.concurrency = 8\n";
+        let post = "request.body.type = 'json'\nthrottle.concurrency = 8\n";
         let ran = desk.run(&format!("{GET}{post}{}{auth}", numbered_rows(20)), &[]).exits(0);
         assert_eq!((ran.records().len(), asked_at(&server, path).len()), (20, 2), "{auth}");
     }

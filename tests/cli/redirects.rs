@@ -77,8 +77,9 @@ fn a_body_with_a_secret_does_not_follow_a_redirect() {
     let (desk, _home) = Desk::serving(move |_| reply.clone());
     let desk = desk.with_env("PLAIN", "hush-hush");
     desk.run(&format!("{GET}request.body.fields.pass = '{{{{ env.PLAIN }}}}'"), &[]).exits(1).says("`network.trust`");
-    desk.run(&format!("{GET}request.body.fields.pass = 'a mountain pass'"), &[]).exits(0);
-    assert_eq!(requests(&away), [r#"POST / {"pass":"a mountain pass"}"#]);
+    let plain = "request.body.fields = { pass = 'a mountain pass', project.key = '{{ env.PLAIN }}' }";
+    desk.run(&format!("{GET}{plain}"), &[]).exits(0);
+    assert_eq!(requests(&away), [r#"POST / {"pass":"a mountain pass","project":{"key":"hush-hush"}}"#]);
 }
 
 #[test]
@@ -142,7 +143,7 @@ fn after_a_303_only_the_get_is_retried() {
 #[test]
 fn a_write_whose_result_is_lost_after_a_303_is_not_sent_again() {
     let (desk, server) = Desk::serving(in_turn([to(303, "/y"), Reply::of(404)]));
-    let job = format!("{POST}input.rows = [{{ n = 1 }}]");
+    let job = format!("{}input.rows = [{{ n = 1 }}]", POST.replace("[1]", "[{{ n }}]"));
     desk.run(&job, &[]).exits(1).says("unknown").says("404");
     desk.run(&job, &["--resume"]).exits(3);
     assert_eq!(requests(&server), ["POST /x [1]", "GET /y"]);

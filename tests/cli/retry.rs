@@ -106,7 +106,8 @@ fn a_write_is_repeated_only_where_it_surely_had_no_effect() {
     ] {
         let case = format!("{reply:?}");
         let (desk, server) = Desk::serving(move |_| reply.clone());
-        desk.run(&format!("{POST}{REJECTS}retry.max = 1\nresponse.max_size = '1KiB'"), &[]).exits(3);
+        let post = POST.replace("/x", "/x?n={{ n }}");
+        desk.run(&format!("{post}{REJECTS}retry.max = 1\nresponse.max_size = '1KiB'"), &[]).exits(3);
         assert_eq!((server.count(), &desk.lines("rejects.jsonl")[0]["_outcome"]), (sent, &json!(outcome)), "{case}");
     }
 }

@@ -72,7 +72,7 @@ fn planted(place: &str, fail: fn(&Seen) -> Reply) -> (Desk, Server) {
     let job = format!(
         "request.url = 'SERVER/x'\nrequest.read_only = true\n{place}\n\
          retry = {{ max = 1, initial = '1ms' }}\nnetwork.redirects.max = 1\nresponse.fail_when = '$.problem'\n\
-         input.rows = [{{ n = 1 }}]\nerrors = {{ continue = true, rejects = 'rejects.csv' }}\n\
+         input.rows = [{{ n = 1 }}]\nerrors = {{ continue = true, rejects = 'rejects.jsonl' }}\n\
          audit = {{ path = 'audit.db', request_body = true }}"
     );
     desk.write("job.toml", &job);

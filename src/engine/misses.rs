@@ -144,7 +144,7 @@ impl Misses {
         )
     }
 
-    pub fn report(&self, reporter: &Reporter) {
+    fn report(&self, reporter: &Reporter) {
         for TriedKey { key, why, .. } in &self.lock().keys {
             if let Some(why) = why {
                 reporter.warn(format!("`{key}` matched nothing: {why}"));

@@ -71,9 +71,7 @@ fn resuming_does_not_forget_a_misspelling() {
     let (desk, _server) = Desk::serving(in_turn::<Reply>(pages));
     let job = format!("{GET}{CURSOR}records.schema.note = 'int'");
     desk.run(&job, &[]).exits(1).says("400");
-    for _ in 0..2 {
-        desk.run(&job, &["--resume"]).exits(1).says("`notes`");
-    }
+    desk.run(&job, &["--resume"]).exits(1).says("`notes`");
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn asks_for_less(plan: &Plan, root: Node) -> bool {
     let Some(paging) = &plan.job.pagination else { return false };
     // Notion may say it on an early page, and the run may end before the cut.
     let may_end_first = paging.max_pages.is_some() && flag(root, "has_more", true).is_some();
-    matches!(paging.style, Style::None) || paging.max_pages == Some(1) || may_end_first
+    plan.is_limited || matches!(paging.style, Style::None) || paging.max_pages == Some(1) || may_end_first
 }
 
 /// A list with only its first items that is inside a record, or that records come from.

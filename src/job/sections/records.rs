@@ -21,7 +21,7 @@ pub(in crate::job) fn records_fields() -> Vec<Field> {
         field("records.fields", "Fields", Table, "Replaces each record with these names and templates.").per(Per::Record),
         field("records.schema", "Schema", TableOf(Type::VARIANTS), "Picks, orders and casts the final columns."),
     ];
-    fields.map(|field| field.on(Form::Select).shaping()).into()
+    fields.map(|field| field.on(Form::Select).reshaping()).into()
 }
 
 #[derive(Debug, Clone, Default)]

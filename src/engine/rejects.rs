@@ -36,7 +36,9 @@ impl RejectsPlan {
     /// This run sends these rows, or rejects them itself.
     pub fn supersede(&mut self, rows: &[Row]) {
         if let Some(unresolved) = self.unresolved.as_mut().filter(|unresolved| !unresolved.is_empty()) {
-            rows.iter().for_each(|row| drop(unresolved.remove(&digest(row))));
+            for row in rows {
+                unresolved.remove(&digest(row));
+            }
         }
     }
 

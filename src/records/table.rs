@@ -193,7 +193,10 @@ impl Columns {
                 .find(|other| old_names.contains(other.as_str()));
             let before = known.iter().find(|column| column.keys == *keys).map(|column| column.name.clone()).or(before);
             let other = match before {
-                Some(other) => Some(other).inspect(|other| drop(taken.insert(fold(other)))),
+                Some(other) => {
+                    taken.insert(fold(&other));
+                    Some(other)
+                }
                 None if taken.insert(fold(name)) => None,
                 None => others.find(|other| taken.insert(fold(other))),
             };

@@ -23,8 +23,12 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 /// Resumes the job, and kills it a little after `moment` unless it has ended.
-fn life(desk: &Desk, dice: &mut Rng, mut moment: impl FnMut() -> bool) -> Ran {
-    let mut running = desk.start(&["run", "job.toml", "--resume"]);
+fn life(desk: &Desk, dice: &mut Rng, moment: impl FnMut() -> bool) -> Ran {
+    life_with(desk, &["--resume"], dice, moment)
+}
+
+fn life_with(desk: &Desk, flags: &[&str], dice: &mut Rng, mut moment: impl FnMut() -> bool) -> Ran {
+    let mut running = desk.start(&[&["run", "job.toml"], flags].concat());
     let mut ended = || running.0.try_wait().unwrap().is_some();
     until("the moment to kill", || moment() || ended());
     // Short pauses are as likely as long ones, since the steps of an ending take from microseconds to many milliseconds.
@@ -142,14 +146,20 @@ fn killed_writes_are_done_or_unknown_and_never_sent_twice() {
         for lives in 0.. {
             let requests = server.count() + dice.usize(..20);
             let ran = match lives {
-                0..20 => life(&desk, &mut dice, || server.count() >= requests),
+                // Trials write in the receipt, and a run goes on from there.
+                0..3 => life_with(&desk, &["--limit", "15"], &mut dice, || server.count() >= requests),
+                3..20 => life(&desk, &mut dice, || server.count() >= requests),
+                // Around the commit, and between the receipt and the exit.
+                20..30 => life(&desk, &mut dice, || server.count() as u64 + 8 >= ROWS),
                 _ => desk.tapwire(&["run", "job.toml", "--resume"]),
             };
             assert!(matches!(ran.code, None | Some(0 | 3)), "{}", ran.err);
-            if desk.path("o.jsonl").exists() && !has_checkpoint(&desk) {
+            if lives >= 3 && ran.code.is_some() {
                 break;
             }
         }
+        // What cron does the next night.
+        assert!(matches!(desk.tapwire(&["run", "job.toml", "--resume"]).says("nothing was sent").code, Some(0 | 3)));
         let mut sent: Vec<u64> = server.seen().iter().map(|seen| id(&seen.json())).collect();
         sent.sort_unstable();
         assert!(sent.is_sorted_by(|a, b| a < b), "seed {seed}: a write was sent twice: {sent:?}");

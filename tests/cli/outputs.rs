@@ -81,19 +81,19 @@ pub fn query(path: &Path, sql: &str) -> Vec<String> {
 #[test]
 fn every_mode_in_every_format() {
     let (first, second) =
-        (r#"[{"id":1,"v":"a"},{"id":2,"v":"b"}]"#, r#"[{"id":3,"v":"c"},{"id":1,"late":"x"},{"v":"d","id":3}]"#);
+        (r#"[{"id":1,"v":"a"},{"id":2,"v":"b"}]"#, r#"[{"id":3,"v":"c"},{"id":1,"late":"x"},{"v":"c","id":4}]"#);
     for name in FILES {
         for (mode, expected) in [
-            ("mode = 'replace'", &["3|c|", "1||x", "3|d|"][..]),
-            ("mode = 'append'", &["1|a|", "2|b|", "3|c|", "1||x", "3|d|"]),
-            ("mode = 'upsert'\nkey = ['id']", &["1||x", "2|b|", "3|d|"]),
+            ("mode = 'replace'", &["3|c|", "1||x", "4|c|"][..]),
+            ("mode = 'append'", &["1|a|", "2|b|", "3|c|", "1||x", "4|c|"]),
+            ("mode = 'upsert'\nkey = ['id']", &["1||x", "2|b|", "3|c|", "4|c|"]),
         ] {
             let echo = Echo::new();
             for records in [first, second] {
                 echo.run(records, mode, &["-o", name]).exits(0);
             }
             assert_eq!(rows_of(&echo.desk.path(name), &["id", "v", "late"]), expected, "{name} {mode}");
-            echo.run("[]", mode, &["-o", name]).exits(0);
+            echo.run("[]", &format!("{mode}\nmin_records = 0"), &["-o", name]).exits(0);
             let left = if mode.contains("replace") { &[] } else { expected };
             assert_eq!(rows_of(&echo.desk.path(name), &["id", "v", "late"]), left, "{name} {mode}");
             assert_eq!(echo.desk.files(), ["job.toml", name]);
@@ -122,8 +122,8 @@ fn keys_compare_as_the_file_shows_them() {
     echo.written(r#"[{"a":1,"b":"=x","v":1},{"a":"1=","b":"x","v":2}]"#, "o.csv", upsert);
     assert_eq!(echo.written(r#"[{"a":"1","b":"=x","v":3}]"#, "o.csv", upsert), "a,b,v\n1,'=x,3\n1=,x,2\n");
     echo.desk.write("o.jsonl", "{\"a\": 1.0, \"b\": \"\\u00e9\"}\n{\"other\": 1}\n");
-    let lines = echo.written(r#"[{"a":"1","b":"é"},{"a":1,"b":"é"}]"#, "o.jsonl", upsert);
-    assert_eq!(lines, "{\"a\":1,\"b\":\"é\"}\n{\"other\": 1}\n{\"a\":\"1\",\"b\":\"é\"}\n");
+    let lines = echo.written(r#"[{"a":"1","b":"é"}]"#, "o.jsonl", upsert);
+    assert_eq!(lines, "{\"a\":\"1\",\"b\":\"é\"}\n{\"other\": 1}\n");
 }
 
 #[test]
@@ -193,7 +193,11 @@ fn a_column_that_first_comes_after_megabytes_is_in_the_header() {
     let (desk, _server) = Desk::serving(move |_| json!(records));
     let out = desk.run("request.url = 'SERVER'", &["--format", "csv"]).exits(0).out;
     assert!(out.starts_with("id,text,late\n0,xx") && out.ends_with("x,\n0,,true\n"));
-    desk.run("request.url = 'SERVER'\noutput = { path = 'o.csv', mode = 'upsert', key = ['id'] }", &[]).exits(0);
+    desk.run(
+        "request.url = 'SERVER'\nstate.path = 's.json'\noutput = { path = 'o.csv', mode = 'upsert', key = ['id'] }",
+        &[],
+    )
+    .exits(0);
     let rows = rows_of(&desk.path("o.csv"), &["id", "late"]);
     assert_eq!((rows.len(), &*rows[0], &*rows[2999]), (3000, "0|true", "2999|"));
 }

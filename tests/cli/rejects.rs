@@ -82,12 +82,12 @@ fn rejects_read_back_as_the_same_requests() {
 }
 
 #[test]
-fn typed_rows_in_a_table_of_rejects_are_a_warning() {
-    let (desk, _server) = Desk::serving(|_| Reply::of(400));
+fn typed_rows_need_a_rejects_file_with_types() {
+    let (desk, server) = Desk::serving(|_| Reply::of(400));
     let job =
         format!("{PUSH}input.rows = [{{ a = 1 }}, {{ b = 'x' }}]\nerrors = {{ continue = true, rejects = 'bad.csv' }}");
-    desk.run(&job, &[]).exits(3).says(".jsonl");
-    assert!(desk.read("bad.csv").starts_with("a,b,_error,_outcome\n1,,"));
+    desk.run(&job, &[]).exits(2).says(".jsonl");
+    assert_eq!(server.count(), 0);
 }
 
 #[test]
@@ -124,9 +124,9 @@ fn a_batch_is_rejected_whole_or_by_its_results() {
 #[test]
 fn a_rejects_file_that_cannot_be_written_is_found_first() {
     let (desk, server) = Desk::serving(|_| json!({}));
-    desk.run(&format!("{PUSH}input.rows = [{{ a = 1 }}]\nerrors.rejects = 'no/bad.csv'"), &[])
+    desk.run(&format!("{PUSH}input.rows = [{{ a = 1 }}]\nerrors.rejects = 'no/bad.jsonl'"), &[])
         .exits(1)
-        .says("no/bad.csv");
-    desk.run(&format!("{PUSH}input.rows = [{{ a = 1 }}]\nerrors.rejects = 'bad.csv'"), &[]).exits(0);
+        .says("no/bad.jsonl");
+    desk.run(&format!("{PUSH}input.rows = [{{ a = 1 }}]\nerrors.rejects = 'bad.jsonl'"), &[]).exits(0);
     assert_eq!((server.count(), desk.files()), (1, vec!["job.toml".to_owned()]));
 }

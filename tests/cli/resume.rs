@@ -98,13 +98,43 @@ fn what_decides_the_calls_may_not_change() {
     desk.run(&job, &[]).exits(1);
     broken.store(NEVER, SeqCst);
     desk.write("other.jsonl", &rows(1..7));
-    desk.run(&job.replace("body.type", "method = 'PUT', body.type"), &["--resume"]).exits(2).says("[request]");
-    desk.run(&format!("{job}input.rows_per_call = 2"), &["--resume"]).exits(2).says("the input");
+    desk.run(&job.replace("body.type", "method = 'PUT', body.type"), &["--resume"]).exits(2).says("`request.method`");
+    desk.run(&format!("{job}input.rows_per_call = 2"), &["--resume"]).exits(2).says("`input.rows_per_call`");
+    desk.run(&format!("{job}response.content = 'full'"), &["--resume"]).exits(2).says("`response.content`");
+    desk.run(&format!("{job}timezone = 'Asia/Tokyo'"), &["--resume"]).exits(2).says("`timezone`");
     desk.run(&job, &["--resume", "--input", "other.jsonl"]).exits(2).says("the input");
     desk.run(&job, &["--resume", "--var", "v=2"]).exits(2).says("`vars.v`");
     desk.run(&job, &["--resume", "--shard", "0/2"]).exits(2).says("--shard");
     desk.run(&format!("{job}retry.max = 1"), &["--resume", "--var", "unused=2"]).exits(0);
     assert_eq!((sent(&server), desk.lines("o.jsonl")), (vec![0, 1, 2, 2, 3, 4, 5], ids(0..6)));
+}
+
+#[test]
+fn a_resume_takes_another_secret_but_no_other_server() {
+    let (desk, server, broken) = pages(20, Reply::of(400));
+    let job = PULL.replace("SERVER/x", "{{ env.API }}/x?key={{ env.G }}");
+    let desk = desk.with_env("API", &server.url).with_env("G", "first-secret");
+    desk.run(&job, &[]).exits(1);
+    broken.store(NEVER, SeqCst);
+    let desk = desk.with_env("API", &format!("{}/staging", server.url));
+    desk.run(&job, &["--resume"]).exits(2).says("`env.API`");
+    let desk = desk.with_env("API", &server.url).with_env("G", "second-secret");
+    desk.run(&job, &["--resume"]).exits(0);
+    assert_eq!(desk.lines("o.jsonl"), ids(0..50));
+}
+
+#[test]
+fn the_first_signal_ends_a_busy_selector() {
+    let (desk, server) = Desk::serving(|_| json!({"a": ids(0..20_000)}));
+    desk.write(
+        "job.toml",
+        "request.url = 'SERVER'\nresponse.select = '$.a[?count($.a[?count($.a[?@.id < 0]) > @.id]) > @.id]'",
+    );
+    let running = desk.start(&["run", "job.toml"]);
+    until("the request", || server.count() == 1);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    running.signal(Signal::TERM);
+    running.finish().exits(143);
 }
 
 #[test]
@@ -193,6 +223,8 @@ fn a_second_run_is_turned_away_and_sigterm_ends_the_first() {
     let running = desk.start(&["run", "job.toml"]);
     until("the slow page", || server.count() == 2);
     desk.tapwire(&["run", "job.toml"]).exits(1).says("another run");
+    std::fs::remove_file(desk.path("o.jsonl.lock")).unwrap();
+    desk.tapwire(&["run", "job.toml", "--restart"]).exits(1).says("another run");
     running.signal(Signal::TERM);
     running.finish().exits(143).says("--resume");
 }
@@ -265,7 +297,7 @@ fn a_damaged_or_newer_file_is_refused_and_left() {
     let (desk, server, _) = pages(NEVER, Reply::of(200));
     let job = format!("{PULL}state.path = 's.json'\noutput.mode = 'append'");
     for name in ["o.jsonl.checkpoint", "s.json"] {
-        for (content, said) in [("{\"version\": 1, \"la", "damaged"), ("{\"version\": 2}\n", "upgrade")] {
+        for (content, said) in [("{\"version\": 1, \"la", "damaged"), ("{\"version\": 3}\n", "upgrade")] {
             desk.write(name, content);
             desk.run(&job, &["--resume"]).exits(1).says(name).says(said);
             assert_eq!(desk.read(name), content);
@@ -279,9 +311,9 @@ fn a_damaged_or_newer_file_is_refused_and_left() {
 fn state_is_saved_only_by_a_complete_run() {
     let (desk, server) = Desk::serving(|seen| match seen.number("p") {
         1 => Reply::json(json!([{"at": seen.number("since") + 5}])),
-        _ => Reply::json(json!([])).status(seen.number("end") as u16),
+        _ => Reply::json(json!([])).status(seen.header("end").unwrap().parse().unwrap()),
     });
-    let job = "request.url = 'SERVER/?since={{ run.watermark | default(0) }}&end={{ vars.end }}'\nvars.end = 200
+    let job = "request.url = 'SERVER/?since={{ run.watermark | default(0) }}'\nrequest.headers.end = '{{ vars.end }}'\nvars.end = 200
         state = { path = 's.json', watermark = '$.at' }\npagination.type = 'page'\npagination.param = 'p'\n";
     desk.run(job, &[]).exits(0);
     desk.run(job, &["--limit", "9"]).exits(0);
@@ -318,9 +350,11 @@ fn the_same_writes_are_not_sent_again_under_another_name() {
     let (desk, server, broken) = writes(2, Reply::of(409));
     let job = format!("{PUSH}output.path = 'a.jsonl'");
     desk.run(&job, &[]).exits(1);
-    for flags in [&["--resume", "--output", "b.csv"][..], &["--limit", "2"], &["--output", "-", "--shard", "0/2"]] {
+    for flags in [&["--resume", "--output", "b.csv"][..], &["--limit", "2"], &["--output", "sub/b.csv"]] {
+        desk.write("sub/job.toml", "");
         desk.run(&job, flags).exits(2).says("a.jsonl.checkpoint");
     }
+    desk.run(&job, &["--output", "-", "--shard", "0/2"]).exits(2).says("without --shard");
     assert_eq!(sent(&server), [0, 1, 2]);
 
     let job = format!("{PUSH}output.path = 'o-{{{{ uuid() }}}}.jsonl'");

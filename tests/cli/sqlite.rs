@@ -61,7 +61,7 @@ fn a_type_is_declared_where_every_value_fits_it() {
     let records = r#"[{"i":1,"d":1,"s":"a","big":1,"mix":9007199254740993},{"i":null,"d":1.5,"s":"1","big":99999999999999999999,"mix":0.5}]"#;
     echo.run(records, DB, &[]).exits(0);
     assert_eq!(types(), ["i|INTEGER", "d|REAL", "s|TEXT", "big|", "mix|"]);
-    echo.run("[]", &format!("{DB}[records.schema]\nn = 'double'"), &[]).exits(0);
+    echo.run("[]", &format!("{DB}min_records = 0\n[records.schema]\nn = 'double'"), &[]).exits(0);
     assert_eq!(types(), ["n|REAL"]);
 }
 
@@ -85,6 +85,43 @@ fn a_table_of_ones_own_is_respected() {
 }
 
 #[test]
+fn replacing_keeps_a_key_and_an_index_and_fails_where_the_records_break_them() {
+    for rule in [
+        "CREATE TABLE records (id INTEGER PRIMARY KEY, gone)",
+        "CREATE TABLE records (id, gone); CREATE UNIQUE INDEX one ON records (id)",
+    ] {
+        let echo = Echo::new();
+        execute(
+            &echo.desk,
+            "o.db",
+            &format!("{rule}; CREATE INDEX by_gone ON records (gone); INSERT INTO records VALUES (9, 9)"),
+        );
+        echo.run(r#"[{"id":1},{"id":2}]"#, DB, &[]).exits(0);
+        echo.run(r#"[{"id":3},{"id":3}]"#, DB, &[]).exits(1).says("UNIQUE");
+        assert_eq!(query(&echo.desk.path("o.db"), "SELECT id, gone FROM records"), ["1|", "2|"], "{rule}");
+    }
+}
+
+#[test]
+fn a_typed_column_changes_no_text() {
+    let (echo, append) = (Echo::new(), format!("{DB}mode = 'append'"));
+    execute(&echo.desk, "o.db", "CREATE TABLE records (v REAL)");
+    echo.run(r#"[{"v":1.10},{"v":"1.5"}]"#, &append, &[]).exits(0);
+    for text in ["1.10", "1e3", " 2"] {
+        echo.run(&format!(r#"{{"v":"{text}"}}"#), &append, &["--restart"]).exits(1).says("would not keep");
+    }
+}
+
+#[test]
+fn columns_that_collided_stay_apart_and_the_key_is_the_one_named() {
+    let (echo, upsert) = (Echo::new(), format!("{DB}mode = 'upsert'\nkey = ['ID']"));
+    echo.run(r#"[{"id":1,"ID":"a","x.y":1,"x":{"y":2}},{"id":1,"ID":"b"}]"#, &upsert, &[]).exits(0);
+    echo.run(r#"{"ID":"b","x":{"y":3}}"#, &upsert, &[]).exits(0);
+    let sql = r#"SELECT id, ID_2, "x.y", "x.y_2" FROM records"#;
+    assert_eq!(query(&echo.desk.path("o.db"), sql), ["1|a|1|2", "|b||3"]);
+}
+
+#[test]
 fn replacing_leaves_the_rest_of_the_database_alone() {
     let echo = Echo::new();
     let sql = "CREATE TABLE records (id PRIMARY KEY, gone); INSERT INTO records VALUES (1, 1);
@@ -92,11 +129,11 @@ fn replacing_leaves_the_rest_of_the_database_alone() {
                CREATE TABLE notes (id REFERENCES records ON DELETE CASCADE); INSERT INTO notes VALUES (1);
                CREATE VIEW both AS SELECT records.id, notes.id FROM records, notes";
     execute(&echo.desk, "o.db", sql);
-    echo.run(r#"{"id":2}"#, DB, &[]).exits(0).says("`by_gone`");
+    echo.run(r#"{"id":2}"#, DB, &[]).exits(0);
     assert_eq!(query(&echo.desk.path("o.db"), "SELECT * FROM both"), ["2|1"]);
     assert_eq!(
         query(&echo.desk.path("o.db"), "SELECT name FROM sqlite_schema ORDER BY name"),
-        ["both", "by_id", "notes", "records"]
+        ["both", "by_gone", "by_id", "notes", "records", "sqlite_autoindex_records_1"]
     );
     echo.run("[]", &format!("{DB}table = 'both'"), &[]).exits(1).says("output.table");
     assert_eq!(echo.server.count(), 1);

@@ -43,6 +43,8 @@ struct Slot {
     rows: Option<Arc<[Row]>>,
     /// A trial sent it, so its records are none of those that `--limit` counts.
     is_replayed: bool,
+    /// One of its pages was refused on its way out, so a later one that is still in flight must not follow it.
+    is_refused: bool,
 }
 
 struct Scheduler<'r> {
@@ -144,7 +146,7 @@ impl Scheduler<'_> {
     fn admit(&mut self, input: CallInput) -> Option<Box<Call>> {
         let CallInput { id, rows } = input.clone();
         self.rejects.iter_mut().for_each(|rejects| rejects.supersede(rows.as_deref().unwrap_or_default()));
-        let mut slot = Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false };
+        let mut slot = Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false, is_refused: false };
         match self.calls.admit(input) {
             Admitted::ToSend(call) => {
                 slot.is_replayed = call.caller.journal.as_ref().is_some_and(|journal| journal.is_replayed());
@@ -203,14 +205,14 @@ impl Scheduler<'_> {
         if let Sequel::Failed(fault) = &piece.sequel {
             self.fail(number, fault.clone());
         }
-        if let Some(slot) = self.slots.get_mut((number - self.first) as usize) {
+        if let Some(slot) = self.slots.get_mut((number - self.first) as usize).filter(|slot| !slot.is_refused) {
             slot.resting = call.filter(|_| matches!(piece.sequel, Sequel::More(_)));
             slot.pieces.push_back(piece);
         }
     }
 
     fn fail(&mut self, number: u64, fault: Fault) {
-        self.faults.insert(number, fault);
+        self.faults.entry(number).or_insert(fault);
         // Writes that only wait for their turn must not leave now.
         if self.plan.writes() {
             self.calls.stop.request();
@@ -235,7 +237,11 @@ impl Scheduler<'_> {
     fn deliver(&mut self, room: Room) {
         let Some(mut piece) = self.slots.front_mut().and_then(|slot| slot.pieces.pop_front()) else { return };
         if let Err(fault) = self.take_in(&mut piece) {
-            self.slots.front_mut().into_iter().for_each(|slot| (slot.pieces, slot.resting) = Default::default());
+            if let Some(slot) = self.slots.front_mut() {
+                slot.pieces.clear();
+                slot.resting = None;
+                slot.is_refused = true;
+            }
             self.fail(self.first, fault.clone());
             piece = fault.into();
         }

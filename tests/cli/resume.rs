@@ -104,7 +104,7 @@ fn what_decides_the_calls_may_not_change() {
     desk.run(&format!("{job}timezone = 'Asia/Tokyo'"), &["--resume"]).exits(2).says("`timezone`");
     desk.run(&job, &["--resume", "--input", "other.jsonl"]).exits(2).says("the input");
     desk.run(&job, &["--resume", "--var", "v=2"]).exits(2).says("`vars.v`");
-    desk.run(&job, &["--resume", "--shard", "0/2"]).exits(2).says("--shard");
+    desk.run(&job, &["--resume", "--shard", "0/2", "--output", "o.jsonl"]).exits(2).says("--shard");
     desk.run(&format!("{job}retry.max = 1"), &["--resume", "--var", "unused=2"]).exits(0);
     assert_eq!((sent(&server), desk.lines("o.jsonl")), (vec![0, 1, 2, 2, 3, 4, 5], ids(0..6)));
 }

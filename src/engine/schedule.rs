@@ -146,7 +146,8 @@ impl Scheduler<'_> {
     fn admit(&mut self, input: CallInput) -> Option<Box<Call>> {
         let CallInput { id, rows } = input.clone();
         self.rejects.iter_mut().for_each(|rejects| rejects.supersede(rows.as_deref().unwrap_or_default()));
-        let mut slot = Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false, is_refused: false };
+        let mut slot =
+            Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false, is_refused: false };
         match self.calls.admit(input) {
             Admitted::ToSend(call) => {
                 slot.is_replayed = call.caller.journal.as_ref().is_some_and(|journal| journal.is_replayed());

@@ -301,8 +301,8 @@ fn a_row_that_was_sent_is_not_sent_again_unless_all_are() {
     let mut terminal = open(folder.path(), "", "job.toml");
     terminal.see("staging/1").press(SEND).see("200 OK").press(RUN).see("2 rows: 2 POST").press("y").see("Done");
     assert_eq!(paths(&server), ["/staging/1", "/staging/2", "/staging/3"]);
-    terminal.press(RUN).see("Nothing is left").press("A").see("Done");
-    assert_eq!(server.count(), 6);
+    terminal.press(RUN).see("Nothing is left").press("A");
+    until("all three are sent again", || server.count() == 6);
 }
 
 #[test]

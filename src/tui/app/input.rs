@@ -3,6 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 
 use crate::tui::dialogs::Dialog;
+use crate::tui::job_state::Tone;
 use jiff::SignedDuration;
 
 use super::App;
@@ -44,7 +45,12 @@ impl App {
         if let (Some(Dialog::Question(question)), Some(letter)) = (&self.dialog, key.typed()) {
             match question.answer(letter) {
                 None => self.typing_at = Some(now),
-                Some(_) if self.typing_at.is_some_and(|at| now.duration_since(at) < TYPING_PAUSE) => {}
+                Some(_) if self.typing_at.is_some_and(|at| now.duration_since(at) < TYPING_PAUSE) => {
+                    self.tell(
+                        Tone::Warning,
+                        format!("That `{letter}` came in the middle of typing. Press it again to answer."),
+                    );
+                }
                 choice => self.choose(choice),
             }
             return;

@@ -330,7 +330,7 @@ impl JobEditor {
         let (mut draft, from) = (self.draft.clone(), folder(self.path()));
         // A token file is written, but what it holds can't be had again.
         let is_read = |field: &Field| field.kind == Kind::Path && (!field.is_written || field.form == Form::Auth);
-        let read = fields::all().iter().filter(|field| field.key == "extends" || is_read(field));
+        let read = fields::all().iter().filter(|field| is_read(field));
         for key in read.filter(|_| from != folder(Some(path))).map(|field| field.key.split('.').collect::<Vec<_>>()) {
             let relative = draft
                 .get(&key)

@@ -171,9 +171,9 @@ impl OpenJob {
     }
 
     fn abandon(&mut self) {
-        self.state.activity = None;
+        let abandoned = self.state.activity.take();
         self.log.progress = None;
-        self.response.is_outdated = true;
+        self.response.is_outdated |= abandoned.is_some_and(|activity| activity.kind != ActivityKind::Probe);
     }
 
     pub(super) fn heard(&mut self, from: &Responder<ActivityResult>, event: Event) {
@@ -203,7 +203,7 @@ impl OpenJob {
         let Some(mut activity) = self.state.activity.take() else { return };
         self.apply_typing();
         // Unless a newer answer is opened below, the one in hand says nothing about this failure.
-        self.response.is_outdated |= !result.succeeded();
+        self.response.is_outdated |= !result.succeeded() && activity.kind != ActivityKind::Probe;
         self.log.progress = None;
         self.request.review_again();
         let last = self.last_exchange.take();

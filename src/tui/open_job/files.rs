@@ -67,7 +67,7 @@ impl OpenJob {
         let save = Save {
             text: job.text_for(&path, output.clone()),
             expected: (job.file() == Some(&path)).then(|| job.saved().into()),
-            from: job.draft().clone(),
+            from: job.draft().clone().into(),
             path,
             output,
             accepted: Vec::new(),
@@ -82,7 +82,7 @@ impl OpenJob {
             SaveResult::Done { text, moved, left, replaces } => {
                 let mut said = format!("Saved {name}.");
                 if !moved.is_empty() {
-                    said += &format!(" The .env beside it has {}.", listed(&moved));
+                    said += &format!(" Its secrets are in .env, as {}.", listed(&moved));
                 }
                 if !left.is_empty() {
                     let names = listed(&left);
@@ -97,7 +97,7 @@ impl OpenJob {
                 let tone = if left.is_empty() && replaces.is_none() { Tone::Good } else { Tone::Warning };
                 self.state.job.was_saved(save.path.clone(), text);
                 match self.state.job.mistakes().len() as u64 {
-                    0 => self.state.sum_up(tone, format!("{said} Run it with: {}", run_command(&save.path))),
+                    0 => self.state.sum_up(tone, format!("{said}\nRun it with: {}", run_command(&save.path))),
                     count => self.state.tell(Tone::Warning, format!("{said} It has {}.", counted(count, "mistake"))),
                 }
                 if save.then_quit {

@@ -9,6 +9,7 @@ use ratatui_textarea::CursorMove;
 use unicode_width::UnicodeWidthStr;
 
 use crate::convert::{self, Imported};
+use crate::job::fields::{self, Field, Form};
 use crate::text::{ending, excerpt, listed};
 use crate::tui::action::Action;
 use crate::tui::job::JobEditor;
@@ -58,9 +59,12 @@ impl UrlLine {
     pub fn import(&mut self, command: &str, state: &mut JobState) {
         match convert::import(command) {
             Ok(Imported { draft, warnings }) => {
-                let kept = ["pagination", "response", "records", "input"].into_iter();
-                let kept: Vec<_> =
-                    kept.filter(|table| state.job.tree().has(table)).map(|table| format!("[{table}]")).collect();
+                let is_kept = |field: &&Field| {
+                    matches!(field.form, Form::Paging | Form::Select | Form::Input) && state.job.tree().has(&field.key)
+                };
+                let mut kept: Vec<_> =
+                    fields::all().iter().filter(is_kept).map(|field| format!("[{}]", field.table())).collect();
+                kept.dedup();
                 let replaces = state.job.path().is_some() || state.job.tree().has("auth") || !kept.is_empty();
                 if let Err(cause) = state.job.take_request(&draft) {
                     return state.tell(Tone::Bad, cause);

@@ -154,7 +154,10 @@ impl JobWorkers {
                 let result = saving::save(&save);
                 return Ok(Some(JobMessage::Saved(save, result)));
             }
-            Task::Watch { file, draft, given } => sample.watcher.watch(file, draft, given),
+            Task::Watch { file, draft, given } => {
+                sample.watcher.watch(file, draft, given);
+                self.reviewing.push(move || _ = sample.watcher.look());
+            }
             // At once, so that the question does not come under later typing.
             Task::Write { path, content, overwrite: false } if path.exists() => {
                 return Ok(Some(JobMessage::FileExists { path, content }));

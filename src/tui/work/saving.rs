@@ -17,7 +17,7 @@ pub struct Save {
     pub path: PathBuf,
     pub text: String,
     /// The job where it is now. If that is another folder, its variables come along from the `.env` there.
-    pub from: Draft,
+    pub from: Box<Draft>,
     /// The output that the job is given with this save.
     pub output: Option<String>,
     /// The text that the user believes is at the path.
@@ -222,7 +222,7 @@ mod tests {
     use super::*;
 
     fn request(path: &Path, text: &str, expected: Option<&str>) -> Save {
-        let from = Draft::parse(text, Some(path.into()));
+        let from = Draft::parse(text, Some(path.into())).into();
         let expected = expected.map(Into::into);
         Save {
             path: path.into(),

@@ -189,7 +189,7 @@ mod tests {
     #[test]
     fn every_key_of_the_job_has_a_field() {
         let mut unseen: Vec<_> = fields::all().iter().map(|field| field.key.as_str()).collect();
-        for base in ["", "auth.type = 'login'"] {
+        for base in ["state = { path = 's.json', watermark = '.at' }", "auth.type = 'login'"] {
             for chooser in fields::all() {
                 let Kind::Choice(words) = chooser.kind else { continue };
                 for word in words {

@@ -4,13 +4,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::admit::sendable;
 use super::feed::{Feed, Share};
 use super::plan::{Plan, RunStart};
-use super::report::Report;
-use super::store::state::RunValues;
+use super::run::admit::sendable;
+use super::run::input;
+use super::run::report::Report;
+use super::state::file::RunValues;
 use super::trial::preview;
-use super::{Halt, Options, source};
+use super::{Halt, Options};
 use crate::event::{Reporter, Sent, Summary};
 use crate::job::{Job, Mistakes};
 use crate::stop::Stop;
@@ -39,12 +40,12 @@ async fn show_all(
     let plan = loop {
         let plan = Arc::new(Plan::resolve(job, &options, RunStart::Now(run.clone()), reporter.clone())?);
         plan.check_names()?;
-        let Some(inner) = source::input_job(&plan, &options)? else { break plan };
+        let Some(inner) = input::input_job(&plan, &options)? else { break plan };
         reporter
             .warn("the rows would come from `input.job`, which a dry run does not send; these are that job's requests");
         (job, options) = inner;
     };
-    let rows = source::open(&plan, &options, None, &Stop::default()).await?.map(|input| input.rows);
+    let rows = input::open(&plan, &options, None, &Stop::default()).await?.map(|input| input.rows);
     let share = Share { shard: options.shard, most_rows: options.limit.filter(|_| plan.writes()), push: None };
     let mut feed = Feed::new(rows, &plan.job.input.batch, share, false);
     for number in 0..options.limit.unwrap_or(u64::MAX) {

@@ -3,7 +3,10 @@
 use std::fmt::{self, Display};
 
 use crate::event::Outcome;
+use crate::http::Failure;
 use crate::job::{Mistake, Mistakes};
+use crate::request::RequestError;
+use crate::secret::Secrets;
 use crate::stop::Stopped;
 
 /// Why a call came to nothing.
@@ -22,8 +25,8 @@ impl Fault {
         Fault { message: message.to_string(), outcome: Outcome::Failed, blame: None, stopped: false }
     }
 
-    pub fn into_failure(self, plan: &super::plan::Plan) -> crate::http::Failure {
-        crate::http::Failure { message: plan.masked(&self.message), outcome: self.outcome, stopped: self.stopped }
+    pub fn into_failure(self, secrets: &Secrets) -> Failure {
+        Failure { message: secrets.mask(&self.message).into_owned(), outcome: self.outcome, stopped: self.stopped }
     }
 
     pub fn about(self, key: &str) -> Fault {
@@ -37,8 +40,14 @@ impl From<Stopped> for Fault {
     }
 }
 
-impl From<crate::http::Failure> for Fault {
-    fn from(failure: crate::http::Failure) -> Fault {
+impl From<RequestError> for Fault {
+    fn from(error: RequestError) -> Fault {
+        Fault::new(&error).about(&error.key)
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Fault {
         Fault { message: failure.message, outcome: failure.outcome, blame: None, stopped: failure.stopped }
     }
 }

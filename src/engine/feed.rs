@@ -9,20 +9,11 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::Shard;
 use super::push::Push;
+use super::store::checkpoint_entry::CallId;
 use crate::event::Outcome;
 use crate::input::{InputError, Rows};
 use crate::job::Batch;
 use crate::row::Row;
-
-/// What a checkpoint knows a call by. The feed gives the same one to the same call in every run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct CallId {
-    /// Its place among the run's calls, from 0.
-    pub number: u64,
-    /// A digest of the calls up to this one, where they can't be checked before the run, as with rows from a pipe.
-    /// Otherwise 0.
-    pub through: u128,
-}
 
 /// What one call is made from. A job without input has one call, with no rows.
 #[derive(Clone, Default)]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::Fault;
-use super::call::Piece;
-use super::feed::CallId;
+use super::page_result::Piece;
 use super::push::Push;
 use super::store::checkpoint::Checkpoint;
+use super::store::checkpoint_entry::CallId;
 use crate::event::Outcome;
 use crate::http::{Failure, Response};
 use crate::row::Row;

@@ -5,7 +5,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::Fault;
-use super::plan::Plan;
 use crate::document::{Node, Object};
 use crate::event::Reporter;
 use crate::job::Job;
@@ -115,13 +114,13 @@ impl Misses {
     }
 
     /// `Err` if the run's result can't be trusted. Otherwise it warns of the keys that matched nothing.
-    pub fn verdict(&self, plan: &Plan) -> Result<(), Fault> {
-        let Some((key, message)) = self.failure(&plan.job) else {
-            self.report(&plan.reporter);
+    pub fn verdict(&self, job: &Job, reporter: &Reporter) -> Result<(), Fault> {
+        let Some((key, message)) = self.failure(job) else {
+            self.report(reporter);
             return Ok(());
         };
-        let sent = if plan.writes() { "; every write was sent, and --resume sends none again" } else { "" };
-        Err(Fault::new(plan.masked(&format!("{message}{sent}"))).about(&key))
+        let sent = if job.request.read_only { "" } else { "; every write was sent, and --resume sends none again" };
+        Err(Fault::new(reporter.secrets().mask(&format!("{message}{sent}"))).about(&key))
     }
 
     fn failure(&self, job: &Job) -> Option<(String, String)> {

@@ -1,41 +1,38 @@
 //! A run: rows to calls to pages to records, in order. The engine prints nothing; it reports events.
 //!
-//! [`setup`] resolves the job into a [`plan`] and finds everything that can be found before a request leaves.
-//! [`schedule`] keeps calls in flight and hands their pieces, in input order, to the [`writer`], a thread that owns
-//! the output and the checkpoint. [`ending`] commits, or leaves what `--resume` needs.
+//! Each group of modules uses only the groups above it here.
 
-mod admit;
-mod answer;
-mod background;
-mod call;
-mod destination;
-mod dry;
-mod ending;
+mod encoding;
 mod error;
-mod feed;
-mod fetch;
 mod fingerprint;
-mod flight;
-mod incremental;
-mod journal;
 mod misses;
 mod options;
+
 mod paging;
-mod plan;
-mod push;
-mod rejects;
-mod report;
-mod run;
-mod schedule;
-mod setup;
-mod shape;
+mod state;
+
+mod page_result;
 mod shaper;
-mod source;
+
 mod store;
+
+mod plan;
+
+mod push;
+
+mod feed;
+mod journal;
+
+mod caller;
+
+mod answer;
+
+mod call;
+
+mod run;
+
+mod dry;
 mod trial;
-mod upsert_check;
-mod watermark;
-mod writer;
 
 pub use dry::dry_run;
 use error::{Fault, Halt};

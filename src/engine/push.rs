@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::source::{OpenInput, RowSource};
+use super::plan::row_source::{OpenInput, RowSource};
 use super::store::receipt::{CompletePush, History, Receipt, SentCall};
 use super::{Halt, Options, Resume, Shard};
 use crate::disk;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::store::state::RunValues;
+use super::state::file::RunValues;
 use super::{Fault, Shard};
 use crate::document::{Node, Object, Value};
 use crate::input::ERROR;

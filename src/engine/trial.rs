@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use reqwest::{Method, StatusCode};
 
-use super::admit::sendable;
-use super::answer::{Body, Found};
-use super::call::Call;
+use super::answer::{self, Body, Found};
+use super::call::{Call, shape};
+use super::caller::Caller;
 use super::feed::{Feed, Share};
-use super::fetch::Caller;
 use super::journal::{Journal, WriteLog};
+use super::plan::row_source::OpenInput;
 use super::plan::{Plan, RunStart};
 use super::push::{self, Push};
-use super::source::OpenInput;
-use super::store::files::RunFiles;
-use super::store::state::RunValues;
-use super::{Fault, Halt, Options, RunMode, answer, setup, shape, source};
+use super::run::admit::sendable;
+use super::run::files::RunFiles;
+use super::run::{input, setup};
+use super::state::file::RunValues;
+use super::{Fault, Halt, Options, RunMode};
 use crate::content::Payload;
 use crate::document::Document;
 use crate::event::{Reporter, Sent};
@@ -66,7 +67,7 @@ impl Trial {
     pub async fn calls(&self, most: usize, stop: &Stop) -> Result<Vec<Arc<[Row]>>, String> {
         let calls = async {
             let options = Options { limit: Some(most as u64), ..self.options.clone() };
-            let mut feed = self.feed(source::open(&self.plan, &options, None, stop).await?);
+            let mut feed = self.feed(input::open(&self.plan, &options, None, stop).await?);
             let mut calls = Vec::new();
             while calls.len() < most
                 && let Some(call) = stop.unless(feed.next()).await?
@@ -81,7 +82,7 @@ impl Trial {
     /// Reads the whole input. With `input.job`, this runs that job.
     pub async fn pending_writes(&self, stop: &Stop) -> Result<PendingWrites, String> {
         let pending = async {
-            let input = source::open(&self.plan, &self.options, None, stop).await?;
+            let input = input::open(&self.plan, &self.options, None, stop).await?;
             let push = self.open_push(input.as_ref())?;
             let mut pending =
                 PendingWrites { fingerprint: push::fingerprint(&self.plan, input.as_ref()), ..Default::default() };
@@ -129,7 +130,7 @@ impl Trial {
 
     /// The first page's answer, of any status. A write goes in the receipt, so that no run sends it again.
     pub async fn send(&self, rows: CallRows, stop: &Stop) -> Result<Response, Failure> {
-        let failure = |fault: Fault| fault.into_failure(&self.plan);
+        let failure = |fault: Fault| fault.into_failure(self.plan.reporter.secrets());
         if let Some(reject) = sendable(&self.plan, rows.clone(), true).1.first() {
             return Err(failure(Fault::new(&reject.error)));
         }
@@ -156,7 +157,7 @@ impl Trial {
         if !push::needs_receipt(&self.plan) {
             return Ok(None);
         }
-        let push = self.open_push(source::open(&self.plan, &self.options, None, stop).await?.as_ref())?;
+        let push = self.open_push(input::open(&self.plan, &self.options, None, stop).await?.as_ref())?;
         let Some(push) = push else { return Ok(None) };
         let unsent: Vec<Row> = rows.iter().filter(|row| !push.has_sent(row.index)).cloned().collect();
         let log = WriteLog::of_receipt(&push, &unsent, self.plan.reporter.secrets());

@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use super::sent::SentValues;
 use super::{Body, Refusal, quoted};
 use crate::document::{Document, Kind, Node};
-use crate::engine::fetch::Caller;
+use crate::engine::caller::Caller;
 use crate::engine::paging::Position;
 use crate::engine::plan::Plan;
 use crate::engine::{Fault, misses};

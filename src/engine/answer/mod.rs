@@ -2,6 +2,7 @@
 
 pub mod fail_when;
 pub mod not_data;
+pub mod page_facts;
 mod preset;
 mod sent;
 
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 
 use super::Fault;
-use super::fetch::Caller;
+use super::caller::Caller;
 use super::plan::Plan;
 use crate::content::{Content, ContentError, Payload};
 use crate::document::{Kind, Node, Object, Value};

@@ -1,27 +1,27 @@
 //! One call, a page at a time: fetch, judge, select, turn the page, shape the records.
 
-mod bookmark;
-mod piece;
+mod fetch;
+mod observe;
 mod prefetch;
+pub mod shape;
 
 use url::Url;
 
-pub use bookmark::Bookmark;
-pub use piece::{Piece, Sequel};
+use observe::observe;
 use prefetch::Prefetcher;
 
 use super::Fault;
-use super::answer::{self, Body, Refusal};
-use super::fetch::Caller;
-use super::paging::{self, Decision, Next, Pager, Position};
-use super::shape::{self, Lines, Reject, Waiting};
-use super::watermark;
+use super::answer::{self, Body, Refusal, page_facts};
+use super::caller::Caller;
+use super::page_result::{Lines, Piece, Reject, Sequel};
+use super::paging::{Bookmark, Decision, Next, Pager, Position};
 use crate::event::{self, Kind, Outcome};
 use crate::http::Response;
 use crate::job::{Merge, Pagination};
 use crate::request::Request;
 use crate::row::Row;
 use crate::template::Scope;
+use shape::Waiting;
 
 const ENCODED_TWICE: &str = "\nits cursor came percent-encoded, and was encoded again; set `pagination.encoded = true` to \
     decode it first, or `= false` if the server wants it so";
@@ -175,7 +175,7 @@ impl Call {
                 Some(pager.allowed(spec, response.status.as_u16()))
             }
             (Some(pager), Some(spec), Some(own)) => {
-                let facts = paging::facts(&plan, spec, &pager.trail, response, body, &found, own)?;
+                let facts = page_facts::read(&plan, spec, &pager.trail, response, body, &found, own)?;
                 let turn = pager.turn(spec, facts);
                 if !spec.stateful {
                     self.prefetcher.learn(&position, &pager.trail.position);
@@ -183,11 +183,11 @@ impl Call {
                 Some(turn)
             }
             _ if plan.writes() || is_passthrough => None,
-            _ => paging::sign_of_more(&plan, response, body, &found).map(|sign| Decision::unpaged(&sign)),
+            _ => page_facts::sign_of_more(&plan, response, body, &found).map(|sign| Decision::unpaged(&sign)),
         };
         let mut piece = Piece { pages: 1, ..Piece::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
-            piece.watermark = watermark::observe(&self.caller, response, &mut found)?;
+            piece.watermark = observe(&self.caller, response, &mut found)?;
             piece.lines = shape::page(&plan, &self.caller.scope, response, body, found, &mut self.waiting)?;
             self.had_records |= piece.lines.count > 0;
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tokio::task::JoinHandle;
 
 use crate::engine::Fault;
-use crate::engine::fetch::Caller;
+use crate::engine::caller::Caller;
 use crate::engine::paging::{Position, Trail};
 use crate::http::Response;
 use crate::stop::Stop;

@@ -26,9 +26,9 @@ pub struct Trail {
     pub(super) first_length: Option<u64>,
     /// Of the last page that had items: how many, their digest, and that of the last one.
     pub(super) last_length: u64,
-    #[serde(with = "crate::engine::store::digest")]
+    #[serde(with = "crate::engine::encoding::digest")]
     pub(super) last_digest: u128,
-    #[serde(with = "crate::engine::store::digest")]
+    #[serde(with = "crate::engine::encoding::digest")]
     pub(super) last_item: u128,
     /// How many pages in a row had no items.
     pub(super) empty_pages: u64,
@@ -37,13 +37,13 @@ pub struct Trail {
     /// The last page's `has_more` was true.
     pub(super) promised: bool,
     /// Some page's `has_more` was true.
-    pub(super) had_more: bool,
+    pub had_more: bool,
     /// The last page's flag or count of pages that says there is more, where the job does not name it.
     pub(super) unnamed_promise: Option<String>,
     /// The last page called itself the last, with a flag that the job does not name.
     pub(super) said_last: bool,
     /// Known from the first page with items on.
-    pub(super) has_distinct_ids: Option<bool>,
+    pub has_distinct_ids: Option<bool>,
     /// A cursor with percent-encoding in it gave items, so the server wants it as it came.
     pub(super) encoding_worked: bool,
 }
@@ -65,7 +65,7 @@ pub(super) enum TotalConfidence {
 
 impl Trail {
     /// The place in the whole list of the page at hand, from 1. It is not known after a later offset or cursor.
-    pub(super) fn ordinal(&self, spec: &Pagination) -> Option<u64> {
+    pub fn ordinal(&self, spec: &Pagination) -> Option<u64> {
         match (&spec.style, &self.position) {
             // The number of a page that counts from 0 is below the count of pages fetched.
             (Style::Page, &Position::Number(number)) => Some(number.max(self.page)),

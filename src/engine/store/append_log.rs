@@ -69,7 +69,7 @@ impl<R: BufRead> LogReader<R> {
     /// The first line, which names a version up to `newest`.
     pub fn header<T: DeserializeOwned>(&mut self, newest: u32) -> Result<Option<T>, String> {
         let header = self.entry();
-        super::check_version(&self.line, newest).and(header)
+        crate::engine::encoding::check_version(&self.line, newest).and(header)
     }
 
     pub fn entry<T: DeserializeOwned>(&mut self) -> Result<Option<T>, String> {

@@ -7,10 +7,23 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{Checkpoint, Tally};
 use super::naming;
 use crate::disk::{self, Access};
+use crate::document::Value;
+use crate::engine::encoding::exact;
 use crate::output::Prepared;
+
+/// What a run has come to.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub records: u64,
+    pub pages: u64,
+    pub rejected: u64,
+    pub cut_short: bool,
+    /// Version 1 has one for the whole run, where later ones have a mark's `advances`.
+    #[serde(default, with = "exact", skip_serializing)]
+    pub watermark: Option<Value>,
+}
 
 /// Steps that may each be done again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,10 +56,10 @@ impl Commit {
         Ok(Commit { output, state, receipt, tally })
     }
 
-    /// The checkpoint must already hold this commit. If the output can't be put in place, it no longer does.
-    pub fn place_output(&self, checkpoint: Option<&Checkpoint>) -> io::Result<()> {
+    /// The checkpoint must already hold this commit. `take_back` undoes that, if the output can't be put in place.
+    pub fn place_output(&self, take_back: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         if let Err(error) = self.output.commit() {
-            checkpoint.map(|checkpoint| checkpoint.commit(None)).transpose()?;
+            take_back()?;
             self.others().try_for_each(|path| disk::remove(&staged(path)))?;
             return Err(io::Error::other(error));
         }

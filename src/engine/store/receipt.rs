@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::append_log::{self, AppendLog, LogReader};
-use super::checkpoint::Tally;
+use super::commit::Tally;
 use super::lock::try_lock;
 use crate::content::Payload;
 use crate::disk;

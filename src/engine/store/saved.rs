@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use super::append_log::LogReader;
-use super::checkpoint::{Entry, HELD, Header, Mark, VERSION, Write};
+use super::checkpoint_entry::{Entry, HELD, Header, Mark, VERSION, Write};
 use super::commit::Commit;
 use crate::disk;
 

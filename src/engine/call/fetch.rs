@@ -1,87 +1,25 @@
 //! One page's request, sent until it has an answer that is no longer pending.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::{HeaderMap, HeaderValue};
-use xxhash_rust::xxh3::xxh3_128;
+use reqwest::header::HeaderMap;
 
-use super::answer::{fail_when, not_data};
-use super::journal::Journal;
-use super::paging::Position;
-use super::plan::Plan;
-use super::{Fault, answer};
+use crate::engine::Fault;
+use crate::engine::answer::{self, fail_when, not_data};
+use crate::engine::caller::Caller;
 use crate::event::{Kind, Tag};
 use crate::http::{self, Response};
 use crate::job::Poll;
-use crate::request::{self, Request, RequestError};
+use crate::request::Request;
 use crate::select::Language;
 use crate::stop::Stop;
 use crate::template::Scope;
 use crate::text::{counted, span};
 
-/// What the requests of one call have in common.
-#[derive(Clone)]
-pub struct Caller {
-    pub plan: Arc<Plan>,
-    /// The call's place among the run's calls, from 0.
-    pub number: u64,
-    pub scope: Scope,
-    pub stop: Stop,
-    /// Only a write of a run has one.
-    pub journal: Option<Arc<Journal>>,
-}
-
-impl From<RequestError> for Fault {
-    fn from(error: RequestError) -> Fault {
-        Fault::new(&error).about(&error.key)
-    }
-}
-
 impl Caller {
-    pub fn new(plan: &Arc<Plan>, number: u64, scope: Scope, stop: &Stop) -> Caller {
-        Caller { plan: plan.clone(), number, scope, stop: stop.clone(), journal: None }
-    }
-
-    pub fn tag(&self, page: u64) -> Tag {
-        let row = self.scope.rows().first().map(|row| row.index + 1);
-        Tag { row, page: self.plan.job.pagination.is_some().then_some(page) }
-    }
-
-    /// The scope of the request for `position`.
-    pub fn page_scope(&self, position: &Position) -> Option<Scope> {
-        let paging = self.plan.job.pagination.as_ref()?;
-        Some(self.scope.with_paging(position.value(), paging.size))
-    }
-
-    pub fn request(&self, position: &Position, page: u64) -> Result<Request, RequestError> {
-        let job = &self.plan.job;
-        let params =
-            job.pagination.as_ref().map(|spec| request::page_params(spec, position.value())).unwrap_or_default();
-        let scope = self.page_scope(position);
-        let mut request =
-            request::build_page(&job.request, scope.as_ref().unwrap_or(&self.scope), &params, self.plan.root.as_ref())?;
-        if let Position::Link(link) = position {
-            request.url = link.clone();
-        }
-        if let Some(name) = &job.retry.idempotency_header {
-            // Derived, not drawn, so that a resumed run sends the same key.
-            let digest = xxh3_128(format!("{} {} {page}", self.plan.run.id, self.number).as_bytes());
-            let key = uuid::Builder::from_random_bytes(digest.to_le_bytes()).into_uuid().to_string();
-            request.headers.extend(HeaderValue::try_from(key).ok().map(|key| (name.clone(), key)));
-        }
-        Ok(request)
-    }
-
-    pub fn download_folder(&self) -> Result<Option<PathBuf>, Fault> {
-        const KEY: &str = "response.download";
-        let folder = self.plan.job.response.download.as_ref().map(|folder| folder.render(&self.scope));
-        folder.transpose().map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))
-    }
-
     /// The answer of any status that stands, once `[poll]` is content.
     pub async fn fetch(&self, request: &Request, page: u64) -> Result<Response, http::Failure> {
         self.fetch_page(request, page, false).await
@@ -99,7 +37,7 @@ impl Caller {
     }
 
     async fn poll(&self, request: &Request, page: u64, is_promised: bool) -> Result<Response, http::Failure> {
-        let failure = |fault: Fault| fault.into_failure(&self.plan);
+        let failure = |fault: Fault| fault.into_failure(self.plan.reporter.secrets());
         let download = self.download_folder().map_err(failure)?;
         let page_request = PageRequest { caller: self, tag: self.tag(page), download, is_promised };
         let Some(poll) = &self.plan.job.poll else { return page_request.send(request).await };
@@ -181,7 +119,7 @@ impl PageRequest<'_> {
         if self.lacks_promised_body(&response) && !is_empty_list() {
             let described = response.describe(plan.reporter.secrets());
             let message = format!("{described} with an empty body, though the page before said that there is more");
-            return Err(Fault::new(message).into_failure(plan));
+            return Err(Fault::new(message).into_failure(plan.reporter.secrets()));
         }
         Ok(response)
     }

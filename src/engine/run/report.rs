@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use super::Halt;
-use super::store::checkpoint::Tally;
+use crate::engine::Halt;
+use crate::engine::store::commit::Tally;
 use crate::event::{Closing, Kind, Reporter, Status, Summary};
 use crate::job::Mistakes;
 

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Fault;
-use super::answer::{self, Body, Found};
-use super::plan::Plan;
-use super::shaper::{RECORD, Unshaped};
 use crate::document::{Kind, Node, Object, Value, write_string};
+use crate::engine::Fault;
+use crate::engine::answer::{self, Body, Found};
+use crate::engine::page_result::{Lines, Reject};
+use crate::engine::plan::Plan;
+use crate::engine::shaper::{RECORD, Unshaped};
 use crate::event::Outcome;
 use crate::http::Response;
 use crate::job::Merge;
@@ -15,67 +16,6 @@ use crate::records::as_record;
 use crate::row::{Cell, Row};
 use crate::template::Scope;
 use crate::text::counted;
-
-/// Records as compact JSON Lines.
-#[derive(Debug, Default)]
-pub struct Lines {
-    pub bytes: Vec<u8>,
-    pub count: u64,
-}
-
-impl Lines {
-    fn push(&mut self, record: Object) {
-        Value::Object(record).write_json(&mut self.bytes);
-        self.end_line();
-    }
-
-    /// The row's JSON and the record's as one object, with neither rebuilt.
-    fn push_joined(&mut self, row: &[u8], record: Node) {
-        if record.is_empty() {
-            self.bytes.extend_from_slice(row);
-        } else if row == b"{}" {
-            record.write_json(&mut self.bytes);
-        } else {
-            self.bytes.extend_from_slice(&row[..row.len() - 1]);
-            let seam = self.bytes.len();
-            record.write_json(&mut self.bytes);
-            self.bytes[seam] = b',';
-        }
-        self.end_line();
-    }
-
-    /// An unshaped line for a record without a row.
-    fn push_unshaped(&mut self, record: Node) {
-        self.bytes.push(b'{');
-        write_string(RECORD, &mut self.bytes);
-        self.bytes.push(b':');
-        record.write_json(&mut self.bytes);
-        self.bytes.push(b'}');
-        self.end_line();
-    }
-
-    fn end_line(&mut self) {
-        self.bytes.push(b'\n');
-        self.count += 1;
-    }
-
-    pub fn truncate(&mut self, count: u64) {
-        if count < self.count {
-            let ends = memchr::memchr_iter(b'\n', &self.bytes).take(count as usize);
-            self.bytes.truncate(ends.last().map_or(0, |end| end + 1));
-            self.count = count;
-        }
-    }
-}
-
-/// A row that did not go through.
-#[derive(Debug, Clone)]
-pub struct Reject {
-    pub row: Row,
-    /// Masked.
-    pub error: String,
-    pub outcome: Outcome,
-}
 
 /// A record that waits for the rest of its call, to be put beside a row.
 pub struct Waiting {
@@ -132,7 +72,7 @@ pub fn page(
                 continue;
             }
             Found::Node(node) if is_bare_line && node.kind() == Kind::Object => {
-                lines.push_unshaped(node);
+                lines.push_member(RECORD, node);
                 continue;
             }
             Found::Node(node) => node.to_value(),

@@ -8,10 +8,9 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
-pub use super::incremental::observe;
-use super::store::{digests, exact};
 use crate::document::{Value, compare_numbers, is_number};
+use crate::engine::Fault;
+use crate::engine::encoding::{digests, exact};
 use crate::job::WatermarkFormat;
 use crate::template::pattern;
 use crate::text::excerpt;

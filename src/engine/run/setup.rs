@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::background::on_thread;
-use super::feed::{Feed, Share};
-use super::incremental::{Advance, Advances};
-use super::plan::{Plan, RunStart};
-use super::push::{self, Push};
+use super::files::RunFiles;
+use super::input::{self, KeptRows};
 use super::rejects::RejectsPlan;
 use super::report::Report;
-use super::source::{self, KeptRows, OpenInput};
-use super::store::checkpoint::{self, Checkpoint, Header, Mark, ROWS, Unfinished};
-use super::store::files::RunFiles;
-use super::store::resume::{self, EarlierRun, ThisRun};
-use super::store::saved::Saved;
-use super::store::state::RunValues;
-use super::watermark::Watermark;
+use super::resume::{self, EarlierRun, ThisRun};
 use super::writer::OutputWriter;
-use super::{Halt, Options, destination};
+use crate::engine::feed::{Feed, Share};
+use crate::engine::plan::row_source::OpenInput;
+use crate::engine::plan::{Plan, RunStart, destination};
+use crate::engine::push::{self, Push};
+use crate::engine::state::file::RunValues;
+use crate::engine::state::incremental::{Advance, Advances};
+use crate::engine::state::watermark::Watermark;
+use crate::engine::store::checkpoint::{self, Checkpoint};
+use crate::engine::store::checkpoint_entry::{Header, Mark, ROWS, Unfinished, VERSION};
+use crate::engine::store::saved::Saved;
+use crate::engine::{Halt, Options};
 use crate::event::{Outcome, Progress, Reporter};
 use crate::job::{Job, Mistake, Mode};
 use crate::output::{self, Audit, Output, Rejects, Target};
@@ -176,7 +178,7 @@ impl Setup<'_> {
         let Plan { job, destination, source, .. } = &*self.plan;
         let rows_file = self.files.checkpoint.as_deref().map(|path| disk::beside(path, ROWS));
         let kept = rows_file.as_deref().map(|path| KeptRows { path, is_there: self.saved.is_some() && path.exists() });
-        let input = source::open(&self.plan, self.options, kept, self.stop).await?;
+        let input = input::open(&self.plan, self.options, kept, self.stop).await?;
         if let (Some(input), Some(source)) = (&input, source) {
             destination.check_input_survives(job, self.options, source, input)?;
             destination.check_rejects_keep_types(job, input)?;
@@ -316,7 +318,7 @@ pub fn describe(
     // Rows from a pipe can't be told from another pipe's.
     let is_push = plan.writes() && input.is_some_and(|input| !input.rows.streams());
     let header = Header {
-        version: checkpoint::VERSION,
+        version: VERSION,
         run: plan.run.clone(),
         writes: plan.writes(),
         has_keys: plan.job.retry.idempotency_header.is_some(),

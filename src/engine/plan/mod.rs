@@ -1,15 +1,16 @@
 //! A job, its variables and a run's options, resolved once into what all the calls share.
 
+pub mod destination;
+pub mod row_source;
+
 use std::sync::Arc;
 
 use url::{Origin, Url};
 
-use super::destination::DestinationPlan;
 use super::fingerprint::{Fingerprint, Parts};
-use super::incremental::{Incremental, LABEL};
 use super::misses::Misses;
-use super::source::RowSource;
-use super::store::state::{RunValues, State};
+use super::state::file::{RunValues, State};
+use super::state::incremental::{Incremental, LABEL};
 use super::{Halt, Options, RunMode, Shaper, Shard};
 use crate::content::Reading;
 use crate::event::Reporter;
@@ -19,6 +20,8 @@ use crate::request;
 use crate::row::Row;
 use crate::secret::Secrets;
 use crate::template::{Scope, TemplateError};
+use destination::DestinationPlan;
+use row_source::RowSource;
 
 pub struct Plan {
     pub job: Arc<Job>,

@@ -1,6 +1,6 @@
 //! Blocking work beside the run's one thread.
 
-use super::Halt;
+use crate::engine::Halt;
 
 /// Unlike with `spawn_blocking`, work that is stuck on a pipe does not keep the runtime from ending.
 pub async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Halt> {

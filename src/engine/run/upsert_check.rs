@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Fault;
-use super::plan::Plan;
 use crate::document::Document;
+use crate::engine::Fault;
+use crate::engine::plan::Plan;
 use crate::job::{Merge, Mode};
 use crate::output::{RecordKey, Target, record_key};
 use crate::row::Row;

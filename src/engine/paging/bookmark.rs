@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::engine::paging::{Pager, Position, Trail};
+use super::{Pager, Position, Trail};
 use crate::request;
 use crate::secret::{MASK, Secrets};
 
@@ -14,7 +14,7 @@ pub struct Bookmark {
     /// Parameters of the link whose values are secret, and so were taken out.
     withheld: Vec<String>,
     /// The pager's digests since the bookmark before.
-    #[serde(with = "crate::engine::store::digests")]
+    #[serde(with = "crate::engine::encoding::digests")]
     pub seen: Vec<u128>,
 }
 

@@ -7,9 +7,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{digests, exact};
 use crate::document::Value;
 use crate::engine::Shard;
+use crate::engine::encoding::{digests, exact};
 use crate::template::Scope;
 
 const VERSION: u32 = 2;
@@ -61,7 +61,7 @@ impl State {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(State::default()),
             other => other.map_err(|error| refused(format!("can't be read: {error}")))?,
         };
-        super::check_version(&bytes, VERSION).map_err(refused)?;
+        crate::engine::encoding::check_version(&bytes, VERSION).map_err(refused)?;
         serde_json::from_slice(&bytes)
             .map_err(|error| refused(format!("is damaged ({error}); mend it, or remove it to fetch everything again")))
     }

@@ -1,13 +1,31 @@
 //! A run from its start to its summary.
+//!
+//! [`setup`] finds everything that can be found before a request leaves. [`schedule`] keeps calls in flight and hands
+//! their results, in input order, to the [`writer`], a thread that owns the output and the checkpoint. [`ending`]
+//! commits, or leaves what `--resume` needs. An `input.job` is a run too, so [`input`] calls [`execute`].
+
+pub mod admit;
+mod background;
+mod ending;
+pub mod files;
+mod in_flight;
+pub mod input;
+mod rejects;
+pub mod report;
+mod resume;
+mod schedule;
+pub mod setup;
+mod upsert_check;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::report::Report;
-use super::{Halt, Options, ending, schedule, setup};
+use super::{Halt, Options};
 use crate::event::{Reporter, Summary};
 use crate::job::{Job, Mistakes};
 use crate::stop::Stop;
+use report::Report;
 
 /// Runs the job to its end. `Err` means that nothing was sent; any other failure is in the summary.
 pub async fn run(job: Arc<Job>, options: Options, mut reporter: Reporter, stop: Stop) -> Result<Summary, Mistakes> {
@@ -21,7 +39,7 @@ pub async fn run(job: Arc<Job>, options: Options, mut reporter: Reporter, stop: 
     report.conclude(ended, &reporter, started)
 }
 
-pub async fn execute(
+async fn execute(
     job: Arc<Job>,
     options: &Options,
     reporter: &mut Reporter,

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::plan::Plan;
-use super::shape::Reject;
-use super::store::checkpoint::{Checkpoint, Mark, Rejected, Tail};
+use crate::engine::page_result::Reject;
+use crate::engine::plan::Plan;
+use crate::engine::store::checkpoint::Checkpoint;
+use crate::engine::store::checkpoint_entry::{Mark, Rejected, Tail};
 use crate::output::{Output, OutputError, Rejects};
 use crate::stop::Stop;
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::source::{OpenInput, RowSource};
-use super::{Options, RunMode};
+use super::row_source::{OpenInput, RowSource};
 use crate::disk;
+use crate::engine::{Options, RunMode};
 use crate::input::ERROR;
 use crate::job::{self, Job, Merge, Mistake, Mode, OutputFormat, Type};
 use crate::output::Target;

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Fault;
-use super::call::{Call, Piece};
-use super::feed::{CallId, CallInput};
-use super::fetch::Caller;
-use super::journal::{Journal, WriteLog};
-use super::paging::Position;
-use super::plan::Plan;
-use super::push::Push;
-use super::shape::Reject;
-use super::store::checkpoint::{Checkpoint, Unfinished, Write};
+use crate::engine::Fault;
+use crate::engine::call::Call;
+use crate::engine::caller::Caller;
+use crate::engine::feed::CallInput;
+use crate::engine::journal::{Journal, WriteLog};
+use crate::engine::page_result::{Piece, Reject};
+use crate::engine::paging::Position;
+use crate::engine::plan::Plan;
+use crate::engine::push::Push;
+use crate::engine::store::checkpoint::Checkpoint;
+use crate::engine::store::checkpoint_entry::{CallId, Unfinished, Write};
 use crate::event::Outcome;
 use crate::input::cast_error;
 use crate::row::Row;

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::SPOOL;
-use super::lock::{Lock, is_in_use, try_lock};
 use crate::disk;
 use crate::engine::plan::Plan;
+use crate::engine::store::checkpoint_entry::SPOOL;
+use crate::engine::store::lock::{Lock, is_in_use, try_lock};
 use crate::engine::{Halt, Options, Resume};
 
 const CHECKPOINT: &str = ".checkpoint";

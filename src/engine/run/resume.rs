@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::{self, Checkpoint, Header, Tally};
-use super::saved::Saved;
-use crate::engine::background::on_thread;
+use super::background::on_thread;
 use crate::engine::feed::Feed;
 use crate::engine::fingerprint::Parts;
+use crate::engine::store::checkpoint::{self, Checkpoint};
+use crate::engine::store::checkpoint_entry::Header;
+use crate::engine::store::commit::Tally;
+use crate::engine::store::saved::Saved;
 use crate::engine::{Halt, Resume};
 use crate::job::Mistake;
 use crate::row::Row;
@@ -40,7 +42,8 @@ pub async fn find(path: Option<&Path>, writes: bool, mut resume: Resume, stop: &
         // Even a run that starts over must finish a commit, or the output and the state could disagree.
         if let Some(commit) = saved.commit.take() {
             let checkpoint = Checkpoint::reopen(path, &saved).map_err(Halt::failed)?;
-            let placed = commit.place_output(Some(&checkpoint)).and_then(|()| commit.place_state_and_receipt());
+            let placed =
+                commit.place_output(|| checkpoint.commit(None)).and_then(|()| commit.place_state_and_receipt());
             placed.map_err(Halt::failed)?;
             finished = goes_on.then_some(EarlierRun::Finished { run_id: saved.header.run.id, tally: commit.tally });
         } else if goes_on {

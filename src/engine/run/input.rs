@@ -1,7 +1,7 @@
-//! Where a run's rows come from, and opening them, which may mean running another job first.
+//! Opens a run's rows, which may mean running another job first.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -9,72 +9,17 @@ use futures_util::future::BoxFuture;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::background::on_thread;
-use super::incremental::Incremental;
-use super::plan::Plan;
 use super::report::Report;
-use super::store::checkpoint::Tally;
-use super::{Halt, Options, RunMode};
 use crate::disk::{self, Access};
+use crate::engine::plan::Plan;
+use crate::engine::plan::row_source::{OpenInput, RowSource};
+use crate::engine::state::incremental::Incremental;
+use crate::engine::store::commit::Tally;
+use crate::engine::{Halt, Options, RunMode};
 use crate::input::{Origin, Rows};
-use crate::job::{self, Batch, InputFormat, InputSource, Job, Merge, Mistake, Mistakes};
+use crate::job::{self, Batch, InputFormat, Job, Merge, Mistake, Mistakes};
 use crate::row::Cell;
 use crate::stop::Stop;
-use crate::template::Scope;
-
-/// `[input]`, with its templates filled in.
-pub enum RowSource {
-    Given(Origin),
-    /// The job whose records are the rows.
-    Job(PathBuf),
-}
-
-impl RowSource {
-    pub fn resolve(job: &Job, options: &Options, scope: &Scope) -> Result<Option<RowSource>, Mistake> {
-        let origin = match (&options.input, &job.input.source) {
-            (Some(path), _) => Origin::Path(path.clone()),
-            (None, None) => return Ok(None),
-            (None, Some(InputSource::Path(path))) => Origin::Path(job.path_at("input.path", path, scope)?),
-            (None, Some(InputSource::Rows(rows))) => Origin::Rows(rows.clone()),
-            (None, Some(InputSource::Files(glob))) => {
-                let unfit = |error| job.mistake("input.files", format!("`input.files`: {error}"));
-                Origin::Files(glob.pattern(scope).map_err(unfit)?)
-            }
-            (None, Some(InputSource::Job(path))) => {
-                return Ok(Some(RowSource::Job(job.path_at("input.job", path, scope)?)));
-            }
-        };
-        Ok(Some(RowSource::Given(origin)))
-    }
-
-    /// The one file that has the rows; `-` is stdin.
-    pub fn path(&self) -> Option<&Path> {
-        if let RowSource::Given(Origin::Path(path)) = self { Some(path) } else { None }
-    }
-
-    pub fn is_files(&self) -> bool {
-        matches!(self, RowSource::Given(Origin::Path(_) | Origin::Files(_)))
-    }
-
-    pub fn reads(&self, file: &Path) -> bool {
-        match self {
-            RowSource::Given(Origin::Path(path)) if path == Path::new("-") => {
-                disk::is_same_file("/dev/stdin".as_ref(), file)
-            }
-            RowSource::Given(Origin::Path(path)) | RowSource::Job(path) => disk::is_same_file(path, file),
-            RowSource::Given(Origin::Files(pattern)) => glob::glob(&pattern.to_string_lossy())
-                .is_ok_and(|paths| paths.flatten().any(|path| disk::is_same_file(&path, file))),
-            RowSource::Given(Origin::Rows(_)) => false,
-        }
-    }
-}
-
-pub struct OpenInput {
-    pub rows: Rows,
-    /// Of what a write would send, where that comes from files.
-    pub file_fingerprint: Option<u128>,
-    /// What became of the job that made the rows.
-    pub tally: Tally,
-}
 
 /// Where another job's records are kept, so that a resumed run has the same rows.
 pub struct KeptRows<'p> {
@@ -205,7 +150,7 @@ fn pull<'a>(
         let options = Options { output: Some(path.to_owned()), ..options };
         let mut report = Report::default();
         let name = job.file.clone().unwrap_or_default();
-        match super::run::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
+        match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
             Err(Halt::Failed(fault)) => {
                 Err(Halt::failed(format!("`input.job` {} failed: {}", name.display(), fault.message)))
             }

@@ -1,20 +1,16 @@
 //! `[state]`: where each call starts, what its pages add, and the state for the next run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::answer::Found;
-use super::fetch::Caller;
-use super::fingerprint::Parts;
-use super::store::state::{State, SyncPoint};
+use super::file::{State, SyncPoint};
 use super::watermark::{Watermark, WatermarkOrder};
-use super::{Fault, shape};
-use crate::document::{Kind, Node, Value};
-use crate::http::Response;
+use crate::engine::Fault;
+use crate::engine::fingerprint::Parts;
 use crate::job::{self, BodyContent, Job, Mistake, Mode};
 use crate::row::Row;
 use crate::secret::is_credential_name;
@@ -26,12 +22,12 @@ pub const LABEL: &str = "label";
 pub struct Incremental {
     pub path: PathBuf,
     owner: Parts,
-    order: WatermarkOrder,
+    pub order: WatermarkOrder,
     /// The columns that tell one row's state from another's. `None` is all of them.
     key: Option<Vec<String>>,
     /// Those that go into credentials, and so are stored as digests.
     private: Vec<String>,
-    drops_repeats: bool,
+    pub drops_repeats: bool,
 }
 
 /// What one page adds to the state.
@@ -177,7 +173,8 @@ fn sorted(mut digests: Vec<u128>) -> Vec<u128> {
     digests
 }
 
-fn count(sorted: &[u128], digest: u128) -> usize {
+/// How often `digest` is among them.
+pub fn count(sorted: &[u128], digest: u128) -> usize {
     sorted.partition_point(|other| *other <= digest) - sorted.partition_point(|other| *other < digest)
 }
 
@@ -185,42 +182,4 @@ fn count(sorted: &[u128], digest: u128) -> usize {
 fn united(a: Vec<u128>, b: Vec<u128>) -> Vec<u128> {
     let more = b.chunk_by(u128::eq).flat_map(|same| same.iter().skip(count(&a, same[0])));
     sorted(more.chain(&a).copied().collect())
-}
-
-/// Finds the watermark of a page's records, and takes out those that the last run has already appended.
-pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> Result<Option<Watermark>, Fault> {
-    let plan = &caller.plan;
-    let selector = plan.job.state.as_ref().and_then(|state| state.watermark.as_ref());
-    let (Some(incremental), Some(selector)) = (&plan.incremental, selector) else { return Ok(None) };
-    let written = incremental.start_of(&plan.run.state, caller.scope.rows()).written;
-    let mut greatest = Watermark::default();
-    let mut offer = |record: Node, digest: Option<u128>| {
-        let matches = selector.select(record);
-        plan.misses.note("state.watermark", !matches.is_empty(), || Some(selector.explain(record).to_string()));
-        matches.into_iter().try_for_each(|node| incremental.order.offer(&mut greatest, node.to_value(), digest))
-    };
-    let mut dropped: HashMap<u128, usize> = HashMap::new();
-    for record in std::mem::take(found) {
-        let digest = incremental.drops_repeats.then(|| digest(&record));
-        match &record {
-            Found::Node(node) if !plan.job.response.full && node.kind() == Kind::Object => offer(*node, digest)?,
-            other => {
-                offer(Value::Object(shape::record(plan, response, other.to_value())).to_document().root(), digest)?
-            }
-        }
-        match digest.filter(|digest| count(&written, *digest) > dropped.get(digest).copied().unwrap_or(0)) {
-            Some(digest) => *dropped.entry(digest).or_default() += 1,
-            None => found.push(record),
-        }
-    }
-    Ok(Some(greatest))
-}
-
-fn digest(record: &Found) -> u128 {
-    let mut json = Vec::new();
-    match record {
-        Found::Node(node) => node.write_json(&mut json),
-        Found::Whole(value) => value.write_json(&mut json),
-    }
-    xxh3_128(&json)
 }

@@ -8,17 +8,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::background::on_thread;
-use super::plan::Plan;
-use super::push::Push;
 use super::rejects::RejectsPlan;
 use super::report::Report;
 use super::setup::{PreparedRun, SoFar};
-use super::store::checkpoint::{self, Checkpoint, Tally};
-use super::store::commit::{Commit, NextContent};
-use super::store::receipt::CompletePush;
 use super::writer::OutputWriter;
-use super::{Fault, Halt};
 use crate::disk::{self, Access};
+use crate::engine::plan::Plan;
+use crate::engine::push::Push;
+use crate::engine::store::checkpoint::{self, Checkpoint};
+use crate::engine::store::commit::{Commit, NextContent, Tally};
+use crate::engine::store::receipt::CompletePush;
+use crate::engine::{Fault, Halt};
 use crate::output::{self, Output, OutputError, Prepared, Rejects};
 use crate::stop::Stop;
 use crate::text::counted;
@@ -160,7 +160,7 @@ impl Ending<'_> {
     }
 
     fn check_whole(&self, output: &Output) -> Result<(), Fault> {
-        self.plan.misses.verdict(&self.plan)?;
+        self.plan.misses.verdict(&self.plan.job, &self.plan.reporter)?;
         if self.plan.is_limited || !self.plan.mode.is_real() {
             return Ok(());
         }
@@ -232,5 +232,6 @@ fn place_output(
 ) -> io::Result<Commit> {
     let commit = Commit::stage(prepared, state, receipt, tally)?;
     checkpoint.map(|checkpoint| checkpoint.commit(Some(commit.clone()))).transpose()?;
-    commit.place_output(checkpoint).map(|()| commit)
+    commit.place_output(|| checkpoint.map_or(Ok(()), |checkpoint| checkpoint.commit(None)))?;
+    Ok(commit)
 }

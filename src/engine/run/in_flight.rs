@@ -10,7 +10,8 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 
-use super::call::{Call, Piece, Sequel};
+use crate::engine::call::Call;
+use crate::engine::page_result::{Piece, Sequel};
 
 #[derive(Default)]
 pub struct Flight {

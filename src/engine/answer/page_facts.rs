@@ -1,0 +1,243 @@
+//! Reads what a page says about paging.
+
+use url::Url;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use super::{Body, Found};
+use crate::content::{self, Content};
+use crate::document::{Kind, Node, Value};
+use crate::engine::Fault;
+use crate::engine::paging::{Keys, PageFacts, Position, Trail, Unnamed};
+use crate::engine::plan::Plan;
+use crate::guess::{self, List, Signs};
+use crate::http::Response;
+use crate::job::{ItemKey, Pagination, Source, Step, Style};
+use crate::request::{self, BadLink};
+use crate::select::Selector;
+use crate::text::excerpt;
+
+/// For a job without `[pagination]`: the sign, in words, that the answer is one page of a longer list.
+pub fn sign_of_more(plan: &Plan, response: &Response, body: &Body, selected: &[Found]) -> Option<String> {
+    let list = match body {
+        Body::Content(Content::Document(document)) => {
+            List::of(document.root(), plan.job.response.select.as_ref(), nodes(selected).next())?
+        }
+        Body::Content(_) => List::opaque(),
+        Body::Empty | Body::Allowed(_) => return None,
+    };
+    Signs::read(&response.url, &response.headers, list).more()
+}
+
+fn nodes<'b>(selected: &[Found<'b>]) -> impl Iterator<Item = Node<'b>> {
+    selected.iter().filter_map(|found| if let Found::Node(node) = found { Some(*node) } else { None })
+}
+
+/// `selected` is what `response.select` found, and `own` the URL that the call began with.
+pub fn read(
+    plan: &Plan,
+    spec: &Pagination,
+    trail: &Trail,
+    response: &Response,
+    body: &Body,
+    selected: &[Found],
+    own: &Url,
+) -> Result<PageFacts, Fault> {
+    let root = body.root();
+    let items = match (&spec.items, root) {
+        (Some(selector), Some(root)) => super::nodes(plan, response, "pagination.items", Some(selector), root)?,
+        _ => nodes(selected).collect(),
+    };
+    let item_digests: Vec<_> = match body {
+        Body::Content(Content::Document(_)) => items.iter().map(|item| xxh3_128(item.raw().as_bytes())).collect(),
+        Body::Content(Content::Text(text)) if text.trim().is_empty() => Vec::new(),
+        Body::Content(_) => vec![xxh3_128(body.to_value().to_string().as_bytes())],
+        Body::Empty | Body::Allowed(_) => Vec::new(),
+    };
+    let mut digest = Xxh3::new();
+    item_digests.iter().for_each(|item| digest.update(&item.to_le_bytes()));
+    let page = PageReader { plan, response, root, items: item_digests.len() as u64 };
+    let has_more = spec.has_more.as_ref().and_then(|selector| page.has_more(selector, trail));
+    let next = match &spec.style {
+        _ if has_more == Some(false) => None,
+        Style::Cursor(source) => page.next(source).map(|value| Position::token(&value)),
+        Style::NextUrl(source) => page.next(source).map(|link| page.link(&link, own)).transpose()?,
+        Style::LinkHeader => {
+            content::link(&response.headers, "next").map(|link| page.link(&link.into(), own)).transpose()?
+        }
+        Style::Offset(_) | Style::Page | Style::None => None,
+    };
+    let step = if let Style::Offset(Step::At(selector)) = &spec.style {
+        root.and_then(|root| selector.first(root))
+    } else {
+        None
+    };
+    let is_size = |key: &str| guess::is_page_size(key) || spec.size_param.as_deref() == Some(key);
+    // A preset's total counts the items inside a wrapper, which a job without a selector takes whole.
+    let is_taken_whole = plan.job.response.select.is_none() && root.is_some_and(|root| root.kind() == Kind::Object);
+    let total = spec.total.as_ref().filter(|_| !(spec.total_optional && is_taken_whole));
+    let is_judged = !matches!(spec.style, Style::None) && (next.is_none() || page.items == 0);
+    Ok(PageFacts {
+        items: page.items,
+        digest: digest.digest128(),
+        item_digests,
+        keys: page.keys(&spec.key, trail, &items),
+        next,
+        has_more,
+        is_bare: matches!(body, Body::Empty),
+        total: page.count(total, ["pagination.total", "pagination.total_header"], spec.total_optional)?,
+        pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
+        step: step.and_then(|node| whole_number(&node.to_text())),
+        step_is_size: step.and_then(Node::key).is_some_and(|key| is_size(&key)),
+        unnamed: if is_judged { page.unnamed(spec, trail, items.first().copied()) } else { Unnamed::default() },
+    })
+}
+
+struct PageReader<'p> {
+    plan: &'p Plan,
+    response: &'p Response,
+    root: Option<Node<'p>>,
+    items: u64,
+}
+
+impl<'p> PageReader<'p> {
+    /// A page without items often lacks the rest too, so only one with items shows that a name is wrong.
+    fn note(&self, key: &'static str, matched: bool, why: impl FnOnce() -> String) {
+        if matched || self.items > 0 {
+            self.plan.misses.note(key, matched, || Some(why()));
+        }
+    }
+
+    fn value(&self, source: &Source) -> Option<Value> {
+        match source {
+            Source::Header(name) => {
+                Some(String::from_utf8_lossy(self.response.headers.get(name)?.as_bytes()).trim().into())
+            }
+            Source::Body(selector) => Some(selector.first(self.root?)?.to_value()),
+        }
+    }
+
+    fn has_more(&self, selector: &Selector, trail: &Trail) -> Option<bool> {
+        let root = self.root?;
+        let node = selector.first(root);
+        let is_turned_down = node.is_none() && selector.turns_down(root);
+        let matched = node.is_some() || is_turned_down;
+        // Paging goes on without it, so a wrong name loses nothing.
+        if matched || self.items > 0 {
+            self.plan.misses.note_optional("pagination.has_more", matched, || Some(selector.explain(root).to_string()));
+        }
+        // Protocol buffers leave a false field out.
+        node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false))
+    }
+
+    fn next(&self, source: &Source) -> Option<Value> {
+        self.value(source)
+            .filter(|value| !matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some(""))
+    }
+
+    fn unnamed(&self, spec: &Pagination, trail: &Trail, first: Option<Node<'p>>) -> Unnamed {
+        let selector = spec.items.as_ref().or(self.plan.job.response.select.as_ref());
+        let list = self.root.and_then(|root| List::of(root, selector, first));
+        let list = list.unwrap_or_else(|| List::assumed(self.root, self.items));
+        let signs = Signs::read(&self.response.url, &self.response.headers, list);
+        // Once `next` has led to a second page, it is not misspelt.
+        let misspelt = || match &spec.style {
+            Style::Cursor(source) if trail.page == 1 && self.value(source).is_none() => match source {
+                Source::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
+                Source::Header(name) => signs.cursor_named_like(name.as_str()),
+            },
+            _ => None,
+        };
+        let may_count_from_zero = matches!(spec.style, Style::Page) && spec.start.is_none() && trail.page == 1;
+        let total = (spec.style.is_numbered() && spec.total.is_none()).then(|| signs.total()).flatten();
+        Unnamed {
+            more_flag: signs.more_flag(),
+            more_pages: signs.more_pages(trail.ordinal(spec)),
+            next: signs.next().or_else(misspelt),
+            says_last: signs.says_last(),
+            earlier: may_count_from_zero.then(|| signs.earlier(1)).flatten(),
+            total: total.map(|total| (total.place.to_string(), total.count)),
+        }
+    }
+
+    fn link(&self, link: &Value, own: &Url) -> Result<Position, Fault> {
+        let wrong = |error: &dyn std::fmt::Display| {
+            let shown = excerpt(&self.plan.masked(&link.to_string()), 200);
+            Fault::new(format!("{error}\nthe link is {shown}")).about("pagination.next")
+        };
+        let target = link.as_str().ok_or_else(|| wrong(&BadLink::NoUrl))?;
+        request::next_link(target, &self.response.url, own, &self.plan.trusted)
+            .map(Position::Link)
+            .map_err(|error| wrong(&error))
+    }
+
+    /// A count of items or of pages. `keys` are the job's keys for its selector and for its header.
+    fn count(&self, source: Option<&Source>, keys: [&'static str; 2], is_optional: bool) -> Result<Option<u64>, Fault> {
+        let Some(source) = source else { return Ok(None) };
+        let value = self.value(source);
+        let key = keys[usize::from(matches!(source, Source::Header(_)))];
+        self.note(key, value.is_some() || is_optional, || match (source, self.root) {
+            (Source::Header(name), _) => format!("there is no header `{name}`"),
+            (Source::Body(selector), Some(root)) => selector.explain(root).to_string(),
+            (Source::Body(_), None) => "the answer is not JSON, XML or CSV".to_owned(),
+        });
+        let Some(value) = value.filter(|value| *value != Value::Null) else { return Ok(None) };
+        // Content-Range has it after the slash; `*` and -1 mean that the server did not count.
+        match value.to_text().rsplit('/').next().unwrap_or_default().trim() {
+            "*" | "-1" | "" => Ok(None),
+            text => whole_number(text).map(Some).ok_or_else(|| {
+                let shown = excerpt(&self.plan.masked(&value.to_string()), 80);
+                Fault::new(format!("`{key}` gives {shown}, which is not a count")).about(key)
+            }),
+        }
+    }
+
+    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> Keys {
+        let mut keys = Keys::default();
+        match key {
+            ItemKey::At(selector) => {
+                items.iter().for_each(|item| keys.add(selector.select(*item)));
+                if let Some(first) = items.first() {
+                    self.note("pagination.key", !keys.digests.is_empty(), || selector.explain(*first).to_string());
+                }
+            }
+            ItemKey::IdIfDistinct if trail.has_distinct_ids != Some(false) => {
+                items.iter().for_each(|item| keys.add(item.get("id")));
+            }
+            ItemKey::IdIfDistinct | ItemKey::Off => {}
+        }
+        keys
+    }
+}
+
+impl Keys {
+    fn add<'d>(&mut self, parts: impl IntoIterator<Item = Node<'d>>) {
+        let start = self.lines.len();
+        for part in parts.into_iter().filter(|part| part.kind() != Kind::Null) {
+            if self.lines.len() > start {
+                self.lines.extend(b", ");
+            }
+            part.write_json(&mut self.lines);
+        }
+        if self.lines.len() > start {
+            self.digests.push(xxh3_128(&self.lines[start..]));
+            self.lines.push(b'\n');
+        }
+    }
+
+    pub fn text(&self, index: usize) -> String {
+        String::from_utf8_lossy(self.lines.split(|byte| *byte == b'\n').nth(index).unwrap_or_default()).into_owned()
+    }
+}
+
+/// XML and headers have only text, and some servers write `25.0`.
+fn whole_number(text: &str) -> Option<u64> {
+    text.trim().trim_end_matches(".0").parse().ok()
+}
+
+/// Null says nothing.
+fn truth(node: Node) -> Option<bool> {
+    match node.to_text().trim().to_ascii_lowercase().as_str() {
+        "null" => None,
+        text => Some(!matches!(text, "false" | "0" | "no" | "")),
+    }
+}

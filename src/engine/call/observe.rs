@@ -1,0 +1,52 @@
+//! What a page's records add to `[state]`.
+
+use std::collections::HashMap;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::shape;
+use crate::document::{Kind, Node, Value};
+use crate::engine::Fault;
+use crate::engine::answer::Found;
+use crate::engine::caller::Caller;
+use crate::engine::state::incremental::count;
+use crate::engine::state::watermark::Watermark;
+use crate::http::Response;
+
+/// Finds the watermark of a page's records, and takes out those that the last run has already appended.
+pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> Result<Option<Watermark>, Fault> {
+    let plan = &caller.plan;
+    let selector = plan.job.state.as_ref().and_then(|state| state.watermark.as_ref());
+    let (Some(incremental), Some(selector)) = (&plan.incremental, selector) else { return Ok(None) };
+    let written = incremental.start_of(&plan.run.state, caller.scope.rows()).written;
+    let mut greatest = Watermark::default();
+    let mut offer = |record: Node, digest: Option<u128>| {
+        let matches = selector.select(record);
+        plan.misses.note("state.watermark", !matches.is_empty(), || Some(selector.explain(record).to_string()));
+        matches.into_iter().try_for_each(|node| incremental.order.offer(&mut greatest, node.to_value(), digest))
+    };
+    let mut dropped: HashMap<u128, usize> = HashMap::new();
+    for record in std::mem::take(found) {
+        let digest = incremental.drops_repeats.then(|| digest(&record));
+        match &record {
+            Found::Node(node) if !plan.job.response.full && node.kind() == Kind::Object => offer(*node, digest)?,
+            other => {
+                offer(Value::Object(shape::record(plan, response, other.to_value())).to_document().root(), digest)?
+            }
+        }
+        match digest.filter(|digest| count(&written, *digest) > dropped.get(digest).copied().unwrap_or(0)) {
+            Some(digest) => *dropped.entry(digest).or_default() += 1,
+            None => found.push(record),
+        }
+    }
+    Ok(Some(greatest))
+}
+
+fn digest(record: &Found) -> u128 {
+    let mut json = Vec::new();
+    match record {
+        Found::Node(node) => node.write_json(&mut json),
+        Found::Whole(value) => value.write_json(&mut json),
+    }
+    xxh3_128(&json)
+}

@@ -1,0 +1,96 @@
+//! What one page adds to the output, and what follows it.
+
+use super::Fault;
+use super::paging::{Bookmark, Ending};
+use super::state::watermark::Watermark;
+use crate::document::{Node, Object, Value, write_string};
+use crate::event::Outcome;
+use crate::row::Row;
+
+#[derive(Default)]
+pub struct Piece {
+    pub lines: Lines,
+    pub rejects: Vec<Reject>,
+    pub pages: u64,
+    pub watermark: Option<Watermark>,
+    /// Items so far in this call, and the server's total.
+    pub items: Option<(u64, Option<u64>)>,
+    pub sequel: Sequel,
+}
+
+#[derive(Default)]
+pub enum Sequel {
+    /// More pages follow. A resumed run can go on from the bookmark, if there is one.
+    More(Option<Box<Bookmark>>),
+    #[default]
+    Done,
+    Ended(Ending),
+    Failed(Fault),
+}
+
+impl From<Fault> for Piece {
+    fn from(fault: Fault) -> Piece {
+        Piece { sequel: Sequel::Failed(fault), ..Piece::default() }
+    }
+}
+
+/// Records as compact JSON Lines.
+#[derive(Debug, Default)]
+pub struct Lines {
+    pub bytes: Vec<u8>,
+    pub count: u64,
+}
+
+impl Lines {
+    pub fn push(&mut self, record: Object) {
+        Value::Object(record).write_json(&mut self.bytes);
+        self.end_line();
+    }
+
+    /// The row's JSON and the record's as one object, with neither rebuilt.
+    pub fn push_joined(&mut self, row: &[u8], record: Node) {
+        if record.is_empty() {
+            self.bytes.extend_from_slice(row);
+        } else if row == b"{}" {
+            record.write_json(&mut self.bytes);
+        } else {
+            self.bytes.extend_from_slice(&row[..row.len() - 1]);
+            let seam = self.bytes.len();
+            record.write_json(&mut self.bytes);
+            self.bytes[seam] = b',';
+        }
+        self.end_line();
+    }
+
+    /// An object with this one member.
+    pub fn push_member(&mut self, name: &str, record: Node) {
+        self.bytes.push(b'{');
+        write_string(name, &mut self.bytes);
+        self.bytes.push(b':');
+        record.write_json(&mut self.bytes);
+        self.bytes.push(b'}');
+        self.end_line();
+    }
+
+    pub fn end_line(&mut self) {
+        self.bytes.push(b'\n');
+        self.count += 1;
+    }
+
+    pub fn truncate(&mut self, count: u64) {
+        if count < self.count {
+            let ends = memchr::memchr_iter(b'\n', &self.bytes).take(count as usize);
+            self.bytes.truncate(ends.last().map_or(0, |end| end + 1));
+            self.count = count;
+        }
+    }
+}
+
+/// A row that did not go through.
+#[derive(Debug, Clone)]
+pub struct Reject {
+    pub row: Row,
+    /// Masked.
+    pub error: String,
+    pub outcome: Outcome,
+}

@@ -1,0 +1,65 @@
+//! Where a run's rows come from.
+
+use std::path::{Path, PathBuf};
+
+use crate::disk;
+use crate::engine::Options;
+use crate::engine::store::commit::Tally;
+use crate::input::{Origin, Rows};
+use crate::job::{InputSource, Job, Mistake};
+use crate::template::Scope;
+
+/// `[input]`, with its templates filled in.
+pub enum RowSource {
+    Given(Origin),
+    /// The job whose records are the rows.
+    Job(PathBuf),
+}
+
+impl RowSource {
+    pub fn resolve(job: &Job, options: &Options, scope: &Scope) -> Result<Option<RowSource>, Mistake> {
+        let origin = match (&options.input, &job.input.source) {
+            (Some(path), _) => Origin::Path(path.clone()),
+            (None, None) => return Ok(None),
+            (None, Some(InputSource::Path(path))) => Origin::Path(job.path_at("input.path", path, scope)?),
+            (None, Some(InputSource::Rows(rows))) => Origin::Rows(rows.clone()),
+            (None, Some(InputSource::Files(glob))) => {
+                let unfit = |error| job.mistake("input.files", format!("`input.files`: {error}"));
+                Origin::Files(glob.pattern(scope).map_err(unfit)?)
+            }
+            (None, Some(InputSource::Job(path))) => {
+                return Ok(Some(RowSource::Job(job.path_at("input.job", path, scope)?)));
+            }
+        };
+        Ok(Some(RowSource::Given(origin)))
+    }
+
+    /// The one file that has the rows; `-` is stdin.
+    pub fn path(&self) -> Option<&Path> {
+        if let RowSource::Given(Origin::Path(path)) = self { Some(path) } else { None }
+    }
+
+    pub fn is_files(&self) -> bool {
+        matches!(self, RowSource::Given(Origin::Path(_) | Origin::Files(_)))
+    }
+
+    pub fn reads(&self, file: &Path) -> bool {
+        match self {
+            RowSource::Given(Origin::Path(path)) if path == Path::new("-") => {
+                disk::is_same_file("/dev/stdin".as_ref(), file)
+            }
+            RowSource::Given(Origin::Path(path)) | RowSource::Job(path) => disk::is_same_file(path, file),
+            RowSource::Given(Origin::Files(pattern)) => glob::glob(&pattern.to_string_lossy())
+                .is_ok_and(|paths| paths.flatten().any(|path| disk::is_same_file(&path, file))),
+            RowSource::Given(Origin::Rows(_)) => false,
+        }
+    }
+}
+
+pub struct OpenInput {
+    pub rows: Rows,
+    /// Of what a write would send, where that comes from files.
+    pub file_fingerprint: Option<u128>,
+    /// What became of the job that made the rows.
+    pub tally: Tally,
+}

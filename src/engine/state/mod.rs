@@ -1,0 +1,5 @@
+//! `[state]`: what one run leaves for the next.
+
+pub mod file;
+pub mod incremental;
+pub mod watermark;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use reqwest::header::HeaderValue;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Fault;
 use super::journal::Journal;
 use super::paging::Position;
 use super::plan::Plan;
+use super::{Fault, RunMode};
 use crate::event::Tag;
 use crate::request::{self, Request, RequestError};
 use crate::stop::Stop;
@@ -47,8 +47,12 @@ impl Caller {
         let params =
             job.pagination.as_ref().map(|spec| request::page_params(spec, position.value())).unwrap_or_default();
         let scope = self.page_scope(position);
-        let mut request =
-            request::build_page(&job.request, scope.as_ref().unwrap_or(&self.scope), &params, self.plan.root.as_ref())?;
+        let mut request = request::build_page(
+            &job.request,
+            scope.as_ref().unwrap_or(&self.scope),
+            &params,
+            self.plan.connection.root.as_ref(),
+        )?;
         if let Position::Link(link) = position {
             request.url = link.clone();
         }
@@ -63,7 +67,10 @@ impl Caller {
 
     pub fn download_folder(&self) -> Result<Option<PathBuf>, Fault> {
         const KEY: &str = "response.download";
-        let folder = self.plan.job.response.download.as_ref().map(|folder| folder.render(&self.scope));
-        folder.transpose().map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))
+        let folder = self.plan.job.response.download.as_ref().filter(|_| !matches!(self.plan.mode, RunMode::Trial));
+        folder
+            .map(|folder| folder.render(&self.scope))
+            .transpose()
+            .map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))
     }
 }

@@ -34,6 +34,8 @@ pub enum RunMode {
     Real,
     /// None. Unshaped lines go straight to [`Options::output`], also when the run fails.
     Workbench,
+    /// One request on its own. As in the workbench, and a download is not kept either.
+    Trial,
     /// Its records are another job's rows, and go straight to [`Options::output`].
     InputJob {
         /// The jobs that wait for it, outermost first.

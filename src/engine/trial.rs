@@ -51,11 +51,7 @@ pub struct PendingWrites {
 impl Trial {
     /// Sends nothing.
     pub fn new(job: Arc<Job>, given: &Given, reporter: Reporter) -> Result<Trial, Mistakes> {
-        let options = Options { given: given.clone(), mode: RunMode::Workbench, ..Options::default() };
-        // A download would leave a file behind.
-        let mut job = Arc::unwrap_or_clone(job);
-        job.response.download = None;
-        let job = Arc::new(job);
+        let options = Options { given: given.clone(), mode: RunMode::Trial, ..Options::default() };
         match Plan::resolve(job.clone(), &options, RunStart::Now(RunValues::fresh()), reporter) {
             Ok(plan) => Ok(Trial { plan: Arc::new(plan), options }),
             Err(Halt::Wrong(mistakes)) => Err(mistakes),
@@ -188,8 +184,13 @@ impl Trial {
         };
         let plan = &self.plan;
         let select = || {
-            let nodes =
-                answer::nodes(plan, &response, plan.select_key, plan.job.response.select.as_ref(), document.root())?;
+            let nodes = answer::nodes(
+                plan,
+                &response,
+                plan.job.response.select_key,
+                plan.job.response.select.as_ref(),
+                document.root(),
+            )?;
             Ok(nodes.into_iter().map(Found::Node).collect())
         };
         self.lines(&plan.scope_for(rows), &response, &Body::Empty, select).map_err(|fault| plan.masked(&fault.message))
@@ -226,7 +227,9 @@ fn first_call(plan: &Arc<Plan>, number: u64, rows: CallRows, stop: &Stop) -> Cal
 pub(super) fn preview(plan: &Arc<Plan>, number: u64, rows: CallRows) -> Result<Sent, Fault> {
     let mut call = first_call(plan, number, rows, &Stop::default());
     let tag = call.caller.tag(1);
-    let sent = call.request().and_then(|request| plan.client.preview(&request, &call.caller.scope).map_err(Fault::new));
+    let sent = call
+        .request()
+        .and_then(|request| plan.connection.client.preview(&request, &call.caller.scope).map_err(Fault::new));
     let mut sent =
         Sent { tag, ..sent.map_err(|fault| Fault { message: plan.masked(&tag.label(&fault.message)), ..fault })? };
     plan.reporter.mask_request(&mut sent);

@@ -20,7 +20,10 @@ pub fn check(caller: &Caller, response: &Response, body: &Body) -> Result<(), Re
     let plan = &*caller.plan;
     match (plan.job.response.fail_rule, body.root()) {
         (FailRule::Own, Some(root)) => {
-            check_selector(plan, response, root).map_err(|fault| Refusal::of_answer(fault, response))?;
+            check_selector(plan, response, root).map_err(|fault| match plan.writes() {
+                true => refused_write(caller, response, &sent_values(caller), fault),
+                false => Refusal::of_answer(fault, response),
+            })?;
             // That the answer is a failure is likely, not sure, so a write must not count as undone.
             check_spelling(plan, response, root).map_err(Refusal::after_effect)
         }
@@ -77,19 +80,27 @@ fn check_write(caller: &Caller, response: &Response, root: Node) -> Result<(), R
     if by_selector.is_none() && (is_exempt || failure_signs(root).next().is_none()) {
         return Ok(());
     }
-    // Built again only here, so that the writes that succeed keep no copy.
-    let sent = caller.request(&Position::Start, 1).map(|request| SentValues::of(&request)).unwrap_or_default();
+    let sent = sent_values(caller);
     let by_sign = || {
         let found = super::but_has(plan, response, failure_signs(root).find(|sign| !sent.has(*sign))?);
         Some(Fault::new(format!("{found}\nif that is no failure, set `{KEY} = false`")))
     };
-    let Some(mut fault) = by_selector.or_else(by_sign) else { return Ok(()) };
+    by_selector.or_else(by_sign).map_or(Ok(()), |fault| Err(refused_write(caller, response, &sent, fault)))
+}
+
+/// The request is built again, so that the writes that succeed keep no copy.
+fn sent_values(caller: &Caller) -> SentValues {
+    caller.request(&Position::Start, 1).map(|request| SentValues::of(&request)).unwrap_or_default()
+}
+
+/// An error for one item of a list does not say that the others were left undone.
+fn refused_write(caller: &Caller, response: &Response, sent: &SentValues, mut fault: Fault) -> Refusal {
     if response.status == StatusCode::MULTI_STATUS || caller.scope.rows().len() > 1 || sent.is_list() {
         fault.message += "; a part of the request may have been carried out, and `input.reject_when` finds the rows \
                           that were not";
-        return Err(Refusal::after_effect(fault));
+        return Refusal::after_effect(fault);
     }
-    Err(Refusal::of_answer(fault, response))
+    Refusal::of_answer(fault, response)
 }
 
 /// A write's answer that the job does not read, or reads as text, may still say that it failed.

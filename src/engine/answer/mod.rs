@@ -192,7 +192,7 @@ pub fn select<'b>(plan: &Plan, response: &Response, body: &'b Body) -> Result<Ve
     let spec = &plan.job.response;
     let found: Vec<_> = match body {
         Body::Content(Content::Document(document)) => {
-            nodes(plan, response, plan.select_key, spec.select.as_ref(), document.root())?
+            nodes(plan, response, plan.job.response.select_key, spec.select.as_ref(), document.root())?
                 .into_iter()
                 .map(Found::Node)
                 .collect()

@@ -165,7 +165,7 @@ impl<'p> PageReader<'p> {
             Fault::new(format!("{error}\nthe link is {shown}")).about("pagination.next")
         };
         let target = link.as_str().ok_or_else(|| wrong(&BadLink::NoUrl))?;
-        request::next_link(target, &self.response.url, own, &self.plan.trusted)
+        request::next_link(target, &self.response.url, own, &self.plan.connection.trusted)
             .map(Position::Link)
             .map_err(|error| wrong(&error))
     }

@@ -113,7 +113,7 @@ struct PageRequest<'c> {
 impl PageRequest<'_> {
     async fn send(&self, request: &Request) -> Result<Response, http::Failure> {
         let plan = &*self.caller.plan;
-        let response = plan.client.send(request, self).await?;
+        let response = plan.connection.client.send(request, self).await?;
         // In CSV and JSON Lines, no bytes are a page without records.
         let is_empty_list = || plan.reading.document(&response.headers, Bytes::new(), Language::JsonPath).is_ok();
         if self.lacks_promised_body(&response) && !is_empty_list() {

@@ -26,7 +26,7 @@ impl DestinationPlan {
         let audit = job.audit.as_ref().filter(|_| keeps);
         let target = match options.mode {
             RunMode::Real => target(job, options, scope)?,
-            RunMode::Workbench | RunMode::InputJob { .. } => Target::plain(options.output.clone()),
+            RunMode::Workbench | RunMode::Trial | RunMode::InputJob { .. } => Target::plain(options.output.clone()),
         };
         let needs = job.needs("output.path");
         Ok(DestinationPlan {

@@ -32,9 +32,7 @@ pub struct Plan {
     pub scope: Scope,
     pub run: RunValues,
     pub reporter: Reporter,
-    pub client: Client,
-    pub root: Option<Url>,
-    pub trusted: Vec<Origin>,
+    pub connection: Connection,
     /// `None` for a job without input.
     pub source: Option<RowSource>,
     pub incremental: Option<Incremental>,
@@ -43,13 +41,28 @@ pub struct Plan {
     pub destination: DestinationPlan,
     pub fingerprint: Fingerprint,
     pub misses: Misses,
-    /// The key that gave the selector of the records.
-    pub select_key: &'static str,
     /// Whether a template reads `http`, which is costly to build.
     pub needs_http: bool,
     pub fields_need_rows: bool,
     /// Whether a rejected row comes out, with `_error`. As another job's input it would be sent on.
     pub shows_errors: bool,
+}
+
+pub struct Connection {
+    pub client: Client,
+    /// The job's base URL, filled in.
+    pub root: Option<Url>,
+    pub trusted: Vec<Origin>,
+}
+
+impl Connection {
+    fn resolve(job: &Job, scope: &Scope, shard: Shard, reporter: &Reporter) -> Result<Connection, Mistake> {
+        let trusted =
+            request::trusted(&job.network, scope).map_err(|error| job.mistake(&error.key, error.to_string()))?;
+        let client = Client::new(job, scope, shard.count, reporter.clone())
+            .map_err(|error| job.mistake(error.key, error.to_string()))?;
+        Ok(Connection { client, root: request::root(&job.request, scope), trusted })
+    }
 }
 
 /// Where a plan's `run.*` values come from.
@@ -81,22 +94,17 @@ impl Plan {
         let scope = run.scope(&variables, options.shard, run.state.of_job());
         let destination = DestinationPlan::resolve(&job, options, &scope, &run.id)?;
         destination.check_distinct(&job, incremental.as_ref().map(|state| state.path.as_path()))?;
-        let trusted =
-            request::trusted(&job.network, &scope).map_err(|error| job.mistake(&error.key, error.to_string()))?;
-        let client = Client::new(&job, &scope, options.shard.count, reporter.clone())
-            .map_err(|error| job.mistake(error.key, error.to_string()))?;
+        let connection = Connection::resolve(&job, &scope, options.shard, &reporter)?;
         let fields = job.needs("records.");
         let is_input_job = matches!(options.mode, RunMode::InputJob { .. });
         Ok(Plan {
             mode: options.mode.clone(),
             shard: options.shard,
             is_limited: options.limit.is_some(),
-            root: request::root(&job.request, &scope),
             source: RowSource::resolve(&job, options, &scope)?,
             reading: Reading::of(&job),
             shaper: Shaper::of(&job.records, &scope),
             misses: Misses::default(),
-            select_key: if job.tree.has("response.select") { "response.select" } else { "pagination.items" },
             needs_http: fields.http,
             fields_need_rows: fields.row && fields.columns.is_empty(),
             shows_errors: !is_input_job && !matches!(job.input.merge, Merge::Replace),
@@ -104,8 +112,7 @@ impl Plan {
             scope,
             run,
             reporter,
-            client,
-            trusted,
+            connection,
             incremental,
             destination,
             fingerprint,
@@ -157,7 +164,7 @@ impl Plan {
 
     /// Whether records come out as lines for [`Shaper::shape_line`].
     pub fn keeps_unshaped(&self) -> bool {
-        matches!(self.mode, RunMode::Workbench)
+        matches!(self.mode, RunMode::Workbench | RunMode::Trial)
     }
 
     pub fn masked(&self, text: &str) -> String {

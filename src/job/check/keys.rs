@@ -23,7 +23,12 @@ fn walk(reader: &Reader, table: &Table, prefix: &str) {
         let key = format!("{prefix}{name}");
         let wrong = |mistake: Mistake| reader.wrong(&key, mistake.at(entry.key_place.clone()));
         if !known().any(|known| known == name) {
-            wrong(Mistake::new(format!("there is no key `{key}`")).fix(suggestion(name, prefix, known().collect())));
+            wrong(Mistake::new(format!("there is no key `{key}`")).fix(suggestion(
+                reader,
+                name,
+                prefix,
+                known().collect(),
+            )));
         } else if let Some(field) = fields::find(&key) {
             if reader.has(&key)
                 && let Some(mistake) = without_effect(reader, field)
@@ -44,12 +49,15 @@ fn walk(reader: &Reader, table: &Table, prefix: &str) {
     }
 }
 
-fn suggestion(name: &str, prefix: &str, mut known: Vec<&str>) -> String {
+fn suggestion(reader: &Reader, name: &str, prefix: &str, mut known: Vec<&str>) -> String {
     let typed = name.to_lowercase();
     let elsewhere = fields::all().iter().find(|field| field.key == typed || field.key.ends_with(&format!(".{typed}")));
     let is_typo =
         |near: &&str| elsewhere.is_none() || near.eq_ignore_ascii_case(name) || strsim::osa_distance(near, &typed) == 1;
-    match (nearest(name, known.iter().copied()).filter(is_typo), elsewhere) {
+    let near = nearest(name, known.iter().copied()).filter(is_typo);
+    let meant = near.map(|near| format!("{prefix}{near}")).or(elsewhere.map(|field| field.key.clone()));
+    reader.meant.borrow_mut().extend(meant);
+    match (near, elsewhere) {
         (Some(near), _) => format!("did you mean `{near}`?"),
         (None, Some(field)) if !field.key.contains('.') => format!("`{}` goes above the first [table]", field.key),
         (None, Some(field)) => format!("did you mean `{}`?", field.key),

@@ -25,6 +25,8 @@ pub struct Reader<'t> {
     pub tree: &'t Tree,
     mistakes: RefCell<Vec<Mistake>>,
     pub uses: RefCell<Vec<Use>>,
+    /// The keys that were suggested for unknown ones.
+    pub meant: RefCell<Vec<String>>,
 }
 
 /// What a parser of one value gives. The reader adds the key and the place.
@@ -32,7 +34,7 @@ pub type Parsed<T> = Result<T, Mistake>;
 
 impl<'t> Reader<'t> {
     pub fn new(tree: &'t Tree) -> Reader<'t> {
-        Reader { tree, mistakes: RefCell::default(), uses: RefCell::default() }
+        Reader { tree, mistakes: RefCell::default(), uses: RefCell::default(), meant: RefCell::default() }
     }
 
     pub fn finish(self) -> Result<Vec<Use>, Mistakes> {
@@ -60,9 +62,7 @@ impl<'t> Reader<'t> {
     /// Notes that the key must be set, unless it is.
     pub fn require(&self, key: &str, why: &str) {
         // A misspelt key is missing too, but one message says it all.
-        let suggested = format!("`{}`?", key.rsplit('.').next().unwrap_or(key));
-        let is_told =
-            self.mistakes.borrow().iter().any(|told| told.fix.as_ref().is_some_and(|fix| fix.ends_with(&suggested)));
+        let is_told = self.meant.borrow().iter().any(|meant| meant == key);
         if !self.has(key) && !is_told {
             self.wrong(key, Mistake::new(format!("`{key}` is missing")).fix(why));
         }

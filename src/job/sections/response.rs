@@ -31,6 +31,8 @@ pub struct Response {
     pub encoding: Option<Charset>,
     /// `response.select`, else `pagination.items`.
     pub select: Option<Selector>,
+    /// Which of the two gave it.
+    pub select_key: &'static str,
     pub allow_missing: bool,
     /// `content = "full"`.
     pub full: bool,
@@ -107,6 +109,7 @@ pub(in crate::job) fn response(reader: &Reader) -> Response {
         format,
         encoding: reader.charset("response.encoding"),
         select: reader.selector(key),
+        select_key: key,
         allow_missing: reader.is_on("response.allow_missing"),
         full: reader.word("response.content") == Some("full"),
         allow_statuses: reader.statuses("response.allow_statuses"),

@@ -4,7 +4,7 @@ pub use crate::content::download::file_name;
 pub use crate::content::headers::{Disposition, MediaType, link};
 pub use crate::convert::{import, is_curl};
 pub use crate::document::{Document, Value};
-pub use crate::engine::Saved as Checkpoint;
+pub use crate::engine::SavedCheckpoint as Checkpoint;
 pub use crate::row::Row;
 pub use crate::select::{RecordPath, Selector, complete};
 pub use crate::template::{Markup, Scope, Template, render_url};

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Exit, block_on, exit, given, print, say};
-use crate::convert::{self, ExportError, Exported, Form, Setting};
+use crate::convert::{self, ExportError, ExportFormat, ExportOptions, Exported};
 use crate::engine::Trial;
 use crate::event::Reporter;
-use crate::job::{Auth, Given, InputSource, Job, Network, Request};
+use crate::job::{Auth, Given, InputSource, Job, Network, RequestSpec};
 use crate::row::Row;
 use crate::stop::Stop;
 
@@ -21,7 +21,7 @@ pub struct Args {
     job: PathBuf,
     /// What to print
     #[arg(long = "as", value_name = "FORM", ignore_case = true)]
-    form: Form,
+    form: ExportFormat,
     /// For crontab and systemd: five cron fields, or hourly, daily, weekly or monthly [default: daily]
     #[arg(long, value_name = "WHEN")]
     schedule: Option<String>,
@@ -30,11 +30,11 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Exit {
-    if args.schedule.is_some() && !matches!(args.form, Form::Crontab | Form::Systemd) {
+    if args.schedule.is_some() && !matches!(args.form, ExportFormat::Crontab | ExportFormat::Systemd) {
         return exit::wrong("--schedule goes with `--as crontab` or `--as systemd`");
     }
     let given = Given::from(args.given);
-    if args.form != Form::Curl && (!given.vars.is_empty() || given.env_file.is_some()) {
+    if args.form != ExportFormat::Curl && (!given.vars.is_empty() || given.env_file.is_some()) {
         return exit::wrong("--var and --env-file go with `--as curl`; for the other forms, use [vars] and `.env`");
     }
     let job = match Job::load(&args.job) {
@@ -42,8 +42,8 @@ pub fn main(args: Args) -> Exit {
         Err(mistakes) => return exit::mistaken(&mistakes),
     };
     match &job.input.source {
-        _ if args.form != Form::Curl => {
-            show(convert::export(&job, args.form, &Setting { schedule: args.schedule.as_deref(), rows: &[] }))
+        _ if args.form != ExportFormat::Curl => {
+            show(convert::export(&job, args.form, &ExportOptions { schedule: args.schedule.as_deref(), rows: &[] }))
         }
         Some(InputSource::Job(_)) => exit::wrong(
             "the rows come from `input.job`, and an export runs nothing; `tapwire run --dry-run` shows the requests",
@@ -70,7 +70,7 @@ fn show(exported: Result<Exported, ExportError>) -> Exit {
 /// The rows of the job's first call. Reading them needs none of the request's secrets.
 async fn first_call(job: &Job, given: &Given) -> Result<Arc<[Row]>, Exit> {
     let uses = job.uses.iter().filter(|used| used.key.starts_with("input.")).cloned().collect();
-    let request = Request { read_only: true, headers: Vec::new(), query: Vec::new(), ..job.request.clone() };
+    let request = RequestSpec { read_only: true, headers: Vec::new(), query: Vec::new(), ..job.request.clone() };
     let network = Network { proxy: None, ..job.network.clone() };
     let reader = Job { uses, request, auth: Auth::None, network, ..job.clone() };
     let trial = Trial::new(Arc::new(reader), given, Reporter::default());

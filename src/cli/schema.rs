@@ -12,7 +12,7 @@ use super::{Exit, block_on, exit, given, print, say};
 use crate::document::Document;
 use crate::engine::{Shaper, Trial};
 use crate::event::Reporter;
-use crate::job::{Given, Job, Records, Type};
+use crate::job::{Given, Job, RecordsSpec, Type};
 use crate::records::{Inconsistency, Normaliser, Survey};
 use crate::stop::Stop;
 use crate::text::counted;
@@ -68,7 +68,7 @@ async fn find(job: Arc<Job>, given: &Given) -> Result<Findings, Exit> {
     let reporter = Reporter::default().with(Arc::new(Console::new(Verbosity::Quiet, false)));
     let trial = Trial::new(job.clone(), given, reporter.clone()).map_err(|wrong| exit::mistaken(&wrong))?;
     let shaper = Shaper::new(&job, given, reporter.secrets()).map_err(|wrong| exit::mistaken(&wrong))?;
-    let shaper = shaper.with(&Records { schema: None, ..job.records.clone() });
+    let shaper = shaper.with(&RecordsSpec { schema: None, ..job.records.clone() });
 
     let stop = Stop::default();
     let rows = trial.calls(1, &stop).await.map_err(exit::failed)?.pop();

@@ -17,7 +17,7 @@ const PIECE: u64 = 64 * 1024;
 const CUT_SHORT: ContentError = ContentError::Multipart("ends before its closing boundary");
 
 /// Call `headers` and `content` in turn, until `headers` has no more.
-pub struct Parts<R> {
+pub struct MultipartReader<R> {
     reader: R,
     delimiter: Vec<u8>,
     /// The line break of the first boundary. With CRLF, a lone LF is content; some servers use nothing else.
@@ -25,7 +25,7 @@ pub struct Parts<R> {
     closed: bool,
 }
 
-impl<R: BufRead> Parts<R> {
+impl<R: BufRead> MultipartReader<R> {
     pub fn new(reader: R, boundary: &str) -> Result<Self, ContentError> {
         let mut parts =
             Self { reader, delimiter: format!("--{boundary}").into_bytes(), line_break: b"\n", closed: false };

@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use super::headers::MediaType;
 use super::{Binary, Content, ContentError, Kept};
 use crate::document::{Document, decode, encoding_named, to_utf8, xml_label};
-use crate::job::{BodyFormat, Job, Source, Style};
+use crate::job::{BodyFormat, Job, PagingSource, PagingStyle};
 use crate::select::{Language, Selector};
 use crate::text::printable;
 
@@ -53,7 +53,9 @@ impl Reading {
         let response = &job.response;
         let downloads = response.download.is_some();
         let paging = job.pagination.as_ref().and_then(|paging| match &paging.style {
-            Style::Cursor(Source::Body(next)) | Style::NextUrl(Source::Body(next)) => Some(next),
+            PagingStyle::Cursor(PagingSource::Body(next)) | PagingStyle::NextUrl(PagingSource::Body(next)) => {
+                Some(next)
+            }
             _ => paging.has_more.as_ref(),
         });
         // These look at the answers that are not the file, so they must not stop a download from being one.

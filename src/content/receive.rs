@@ -9,7 +9,7 @@ use url::Url;
 
 use super::download::{Downloads, spool};
 use super::headers::{Disposition, MediaType};
-use super::multipart::Parts;
+use super::multipart::MultipartReader;
 use super::reading::Format;
 use super::{Binary, Content, ContentError, Kept, Payload, Reading};
 use crate::document::Value;
@@ -64,14 +64,16 @@ impl Reading {
         let boundary =
             media.parameter("boundary").ok_or(ContentError::Multipart("has no boundary in its Content-Type"))?;
         match payload {
-            Payload::Bytes(bytes) => self.parts(Parts::new(&bytes[..], boundary)?, downloads),
-            Payload::File(file) => self.parts(Parts::new(BufReader::new(file.reopen()?), boundary)?, downloads),
+            Payload::Bytes(bytes) => self.parts(MultipartReader::new(&bytes[..], boundary)?, downloads),
+            Payload::File(file) => {
+                self.parts(MultipartReader::new(BufReader::new(file.reopen()?), boundary)?, downloads)
+            }
         }
     }
 
     fn parts(
         &self,
-        mut parts: Parts<impl BufRead>,
+        mut parts: MultipartReader<impl BufRead>,
         mut downloads: Option<Downloads>,
     ) -> Result<Unpacked, ContentError> {
         let (mut body, mut attachments) = (None, Vec::new());

@@ -67,11 +67,11 @@ pub struct Decoded<R> {
     at: usize,
     /// Of `\n` and of `\r`; whichever is more is the file's line end.
     line_ends: [usize; 2],
-    state: State,
+    state: DecoderState,
 }
 
 #[derive(PartialEq)]
-enum State {
+enum DecoderState {
     Open,
     Ended,
     /// Reported only once the text before the bad bytes has been read.
@@ -81,16 +81,25 @@ enum State {
 impl<R: Read> Decoded<R> {
     pub fn new(source: R, encoding: Option<&'static Encoding>, setting: &'static str) -> Self {
         let (decoder, bytes) = (encoding.unwrap_or(UTF_8).new_decoder(), vec![0; CHUNK]);
-        Decoded { source, decoder, setting, bytes, text: String::new(), at: 0, line_ends: [0; 2], state: State::Open }
+        Decoded {
+            source,
+            decoder,
+            setting,
+            bytes,
+            text: String::new(),
+            at: 0,
+            line_ends: [0; 2],
+            state: DecoderState::Open,
+        }
     }
 
     /// The text to come, read until it is `enough` or there is no more; and whether that is all of it.
     pub fn look_ahead(&mut self, enough: impl Fn(&str) -> bool) -> io::Result<(&str, bool)> {
-        while self.state == State::Open && !enough(&self.text[self.at..]) {
+        while self.state == DecoderState::Open && !enough(&self.text[self.at..]) {
             self.decode_more()?;
         }
         self.refuse_if_malformed()?;
-        Ok((&self.text[self.at..], self.state == State::Ended))
+        Ok((&self.text[self.at..], self.state == DecoderState::Ended))
     }
 
     fn decode_more(&mut self) -> io::Result<()> {
@@ -106,15 +115,15 @@ impl<R: Read> Decoded<R> {
             *total += memchr::memchr_iter(end, &self.text.as_bytes()[start..]).count();
         }
         self.state = match result {
-            DecoderResult::InputEmpty if count == 0 => State::Ended,
-            DecoderResult::InputEmpty => State::Open,
-            _ => State::Malformed,
+            DecoderResult::InputEmpty if count == 0 => DecoderState::Ended,
+            DecoderResult::InputEmpty => DecoderState::Open,
+            _ => DecoderState::Malformed,
         };
         Ok(())
     }
 
     fn refuse_if_malformed(&self) -> io::Result<()> {
-        if self.state != State::Malformed {
+        if self.state != DecoderState::Malformed {
             return Ok(());
         }
         let (line, name) = (self.line_ends[0].max(self.line_ends[1]) + 1, self.decoder.encoding().name());
@@ -127,7 +136,7 @@ impl<R: Read> Decoded<R> {
 
 impl<R: Read> BufRead for Decoded<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.at == self.text.len() && self.state != State::Ended {
+        while self.at == self.text.len() && self.state != DecoderState::Ended {
             self.refuse_if_malformed()?;
             self.text.clear();
             self.at = 0;

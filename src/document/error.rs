@@ -16,7 +16,7 @@ pub struct ParseError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     #[error("expected {0}, but found {1}")]
-    Expected(&'static str, Found),
+    Expected(&'static str, FoundToken),
     #[error("{0}")]
     NotJson(&'static str),
     #[error("a string holds a raw line break or other control character, which JSON writes as an escape such as `\\n`")]
@@ -72,16 +72,16 @@ pub fn paste_damage(rest: &[u8]) -> Option<&'static str> {
 
 /// The character at a mistake, or none at the end of the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Found(Option<char>);
+pub struct FoundToken(Option<char>);
 
-impl Found {
+impl FoundToken {
     pub(super) fn at(text: &[u8], offset: usize) -> Self {
         let rest = text.get(offset..).unwrap_or_default();
         Self(String::from_utf8_lossy(&rest[..rest.len().min(4)]).chars().next())
     }
 }
 
-impl std::fmt::Display for Found {
+impl std::fmt::Display for FoundToken {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.0 {
             Some(c) => write!(f, "`{}`", crate::text::symbol(c).unwrap_or(c)),

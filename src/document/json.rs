@@ -1,6 +1,6 @@
 //! The JSON parser: one pass, no recursion, and no allocation but the vector of slots.
 
-use super::error::{Cause, Found, not_json};
+use super::error::{Cause, FoundToken, not_json};
 use super::{Lengths, MAX_DEPTH, SHORT, Slot, number, string};
 
 pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -16,7 +16,7 @@ pub(super) struct Layout {
     pub escaped_keys: bool,
 }
 
-pub(super) struct Fault {
+pub(super) struct JsonError {
     pub at: usize,
     pub cause: Cause,
 }
@@ -30,7 +30,7 @@ struct Open {
 }
 
 /// Parses a text that is shorter than 4 GiB.
-pub(super) fn parse(text: &[u8], max_depth: usize) -> Result<Layout, Fault> {
+pub(super) fn parse(text: &[u8], max_depth: usize) -> Result<Layout, JsonError> {
     let mut layout = Layout::default();
     // Room that is never written costs no memory, while growing copies it all. If it is refused, the vector grows.
     _ = layout.slots.try_reserve_exact(text.len() / 8 + 4);
@@ -40,20 +40,20 @@ pub(super) fn parse(text: &[u8], max_depth: usize) -> Result<Layout, Fault> {
 }
 
 /// Checks the value that the text begins with, and returns its end.
-pub(super) fn value_end(text: &[u8]) -> Result<usize, Fault> {
+pub(super) fn value_end(text: &[u8]) -> Result<usize, JsonError> {
     value(text, 0, MAX_DEPTH, &mut Layout::default())
 }
 
 #[cold]
-pub(super) fn unexpected_after_value(text: &[u8], at: usize) -> Fault {
+pub(super) fn unexpected_after_value(text: &[u8], at: usize) -> JsonError {
     match text.get(at) {
-        Some(b'{' | b'[' | b'"' | b'0'..=b'9') => Fault { at, cause: Cause::SecondValue },
+        Some(b'{' | b'[' | b'"' | b'0'..=b'9') => JsonError { at, cause: Cause::SecondValue },
         _ => expected("nothing after the value", text, at),
     }
 }
 
 /// Reads the value at `at` with all that is in it, and returns its end.
-fn value(text: &[u8], mut at: usize, max_depth: usize, layout: &mut Layout) -> Result<usize, Fault> {
+fn value(text: &[u8], mut at: usize, max_depth: usize, layout: &mut Layout) -> Result<usize, JsonError> {
     let mut outer = Vec::new();
     let mut open = Open { id: 0, len: 0, closer: 0 };
     loop {
@@ -79,7 +79,7 @@ fn value(text: &[u8], mut at: usize, max_depth: usize, layout: &mut Layout) -> R
             b'-' | b'0'..=b'9' => number::end(text, at).map_err(|at| bad_number(text, at))?,
             b'{' | b'[' => {
                 if outer.len() >= max_depth {
-                    return Err(Fault { at, cause: Cause::TooDeep });
+                    return Err(JsonError { at, cause: Cause::TooDeep });
                 }
                 let closer = if first == b'{' { b'}' } else { b']' };
                 at += 1;
@@ -147,7 +147,7 @@ fn past_space(text: &[u8], mut at: usize) -> usize {
 
 /// Checks the string whose content starts at `at`, and returns the offset past its closing quote.
 #[inline(always)]
-fn string_end(text: &[u8], mut at: usize, escaped: &mut bool) -> Result<usize, Fault> {
+fn string_end(text: &[u8], mut at: usize, escaped: &mut bool) -> Result<usize, JsonError> {
     loop {
         at = string::plain_end(text, at);
         if text.get(at) == Some(&b'"') {
@@ -158,28 +158,28 @@ fn string_end(text: &[u8], mut at: usize, escaped: &mut bool) -> Result<usize, F
     }
 }
 
-fn escape_end(text: &[u8], at: usize) -> Result<usize, Fault> {
+fn escape_end(text: &[u8], at: usize) -> Result<usize, JsonError> {
     match &text[at..] {
         [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(at + 2),
         [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => Ok(at + 6),
         [] | [b'\\'] => Err(expected("the closing `\"` of a string", text, text.len())),
-        [b'\\', ..] => Err(Fault { at, cause: Cause::BadEscape }),
-        _ => Err(Fault { at, cause: Cause::ControlInString }),
+        [b'\\', ..] => Err(JsonError { at, cause: Cause::BadEscape }),
+        _ => Err(JsonError { at, cause: Cause::ControlInString }),
     }
 }
 
 #[cold]
-fn bad_number(text: &[u8], at: usize) -> Fault {
+fn bad_number(text: &[u8], at: usize) -> JsonError {
     match text.get(at) {
-        Some(b'0'..=b'9') => Fault { at: at - 1, cause: Cause::LeadingZero },
+        Some(b'0'..=b'9') => JsonError { at: at - 1, cause: Cause::LeadingZero },
         _ => expected("a digit", text, at),
     }
 }
 
 #[cold]
-fn expected(what: &'static str, text: &[u8], at: usize) -> Fault {
+fn expected(what: &'static str, text: &[u8], at: usize) -> JsonError {
     let habit = not_json(text, at.min(text.len()));
-    Fault { at, cause: habit.map_or_else(|| Cause::Expected(what, Found::at(text, at)), Cause::NotJson) }
+    JsonError { at, cause: habit.map_or_else(|| Cause::Expected(what, FoundToken::at(text, at)), Cause::NotJson) }
 }
 
 /// Appends valid JSON without the white space between its tokens.

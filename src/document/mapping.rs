@@ -9,7 +9,7 @@ use std::iter;
 use indexmap::IndexMap;
 
 use super::value::write_list;
-use super::xml::{Role, Xml};
+use super::xml::{Xml, XmlRole};
 use super::{Document, Kind, Node, ParseError, Slot, Utf8, json, write_string};
 
 const TEXT: &str = "#text";
@@ -23,7 +23,7 @@ pub(super) struct Outline {
 
 #[derive(Clone, Copy)]
 struct Mapped {
-    role: Role,
+    role: XmlRole,
     after: u32,
     node: u32,
 }
@@ -41,7 +41,8 @@ impl Document {
     pub fn xml(text: &str) -> Result<Self, ParseError> {
         let xml = Xml::read(text)?;
         let parts = xml.parts.iter().map(|part| Mapped { role: part.role, after: part.after, node: 0 }).collect();
-        let mut writer = Writer { xml: &xml, outline: Outline { parts, part_of: Vec::new() }, pieces: Vec::new() };
+        let mut writer =
+            MappingWriter { xml: &xml, outline: Outline { parts, part_of: Vec::new() }, pieces: Vec::new() };
         let mut json = Vec::with_capacity(text.len());
         writer.element(0, &mut json);
 
@@ -69,14 +70,14 @@ impl Document {
 }
 
 /// Numbers each value as it writes it, which is the order in which the JSON parser will meet them.
-struct Writer<'x> {
+struct MappingWriter<'x> {
     xml: &'x Xml,
     outline: Outline,
     /// The texts that have no node yet, each with the node that shows it.
     pieces: Vec<(usize, u32)>,
 }
 
-impl Writer<'_> {
+impl MappingWriter<'_> {
     /// Gives the next id to a part.
     fn node(&mut self, part: usize) -> u32 {
         let id = self.outline.part_of.len() as u32;
@@ -87,16 +88,16 @@ impl Writer<'_> {
 
     fn element(&mut self, part: usize, out: &mut Vec<u8>) {
         let (xml, id) = (self.xml, self.node(part));
-        if xml.parts[part].role == Role::Attribute {
+        if xml.parts[part].role == XmlRole::Attribute {
             return write_string(xml.text(part), out);
         }
         let mut texts = Vec::new();
         let mut members = IndexMap::<&str, Vec<usize>>::new();
         let mut has_elements = false;
         for child in self.outline.children(part) {
-            has_elements |= xml.parts[child].role == Role::Element;
+            has_elements |= xml.parts[child].role == XmlRole::Element;
             match xml.parts[child].role {
-                Role::Text => texts.push(child),
+                XmlRole::Text => texts.push(child),
                 _ => members.entry(xml.key(child)).or_default().push(child),
             }
         }
@@ -190,7 +191,7 @@ impl<'d> Node<'d> {
             (_, Kind::Null | Kind::Array) => Vec::new(),
             (Some((outline, part)), _) => {
                 let children = outline.children(part).map(|child| outline.parts[child]);
-                children.filter(|child| child.role == Role::Text).map(|text| self.at(text.node)).collect()
+                children.filter(|child| child.role == XmlRole::Text).map(|text| self.at(text.node)).collect()
             }
             (None, Kind::Object) => self.get(TEXT).into_iter().collect(),
             (None, _) => vec![self],
@@ -203,7 +204,7 @@ impl<'d> Node<'d> {
             (_, Kind::Null) => "".into(),
             (Some((outline, part)), Kind::Object) => {
                 let inside = &outline.parts[part..outline.parts[part].after as usize];
-                let texts = inside.iter().filter(|part| part.role == Role::Text);
+                let texts = inside.iter().filter(|part| part.role == XmlRole::Text);
                 Cow::Owned(texts.map(|text| self.at(text.node).to_text()).collect())
             }
             (_, Kind::Object | Kind::Array) => {

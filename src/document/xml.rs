@@ -12,14 +12,14 @@ use super::{MAX_DEPTH, ParseError};
 use crate::text::excerpt;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum XmlRole {
     Element,
     Attribute,
     Text,
 }
 
-pub(super) struct Part {
-    pub role: Role,
+pub(super) struct XmlPart {
+    pub role: XmlRole,
     /// The first part past this one's descendants.
     pub after: u32,
     /// Its key in JSON and its text, as places in `Xml::strings`.
@@ -30,7 +30,7 @@ pub(super) struct Part {
 /// Part 0 is the document: a nameless element around the root.
 #[derive(Default)]
 pub(super) struct Xml {
-    pub parts: Vec<Part>,
+    pub parts: Vec<XmlPart>,
     strings: String,
     /// The elements that have not ended yet.
     open: Vec<usize>,
@@ -49,7 +49,7 @@ impl Xml {
         reader.config_mut().expand_empty_elements = true;
         let mut xml = Self::default();
         xml.open.push(0);
-        xml.add(Role::Element, &[], "");
+        xml.add(XmlRole::Element, &[], "");
         loop {
             let at = reader.buffer_position();
             let event = reader.read_event().map_err(|error| fail(reader.error_position(), malformed(error)))?;
@@ -108,7 +108,7 @@ impl Xml {
             return Err(Cause::Other("expected an element's name after `<`; in text, write `&lt;`".into()));
         }
         self.open.push(self.parts.len());
-        self.add(Role::Element, &[name], "");
+        self.add(XmlRole::Element, &[name], "");
 
         let mut attributes = tag.attributes().collect::<Result<Vec<_>, _>>().map_err(malformed)?;
         attributes.retain(|attribute| attribute.key.as_namespace_binding().is_none());
@@ -121,7 +121,7 @@ impl Xml {
             let (whole, local) = (attribute.key.into_inner(), attribute.key.local_name().into_inner());
             let name = if whole != local && taken.insert(local) { local } else { whole };
             let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)?;
-            self.add(Role::Attribute, &["@", name], &value);
+            self.add(XmlRole::Attribute, &["@", name], &value);
         }
         Ok(())
     }
@@ -140,17 +140,17 @@ impl Xml {
                 last.text.end = self.strings.len() as u32;
             }
             _ if text.is_empty() => {}
-            _ => self.add(Role::Text, &[], text),
+            _ => self.add(XmlRole::Text, &[], text),
         }
     }
 
-    fn add(&mut self, role: Role, key: &[&str], text: &str) {
+    fn add(&mut self, role: XmlRole, key: &[&str], text: &str) {
         let start = self.strings.len() as u32;
         self.strings.extend(key.iter().copied());
         let middle = self.strings.len() as u32;
         self.strings.push_str(text);
         let (after, end) = (self.parts.len() as u32 + 1, self.strings.len() as u32);
-        self.parts.push(Part { role, after, key: start..middle, text: middle..end });
+        self.parts.push(XmlPart { role, after, key: start..middle, text: middle..end });
     }
 }
 

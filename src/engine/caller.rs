@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::journal::Journal;
 use super::paging::Position;
 use super::plan::Plan;
-use super::{Fault, RunMode};
+use super::{CallError, RunMode};
 use crate::event::Tag;
 use crate::request::{self, Request, RequestError};
 use crate::stop::Stop;
@@ -65,12 +65,12 @@ impl Caller {
         Ok(request)
     }
 
-    pub fn download_folder(&self) -> Result<Option<PathBuf>, Fault> {
+    pub fn download_folder(&self) -> Result<Option<PathBuf>, CallError> {
         const KEY: &str = "response.download";
         let folder = self.plan.job.response.download.as_ref().filter(|_| !matches!(self.plan.mode, RunMode::Trial));
         folder
             .map(|folder| folder.render(&self.scope))
             .transpose()
-            .map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))
+            .map_err(|error| CallError::new(format!("`{KEY}`: {error}")).about(KEY))
     }
 }

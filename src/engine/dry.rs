@@ -11,7 +11,7 @@ use super::run::input;
 use super::run::report::Report;
 use super::state::file::RunValues;
 use super::trial::preview;
-use super::{Halt, Options};
+use super::{Options, RunError};
 use crate::event::{Reporter, Sent, Summary};
 use crate::job::{Job, Mistakes};
 use crate::stop::Stop;
@@ -26,7 +26,7 @@ pub async fn dry_run(
 ) -> Result<Summary, Mistakes> {
     let (started, run) = (Instant::now(), RunValues::fresh());
     let report = Report { run_id: run.id.clone(), ..Report::default() };
-    let shown = stop.unless(show_all(job, options, run, &reporter, show)).await.unwrap_or(Err(Halt::Stopped));
+    let shown = stop.unless(show_all(job, options, run, &reporter, show)).await.unwrap_or(Err(RunError::Stopped));
     report.conclude(shown, &reporter, started)
 }
 
@@ -36,7 +36,7 @@ async fn show_all(
     run: RunValues,
     reporter: &Reporter,
     mut show: impl FnMut(&Sent) -> ControlFlow<()>,
-) -> Result<(), Halt> {
+) -> Result<(), RunError> {
     let plan = loop {
         let plan = Arc::new(Plan::resolve(job, &options, RunStart::Now(run.clone()), reporter.clone())?);
         plan.check_names()?;
@@ -49,7 +49,7 @@ async fn show_all(
     let share = Share { shard: options.shard, most_rows: options.limit.filter(|_| plan.writes()), push: None };
     let mut feed = Feed::new(rows, &plan.job.input.batch, share, false);
     for number in 0..options.limit.unwrap_or(u64::MAX) {
-        let Some(call) = feed.next().await.transpose().map_err(Halt::failed)? else { break };
+        let Some(call) = feed.next().await.transpose().map_err(RunError::failed)? else { break };
         let (sent, refused) = sendable(&plan, call.rows, options.resend_unknown);
         refused.iter().for_each(|reject| reporter.warn(format!("this would be rejected: {}", reject.error)));
         if sent.as_ref().is_some_and(|rows| rows.is_empty()) {
@@ -59,7 +59,7 @@ async fn show_all(
             Ok(request) if show(&request).is_break() => break,
             Ok(_) => {}
             Err(fault) if plan.job.errors.go_on => reporter.warn(format!("this would be rejected: {}", fault.message)),
-            Err(fault) => return Err(Halt::Failed(fault)),
+            Err(fault) => return Err(RunError::Failed(fault)),
         }
         // Reading a file never waits, so this is the only chance for a signal to be heard.
         tokio::task::consume_budget().await;

@@ -11,7 +11,7 @@ use crate::stop::Stopped;
 
 /// Why a call came to nothing.
 #[derive(Debug, Clone)]
-pub struct Fault {
+pub struct CallError {
     pub message: String,
     pub outcome: Outcome,
     /// The job's key that it is about.
@@ -20,79 +20,79 @@ pub struct Fault {
     pub stopped: bool,
 }
 
-impl Fault {
-    pub fn new(message: impl Display) -> Fault {
-        Fault { message: message.to_string(), outcome: Outcome::Failed, blame: None, stopped: false }
+impl CallError {
+    pub fn new(message: impl Display) -> CallError {
+        CallError { message: message.to_string(), outcome: Outcome::Failed, blame: None, stopped: false }
     }
 
     pub fn into_failure(self, secrets: &Secrets) -> Failure {
         Failure { message: secrets.mask(&self.message).into_owned(), outcome: self.outcome, stopped: self.stopped }
     }
 
-    pub fn about(self, key: &str) -> Fault {
-        Fault { blame: Some(key.to_owned()), ..self }
+    pub fn about(self, key: &str) -> CallError {
+        CallError { blame: Some(key.to_owned()), ..self }
     }
 }
 
-impl From<Stopped> for Fault {
-    fn from(_: Stopped) -> Fault {
-        Fault { stopped: true, ..Fault::new("the run was stopped") }
+impl From<Stopped> for CallError {
+    fn from(_: Stopped) -> CallError {
+        CallError { stopped: true, ..CallError::new("the run was stopped") }
     }
 }
 
-impl From<RequestError> for Fault {
-    fn from(error: RequestError) -> Fault {
-        Fault::new(&error).about(&error.key)
+impl From<RequestError> for CallError {
+    fn from(error: RequestError) -> CallError {
+        CallError::new(&error).about(&error.key)
     }
 }
 
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Fault {
-        Fault { message: failure.message, outcome: failure.outcome, blame: None, stopped: failure.stopped }
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> CallError {
+        CallError { message: failure.message, outcome: failure.outcome, blame: None, stopped: failure.stopped }
     }
 }
 
 /// Why a run ends before it is complete.
 #[derive(Debug)]
-pub enum Halt {
+pub enum RunError {
     /// Nothing was sent.
     Wrong(Mistakes),
-    Failed(Fault),
+    Failed(CallError),
     Stopped,
 }
 
-impl Halt {
-    pub fn failed(message: impl Display) -> Halt {
-        Halt::Failed(Fault::new(message))
+impl RunError {
+    pub fn failed(message: impl Display) -> RunError {
+        RunError::Failed(CallError::new(message))
     }
 }
 
-impl Display for Halt {
+impl Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Halt::Wrong(mistakes) => {
+            RunError::Wrong(mistakes) => {
                 f.write_str(&mistakes.0.iter().map(Mistake::message).collect::<Vec<_>>().join("; "))
             }
-            Halt::Failed(fault) => f.write_str(&fault.message),
-            Halt::Stopped => f.write_str("it was stopped"),
+            RunError::Failed(fault) => f.write_str(&fault.message),
+            RunError::Stopped => f.write_str("it was stopped"),
         }
     }
 }
 
-impl From<Mistakes> for Halt {
-    fn from(mistakes: Mistakes) -> Halt {
-        Halt::Wrong(mistakes)
+impl From<Mistakes> for RunError {
+    fn from(mistakes: Mistakes) -> RunError {
+        RunError::Wrong(mistakes)
     }
 }
 
-impl From<Mistake> for Halt {
-    fn from(mistake: Mistake) -> Halt {
-        Halt::Wrong(mistake.into())
+impl From<Mistake> for RunError {
+    fn from(mistake: Mistake) -> RunError {
+        RunError::Wrong(mistake.into())
     }
 }
 
-impl From<Stopped> for Halt {
-    fn from(_: Stopped) -> Halt {
-        Halt::Stopped
+impl From<Stopped> for RunError {
+    fn from(_: Stopped) -> RunError {
+        RunError::Stopped
     }
 }

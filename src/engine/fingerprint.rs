@@ -16,7 +16,7 @@ use crate::row::{Cell, Row};
 use crate::template::{Needs, Scope};
 
 /// Values, or their digests, by the names that a message would call them.
-pub type Parts = BTreeMap<String, String>;
+pub type FingerprintParts = BTreeMap<String, String>;
 
 pub struct Fingerprint {
     job: Arc<Job>,
@@ -37,7 +37,7 @@ impl Fingerprint {
     }
 
     /// The server, and the variables in the URL and the query.
-    pub fn owner(&self) -> Parts {
+    pub fn owner(&self) -> FingerprintParts {
         const ADDRESS: [&str; 5] =
             ["request.url", "request.base_url", "request.path_params", "request.query", "request.update.url"];
         let mut parts = self.variables(|used| ADDRESS.contains(&used.key.as_str()));
@@ -47,9 +47,9 @@ impl Fingerprint {
     }
 
     /// All that decides which calls there are and what they give. `rows` is the input's own fingerprint.
-    pub fn resumable_run(&self, rows: Option<u128>, shard: Shard) -> Parts {
+    pub fn resumable_run(&self, rows: Option<u128>, shard: Shard) -> FingerprintParts {
         let settings = self.job.fixed_settings().map(|(field, value)| (field.key.clone(), self.masked(value)));
-        let mut parts: Parts = settings.collect();
+        let mut parts: FingerprintParts = settings.collect();
         parts.extend(self.variables(|used| fields::find(&used.key).is_some_and(|field| !field.is_resumable)));
         parts.insert("shard".into(), shard.to_string());
         parts.extend(rows.map(|rows| ("input".to_owned(), format!("{rows:x}"))));
@@ -57,8 +57,8 @@ impl Fingerprint {
     }
 
     /// The same, as a checkpoint of version 1 has it.
-    pub fn resumable_run_v1(&self, rows: Option<u128>, shard: Shard) -> Parts {
-        let mut parts: Parts = self.job.fixed_settings_v1().map(|(key, text)| (key.to_owned(), text)).into();
+    pub fn resumable_run_v1(&self, rows: Option<u128>, shard: Shard) -> FingerprintParts {
+        let mut parts: FingerprintParts = self.job.fixed_settings_v1().map(|(key, text)| (key.to_owned(), text)).into();
         parts.entry("input".into()).and_modify(|batching| {
             *batching = rows.map(|rows| format!("{rows:x}\n{batching}")).unwrap_or_default();
         });
@@ -95,7 +95,7 @@ impl Fingerprint {
     }
 
     /// `vars.NAME` and `env.NAME`, with their masked values.
-    fn variables(&self, counts: impl Fn(&Use) -> bool) -> Parts {
+    fn variables(&self, counts: impl Fn(&Use) -> bool) -> FingerprintParts {
         let mut needs = Needs::default();
         self.job.uses.iter().filter(|used| counts(used)).for_each(|used| needs.merge(used.template.needs()));
         let vars = self.vars(&needs).map(|(name, value)| (format!("vars.{name}"), value));
@@ -117,6 +117,6 @@ impl Fingerprint {
     }
 }
 
-fn digests(parts: Parts) -> Parts {
+fn digests(parts: FingerprintParts) -> FingerprintParts {
     parts.into_iter().map(|(name, text)| (name, format!("{:x}", xxh3_128(text.as_bytes())))).collect()
 }

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::Fault;
-use super::page_result::Piece;
+use super::CallError;
+use super::page_result::PageResult;
 use super::push::Push;
 use super::store::checkpoint::Checkpoint;
 use super::store::checkpoint_entry::CallId;
@@ -79,7 +79,7 @@ impl Journal {
         self.open.load(Relaxed) > 0
     }
 
-    pub fn failed(&self, fault: &Fault) {
+    pub fn failed(&self, fault: &CallError) {
         match (&self.log, fault.outcome) {
             (WriteLog::Nowhere, _) => {}
             (_, Outcome::Failed) => self.note_no_effect(),
@@ -96,9 +96,9 @@ impl Journal {
         }
     }
 
-    pub fn done(&self, piece: &Piece) -> io::Result<()> {
+    pub fn done(&self, result: &PageResult) -> io::Result<()> {
         match &self.log {
-            WriteLog::Checkpoint(checkpoint, call) => checkpoint.hold(*call, piece),
+            WriteLog::Checkpoint(checkpoint, call) => checkpoint.hold(*call, result),
             WriteLog::Nowhere | WriteLog::Receipt { .. } => Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use super::CallError;
 use crate::document::{Node, Object};
 use crate::event::Reporter;
 use crate::job::Job;
@@ -114,13 +114,13 @@ impl Misses {
     }
 
     /// `Err` if the run's result can't be trusted. Otherwise it warns of the keys that matched nothing.
-    pub fn verdict(&self, job: &Job, reporter: &Reporter) -> Result<(), Fault> {
+    pub fn verdict(&self, job: &Job, reporter: &Reporter) -> Result<(), CallError> {
         let Some((key, message)) = self.failure(job) else {
             self.report(reporter);
             return Ok(());
         };
         let sent = if job.request.read_only { "" } else { "; every write was sent, and --resume sends none again" };
-        Err(Fault::new(reporter.secrets().mask(&format!("{message}{sent}"))).about(&key))
+        Err(CallError::new(reporter.secrets().mask(&format!("{message}{sent}"))).about(&key))
     }
 
     fn failure(&self, job: &Job) -> Option<(String, String)> {

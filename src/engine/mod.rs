@@ -35,10 +35,10 @@ mod dry;
 mod trial;
 
 pub use dry::dry_run;
-use error::{Fault, Halt};
+use error::{CallError, RunError};
 pub use options::{Options, Resume, RunMode, Shard};
 pub use run::run;
 pub use shaper::Shaper;
 #[cfg(feature = "internals")]
-pub use store::saved::Saved;
+pub use store::saved::SavedCheckpoint;
 pub use trial::{PendingWrites, Trial};

@@ -1,47 +1,47 @@
 //! What one page adds to the output, and what follows it.
 
-use super::Fault;
-use super::paging::{Bookmark, Ending};
+use super::CallError;
+use super::paging::{Bookmark, PagingEnd};
 use super::state::watermark::Watermark;
 use crate::document::{Node, Object, Value, write_string};
 use crate::event::Outcome;
 use crate::row::Row;
 
 #[derive(Default)]
-pub struct Piece {
-    pub lines: Lines,
+pub struct PageResult {
+    pub lines: JsonLines,
     pub rejects: Vec<Reject>,
     pub pages: u64,
     pub watermark: Option<Watermark>,
     /// Items so far in this call, and the server's total.
     pub items: Option<(u64, Option<u64>)>,
-    pub sequel: Sequel,
+    pub next_step: NextStep,
 }
 
 #[derive(Default)]
-pub enum Sequel {
+pub enum NextStep {
     /// More pages follow. A resumed run can go on from the bookmark, if there is one.
     More(Option<Box<Bookmark>>),
     #[default]
     Done,
-    Ended(Ending),
-    Failed(Fault),
+    Ended(PagingEnd),
+    Failed(CallError),
 }
 
-impl From<Fault> for Piece {
-    fn from(fault: Fault) -> Piece {
-        Piece { sequel: Sequel::Failed(fault), ..Piece::default() }
+impl From<CallError> for PageResult {
+    fn from(fault: CallError) -> PageResult {
+        PageResult { next_step: NextStep::Failed(fault), ..PageResult::default() }
     }
 }
 
 /// Records as compact JSON Lines.
 #[derive(Debug, Default)]
-pub struct Lines {
+pub struct JsonLines {
     pub bytes: Vec<u8>,
     pub count: u64,
 }
 
-impl Lines {
+impl JsonLines {
     pub fn push(&mut self, record: Object) {
         Value::Object(record).write_json(&mut self.bytes);
         self.end_line();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::plan::row_source::{OpenInput, RowSource};
 use super::store::receipt::{CompletePush, History, Receipt, SentCall};
-use super::{Halt, Options, Resume, Shard};
+use super::{Options, Resume, RunError, Shard};
 use crate::disk;
 use crate::event::Outcome;
 use crate::job::{Job, Mistake};
@@ -22,12 +22,17 @@ pub struct Push {
 
 impl Push {
     /// `None` unless sending these rows again could do harm.
-    pub fn open(plan: &Plan, options: &Options, input: &OpenInput, restarts: bool) -> Result<Option<Arc<Push>>, Halt> {
+    pub fn open(
+        plan: &Plan,
+        options: &Options,
+        input: &OpenInput,
+        restarts: bool,
+    ) -> Result<Option<Arc<Push>>, RunError> {
         let Some(rows) = input.file_fingerprint.filter(|_| needs_receipt(plan)) else { return Ok(None) };
-        let folder = folder(&plan.job, plan.fingerprint.push(rows)).map_err(Halt::failed)?;
+        let folder = folder(&plan.job, plan.fingerprint.push(rows)).map_err(RunError::failed)?;
         check_other_shards(&folder, options.shard, restarts)?;
         let name = format!("{}-of-{}", options.shard.index, options.shard.count);
-        let receipt = Receipt::open(&folder.join(name), restarts).map_err(Halt::failed)?;
+        let receipt = Receipt::open(&folder.join(name), restarts).map_err(RunError::failed)?;
         let History { complete, checkpoint, .. } = &receipt.history;
         let is_sent_again = |rejected: &BTreeMap<u64, Outcome>| {
             let resends = options.resend_unknown && rejected.values().any(|outcome| *outcome == Outcome::Unknown);
@@ -95,15 +100,15 @@ fn folder(job: &Job, push: u128) -> Result<PathBuf, String> {
 }
 
 /// Rows that were split another way are among this shard's too.
-fn check_other_shards(folder: &Path, shard: Shard, restarts: bool) -> Result<(), Halt> {
-    for path in folder.read_dir().map_err(Halt::failed)?.flatten().map(|entry| entry.path()) {
+fn check_other_shards(folder: &Path, shard: Shard, restarts: bool) -> Result<(), RunError> {
+    for path in folder.read_dir().map_err(RunError::failed)?.flatten().map(|entry| entry.path()) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let Ok(other) = name.replace("-of-", "/").parse::<Shard>() else { continue };
         if other.count == shard.count {
             continue;
         }
         if restarts {
-            disk::remove(&path).map_err(Halt::failed)?;
+            disk::remove(&path).map_err(RunError::failed)?;
         } else if File::open(&path).is_ok_and(has_sent_rows) {
             let flag = if other.count == 1 { "without --shard".to_owned() } else { format!("with --shard {other}") };
             let cause = format!("some of these rows were already sent with these requests, {flag}");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::state::file::RunValues;
-use super::{Fault, Shard};
+use super::{CallError, Shard};
 use crate::document::{Node, Object, Value};
 use crate::input::ERROR;
 use crate::job::{self, Given, Job, Mistakes};
@@ -25,14 +25,14 @@ pub struct Unshaped<'r> {
 }
 
 pub struct Shaper {
-    spec: job::Records,
+    spec: job::RecordsSpec,
     normaliser: Normaliser,
     /// For unshaped lines, which bring their own rows.
     scope: Scope,
 }
 
 impl Shaper {
-    pub(super) fn of(spec: &job::Records, scope: &Scope) -> Shaper {
+    pub(super) fn of(spec: &job::RecordsSpec, scope: &Scope) -> Shaper {
         Shaper { spec: spec.clone(), normaliser: Normaliser::new(spec), scope: scope.clone() }
     }
 
@@ -45,7 +45,7 @@ impl Shaper {
     }
 
     /// The same, with other `[records]`.
-    pub fn with(&self, spec: &job::Records) -> Shaper {
+    pub fn with(&self, spec: &job::RecordsSpec) -> Shaper {
         Shaper::of(spec, &self.scope)
     }
 
@@ -86,8 +86,8 @@ impl Shaper {
         &self,
         Unshaped { row, record, error }: Unshaped,
         see: impl Fn(&Object),
-    ) -> Result<Object, Fault> {
-        let row = row.map(|row| row.to_object().map_err(Fault::new)).transpose();
+    ) -> Result<Object, CallError> {
+        let row = row.map(|row| row.to_object().map_err(CallError::new)).transpose();
         if let Some(error) = error {
             // The row may be what the schema can't cast. It is whole in the rejects file.
             let shaped = row
@@ -105,13 +105,13 @@ impl Shaper {
         self.with_schema(merged)
     }
 
-    fn reshaped(&self, record: Object, scope: &Scope) -> Result<Object, Fault> {
+    fn reshaped(&self, record: Object, scope: &Scope) -> Result<Object, CallError> {
         const KEY: &str = "records.fields";
         let mut record = Value::Object(record);
-        self.normaliser.normalise(&mut record).map_err(Fault::new)?;
+        self.normaliser.normalise(&mut record).map_err(CallError::new)?;
         if let Some(fields) = &self.spec.fields {
             let rendered = fields.render(&scope.with_record(record));
-            record = rendered.map_err(|error| Fault::new(format!("`{KEY}`: {error}")).about(KEY))?;
+            record = rendered.map_err(|error| CallError::new(format!("`{KEY}`: {error}")).about(KEY))?;
         }
         Ok(as_record(record))
     }
@@ -124,8 +124,8 @@ impl Shaper {
         }
     }
 
-    fn with_schema(&self, merged: Object) -> Result<Object, Fault> {
-        self.normaliser.apply_schema(merged).map_err(Fault::new)
+    fn with_schema(&self, merged: Object) -> Result<Object, CallError> {
+        self.normaliser.apply_schema(merged).map_err(CallError::new)
     }
 
     /// A column's letter case makes no difference, so `ID` is the schema's `id`, unless the record has that.
@@ -169,8 +169,8 @@ const HTTP: &str = "http";
 
 impl Unshaped<'_> {
     /// All that [`Shaper::shape_line`] needs. `http` is what `records.fields` knows by that name.
-    pub fn into_line(self, http: Option<&Value>, needs_rows: bool) -> Result<Object, Fault> {
-        let object = |row: &Row| row.to_object().map(Value::Object).map_err(Fault::new);
+    pub fn into_line(self, http: Option<&Value>, needs_rows: bool) -> Result<Object, CallError> {
+        let object = |row: &Row| row.to_object().map(Value::Object).map_err(CallError::new);
         let mut line = Object::new();
         line.extend(self.row.map(object).transpose()?.map(|row| (ROW.to_owned(), row)));
         if let Some((record, scope)) = self.record {

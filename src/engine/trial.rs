@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reqwest::{Method, StatusCode};
 
-use super::answer::{self, Body, Found};
+use super::answer::{self, AnswerBody, Selected};
 use super::call::{Call, shape};
 use super::caller::Caller;
 use super::feed::{Feed, Share};
@@ -16,7 +16,7 @@ use super::run::admit::sendable;
 use super::run::files::RunFiles;
 use super::run::{input, setup};
 use super::state::file::RunValues;
-use super::{Fault, Halt, Options, RunMode};
+use super::{CallError, Options, RunError, RunMode};
 use crate::content::Payload;
 use crate::document::Document;
 use crate::event::{Reporter, Sent};
@@ -54,7 +54,7 @@ impl Trial {
         let options = Options { given: given.clone(), mode: RunMode::Trial, ..Options::default() };
         match Plan::resolve(job.clone(), &options, RunStart::Now(RunValues::fresh()), reporter) {
             Ok(plan) => Ok(Trial { plan: Arc::new(plan), options }),
-            Err(Halt::Wrong(mistakes)) => Err(mistakes),
+            Err(RunError::Wrong(mistakes)) => Err(mistakes),
             Err(other) => Err(job.mistake("state.path", other.to_string()).into()),
         }
     }
@@ -68,11 +68,11 @@ impl Trial {
             while calls.len() < most
                 && let Some(call) = stop.unless(feed.next()).await?
             {
-                calls.extend(call.map_err(Halt::failed)?.rows);
+                calls.extend(call.map_err(RunError::failed)?.rows);
             }
             Ok(calls)
         };
-        calls.await.map_err(|halt: Halt| self.plan.masked(&halt.to_string()))
+        calls.await.map_err(|error: RunError| self.plan.masked(&error.to_string()))
     }
 
     /// Reads the whole input. With `input.job`, this runs that job.
@@ -84,7 +84,7 @@ impl Trial {
                 PendingWrites { fingerprint: push::fingerprint(&self.plan, input.as_ref()), ..Default::default() };
             let mut feed = self.feed(input);
             while let Some(call) = stop.unless(feed.next()).await? {
-                let (rows, _) = sendable(&self.plan, call.map_err(Halt::failed)?.rows, false);
+                let (rows, _) = sendable(&self.plan, call.map_err(RunError::failed)?.rows, false);
                 // A row whose request can't be made is not sent.
                 let Ok(request) = first_call(&self.plan, 0, rows.clone(), stop).request() else { continue };
                 let method = request.method;
@@ -97,7 +97,7 @@ impl Trial {
             }
             Ok(pending)
         };
-        pending.await.map_err(|halt: Halt| self.plan.masked(&halt.to_string()))
+        pending.await.map_err(|error: RunError| self.plan.masked(&error.to_string()))
     }
 
     fn feed(&self, input: Option<OpenInput>) -> Feed {
@@ -105,7 +105,7 @@ impl Trial {
     }
 
     /// Refuses rows that an unfinished run has begun to send.
-    fn open_push(&self, input: Option<&OpenInput>) -> Result<Option<Arc<Push>>, Halt> {
+    fn open_push(&self, input: Option<&OpenInput>) -> Result<Option<Arc<Push>>, RunError> {
         let Some(open) = input else { return Ok(None) };
         let push = Push::open(&self.plan, &self.options, open, false)?;
         let this_run =
@@ -126,12 +126,12 @@ impl Trial {
 
     /// The first page's answer, of any status. A write goes in the receipt, so that no run sends it again.
     pub async fn send(&self, rows: CallRows, stop: &Stop) -> Result<Response, Failure> {
-        let failure = |fault: Fault| fault.into_failure(self.plan.reporter.secrets());
+        let failure = |fault: CallError| fault.into_failure(self.plan.reporter.secrets());
         if let Some(reject) = sendable(&self.plan, rows.clone(), true).1.first() {
-            return Err(failure(Fault::new(&reject.error)));
+            return Err(failure(CallError::new(&reject.error)));
         }
         let journal = self.journal(rows.as_deref().unwrap_or_default(), stop).await;
-        let journal = journal.map_err(|halt| failure(Fault::new(halt)))?;
+        let journal = journal.map_err(|error| failure(CallError::new(error)))?;
         let number = rows.as_ref().and_then(|rows| rows.first()).map_or(0, |row| row.index);
         let mut call = first_call(&self.plan, number, rows, stop);
         call.caller.journal.clone_from(&journal);
@@ -140,16 +140,16 @@ impl Trial {
         let Some(journal) = journal else { return answer };
         let fault = match &mut answer {
             Ok(response) => {
-                answer::judge(&call.caller, response).await.err().map(|refusal| refusal.into_fault(&call.caller, false))
+                answer::judge(&call.caller, response).await.err().map(|refusal| refusal.into_error(&call.caller, false))
             }
-            Err(failure) => Some(Fault { outcome: failure.outcome, ..Fault::new(&failure.message) }),
+            Err(failure) => Some(CallError { outcome: failure.outcome, ..CallError::new(&failure.message) }),
         };
         fault.iter().for_each(|fault| journal.failed(fault));
         answer
     }
 
     /// `None` unless these rows are part of a push, and are sent for the first time.
-    async fn journal(&self, rows: &[Row], stop: &Stop) -> Result<Option<Arc<Journal>>, Halt> {
+    async fn journal(&self, rows: &[Row], stop: &Stop) -> Result<Option<Arc<Journal>>, RunError> {
         if !push::needs_receipt(&self.plan) {
             return Ok(None);
         }
@@ -164,10 +164,10 @@ impl Trial {
     pub async fn records(&self, rows: CallRows, response: &mut Response) -> Result<Vec<u8>, String> {
         let lines = async {
             let caller = Caller::new(&self.plan, 0, self.plan.scope_for(rows), &Stop::default());
-            let body = answer::judge(&caller, response).await.map_err(|refusal| refusal.into_fault(&caller, true))?;
+            let body = answer::judge(&caller, response).await.map_err(|refusal| refusal.into_error(&caller, true))?;
             self.lines(&caller.scope, response, &body, || answer::select(&self.plan, response, &body))
         };
-        lines.await.map_err(|fault: Fault| self.plan.masked(&fault.message))
+        lines.await.map_err(|fault: CallError| self.plan.masked(&fault.message))
     }
 
     /// The same for a document that came in no answer, such as an opened file.
@@ -191,18 +191,19 @@ impl Trial {
                 plan.job.response.select.as_ref(),
                 document.root(),
             )?;
-            Ok(nodes.into_iter().map(Found::Node).collect())
+            Ok(nodes.into_iter().map(Selected::Node).collect())
         };
-        self.lines(&plan.scope_for(rows), &response, &Body::Empty, select).map_err(|fault| plan.masked(&fault.message))
+        self.lines(&plan.scope_for(rows), &response, &AnswerBody::Empty, select)
+            .map_err(|fault| plan.masked(&fault.message))
     }
 
     fn lines<'b>(
         &self,
         scope: &Scope,
         response: &Response,
-        body: &Body,
-        select: impl FnOnce() -> Result<Vec<Found<'b>>, Fault>,
-    ) -> Result<Vec<u8>, Fault> {
+        body: &AnswerBody,
+        select: impl FnOnce() -> Result<Vec<Selected<'b>>, CallError>,
+    ) -> Result<Vec<u8>, CallError> {
         let is_passthrough = matches!(self.plan.job.input.merge, Merge::Passthrough) && !scope.rows().is_empty();
         let found = if is_passthrough { Vec::new() } else { select()? };
         let mut waiting = Vec::new();
@@ -224,14 +225,14 @@ fn first_call(plan: &Arc<Plan>, number: u64, rows: CallRows, stop: &Stop) -> Cal
 }
 
 /// The first request of a call, as it would leave, and masked.
-pub(super) fn preview(plan: &Arc<Plan>, number: u64, rows: CallRows) -> Result<Sent, Fault> {
+pub(super) fn preview(plan: &Arc<Plan>, number: u64, rows: CallRows) -> Result<Sent, CallError> {
     let mut call = first_call(plan, number, rows, &Stop::default());
     let tag = call.caller.tag(1);
     let sent = call
         .request()
-        .and_then(|request| plan.connection.client.preview(&request, &call.caller.scope).map_err(Fault::new));
+        .and_then(|request| plan.connection.client.preview(&request, &call.caller.scope).map_err(CallError::new));
     let mut sent =
-        Sent { tag, ..sent.map_err(|fault| Fault { message: plan.masked(&tag.label(&fault.message)), ..fault })? };
+        Sent { tag, ..sent.map_err(|fault| CallError { message: plan.masked(&tag.label(&fault.message)), ..fault })? };
     plan.reporter.mask_request(&mut sent);
     Ok(sent)
 }

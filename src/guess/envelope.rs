@@ -26,12 +26,12 @@ static PAGING_STEMS: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Envelope<'d> {
     pub headers: &'d HeaderMap,
     /// Shallow ones first, from the root on.
-    pub fields: Vec<Field<'d>>,
+    pub fields: Vec<EnvelopeField<'d>>,
     /// Names without a paging stem are left out.
     is_filtered: bool,
 }
 
-pub struct Field<'d> {
+pub struct EnvelopeField<'d> {
     pub node: Node<'d>,
     /// Its key and its parent's, folded.
     pub name: String,
@@ -54,13 +54,14 @@ pub struct Clue {
 impl<'d> Envelope<'d> {
     pub fn of(document: &'d Document, headers: &'d HeaderMap) -> Self {
         let mut fields = Vec::new();
-        let mut waiting = VecDeque::from([Field { node: document.root(), name: String::new(), parent: String::new() }]);
+        let mut waiting =
+            VecDeque::from([EnvelopeField { node: document.root(), name: String::new(), parent: String::new() }]);
         while let Some(field) = waiting.pop_front() {
             if field.node.kind() == Kind::Object || is_pair(field.node) {
                 let room = MOST_FIELDS.saturating_sub(fields.len() + waiting.len());
                 waiting.extend(field.node.children().take(room).map(|node| {
                     let name = node.key().map(|key| folded(&key)).unwrap_or_default();
-                    Field { node, name, parent: field.name.clone() }
+                    EnvelopeField { node, name, parent: field.name.clone() }
                 }));
             }
             fields.push(field);
@@ -94,7 +95,7 @@ impl<'d> Envelope<'d> {
                     self.add_fields(node, None, room);
                 }
             } else if is_all_wanted || PAGING_STEMS.is_match(&key) {
-                self.fields.push(Field { node, name: folded(&key), parent: folded(&parent) });
+                self.fields.push(EnvelopeField { node, name: folded(&key), parent: folded(&parent) });
             }
         }
     }

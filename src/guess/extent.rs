@@ -6,7 +6,7 @@ use url::Url;
 use super::envelope::{Clue, Envelope};
 use super::leads::is_url;
 use super::names::{LAST, MORE, PAGE_COUNTS, PAGING, SIZES, TOTALS, among, folded, is_page_size};
-use super::{Records, ValueSource};
+use super::{RecordsGuess, ValueSource};
 use crate::content::link;
 use crate::text::{counted, grouped};
 
@@ -34,8 +34,8 @@ pub struct Total {
     pub count: u64,
 }
 
-pub fn measure(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>) -> Extent {
-    let page = Page::of(envelope, records.map_or(0, |records| records.count));
+pub fn measure(url: &Url, envelope: &Envelope<'_>, records: Option<&RecordsGuess>) -> Extent {
+    let page = PageExtent::of(envelope, records.map_or(0, |records| records.count));
     let total = page.total(records.map_or("", |records| &records.holder));
     let pages = page
         .pages()
@@ -56,16 +56,16 @@ pub fn measure(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>) ->
 }
 
 /// The values around a list, and what can be looked up in them.
-pub(super) struct Page<'e> {
+pub(super) struct PageExtent<'e> {
     pub clues: Vec<Clue>,
     pub headers: &'e HeaderMap,
     /// Of its records.
     pub count: u64,
 }
 
-impl<'e> Page<'e> {
+impl<'e> PageExtent<'e> {
     pub fn of(envelope: &Envelope<'e>, count: u64) -> Self {
-        Page { clues: envelope.clues().collect(), headers: envelope.headers, count }
+        PageExtent { clues: envelope.clues().collect(), headers: envelope.headers, count }
     }
 
     pub fn flag(&self, names: &str, value: bool) -> Option<&Clue> {

@@ -8,7 +8,7 @@ use url::Url;
 use super::envelope::{Clue, Envelope};
 use super::names::{self, CURSORS, PAGING, among, counter, is_position};
 use super::records::relation;
-use super::{Extent, Records, ValueSource};
+use super::{Extent, RecordsGuess, ValueSource};
 use crate::content::link;
 use crate::document::Kind;
 use crate::select::name_step;
@@ -51,7 +51,7 @@ impl fmt::Display for Lead {
     }
 }
 
-pub fn find(url: &Url, envelope: &Envelope<'_>, records: Option<&Records>, extent: &Extent) -> Vec<Lead> {
+pub fn find(url: &Url, envelope: &Envelope<'_>, records: Option<&RecordsGuess>, extent: &Extent) -> Vec<Lead> {
     let clues: Vec<Clue> = envelope.clues().filter(|clue| !clue.text.is_empty()).collect();
     let mut leads = Vec::from_iter(link(envelope.headers, "next").map(|target| Lead::Link { place: None, target }));
 

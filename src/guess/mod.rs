@@ -21,7 +21,7 @@ use envelope::Envelope;
 pub use extent::Extent;
 pub use leads::{Counter, Lead};
 pub use names::is_page_size;
-pub use records::Records;
+pub use records::RecordsGuess;
 pub use signs::{List, Signs};
 
 use crate::document::Document;
@@ -47,7 +47,7 @@ impl fmt::Display for ValueSource {
 /// What one response suggests. Its `Display` is one line, with the evidence.
 #[derive(Debug, Clone)]
 pub struct Suggestion {
-    pub records: Option<Records>,
+    pub records: Option<RecordsGuess>,
     /// The ways in which it may page, the likeliest first.
     pub leads: Vec<Lead>,
     pub extent: Extent,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use reqwest::header::CONTENT_TYPE;
 
-use super::envelope::{Envelope, Field, is_pair};
+use super::envelope::{Envelope, EnvelopeField, is_pair};
 use super::names::{ASIDE, IDS, RECORDS, among, folded};
 use crate::document::{Kind, Node};
 
@@ -12,7 +12,7 @@ use crate::document::{Kind, Node};
 const SAMPLE: usize = 200;
 
 #[derive(Debug, Clone)]
-pub struct Records {
+pub struct RecordsGuess {
     pub select: String,
     pub count: u64,
     /// A key that every record has, each with another value.
@@ -32,11 +32,11 @@ enum Rank {
     Objects,
 }
 
-pub fn find(envelope: &Envelope<'_>) -> Option<Records> {
+pub fn find(envelope: &Envelope<'_>) -> Option<RecordsGuess> {
     let ranked = envelope.fields.iter().filter_map(|field| Some((rank(field)?, field)));
     // Of equals, `max_by_key` gives the last, and the first is the shallowest.
     let (_, field) = ranked.rev().max_by(|(a, one), (b, other)| {
-        let weight = |field: &Field<'_>| (field.node.len(), among(&field.name, RECORDS));
+        let weight = |field: &EnvelopeField<'_>| (field.node.len(), among(&field.name, RECORDS));
         a.cmp(b).then_with(|| weight(one).cmp(&weight(other)))
     })?;
     let list = field.node;
@@ -50,7 +50,7 @@ pub fn find(envelope: &Envelope<'_>) -> Option<Records> {
         let value = list.last_child()?.get(key)?.to_text().into_owned();
         (!is_xml && key != "@id").then(|| (format!("{}[-1].{key}", list.short_path()), value))
     });
-    Some(Records {
+    Some(RecordsGuess {
         select: if is_xml { xpath(list) } else { list.short_path() },
         count: list.len() as u64,
         id,
@@ -59,7 +59,7 @@ pub fn find(envelope: &Envelope<'_>) -> Option<Records> {
     })
 }
 
-fn rank(field: &Field<'_>) -> Option<Rank> {
+fn rank(field: &EnvelopeField<'_>) -> Option<Rank> {
     let list = field.node;
     if list.kind() != Kind::Array || is_pair(list) {
         return None;

@@ -4,7 +4,7 @@ use reqwest::header::HeaderMap;
 use url::Url;
 
 use super::envelope::{Clue, Envelope, is_pair};
-use super::extent::{Page, Total, quoted};
+use super::extent::{PageExtent, Total, quoted};
 use super::leads::{is_cursor, is_url, related_link};
 use super::names::{PAGING, among, counter, folded, is_for_syncing, is_position, means_next_page};
 use super::records::{has_usual_name, is_record, loose_list, wrapped_list};
@@ -62,13 +62,13 @@ pub struct Signs<'d> {
     url: &'d Url,
     list: List<'d>,
     envelope: Envelope<'d>,
-    page: Page<'d>,
+    page: PageExtent<'d>,
 }
 
 impl<'d> Signs<'d> {
     pub fn read(url: &'d Url, headers: &'d HeaderMap, list: List<'d>) -> Self {
         let envelope = Envelope::around(list.holder, list.node, headers);
-        Signs { url, list, page: Page::of(&envelope, list.length), envelope }
+        Signs { url, list, page: PageExtent::of(&envelope, list.length), envelope }
     }
 
     /// Any sign that the first page of a call is not the last.

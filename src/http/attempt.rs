@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::auth_scheme::{Anonymous, AuthAttempt, AuthScheme};
-use super::call::Call;
+use super::call::RequestHooks;
 use super::context::ClientContext;
 use super::outgoing::Outgoing;
 use super::response::{Failure, Redirect, Response, status_words};
@@ -54,7 +54,7 @@ pub enum AttemptResult {
     Broke(TransportError, Option<StatusCode>),
 }
 
-impl<'t, C: Call> Sender<'t, C> {
+impl<'t, C: RequestHooks> Sender<'t, C> {
     pub fn new(
         context: &'t Arc<ClientContext>,
         auth: Option<&'t dyn AuthScheme>,

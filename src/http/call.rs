@@ -9,7 +9,7 @@ use crate::event::Tag;
 use crate::stop::Stop;
 use crate::template::Scope;
 
-pub trait Call: Sync {
+pub trait RequestHooks: Sync {
     fn tag(&self) -> Tag;
 
     /// Where `basic`, `bearer` and `api_key` credentials find the row's columns.
@@ -43,6 +43,6 @@ pub trait Call: Sync {
         async { Ok(()) }
     }
 
-    /// What left after the last [`Call::sending`] surely had no effect.
+    /// What left after the last [`RequestHooks::sending`] surely had no effect.
     fn declined(&self) {}
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::attempt::{Purpose, Sender};
 use super::auth;
 use super::auth_scheme::AuthScheme;
-use super::call::Call;
+use super::call::RequestHooks;
 use super::context::ClientContext;
 use super::cookies::Cookies;
 use super::outgoing::Outgoing;
@@ -54,7 +54,7 @@ impl Client {
     }
 
     /// Sends `request` until an answer stands. Dropping the future abandons it.
-    pub async fn send(&self, request: &Request, call: &impl Call) -> Result<Response, Failure> {
+    pub async fn send(&self, request: &Request, call: &impl RequestHooks) -> Result<Response, Failure> {
         Sender::new(&self.context, self.auth.as_deref(), call, Purpose::Job).send(request).await
     }
 

@@ -37,16 +37,16 @@ impl TlsFiles {
             let password =
                 tls.keystore_password.as_ref().map(|text| setting("network.tls.keystore_password", text, scope));
             let password = scope.secrets().add(&password.transpose()?.unwrap_or_default());
-            material = File::read(KEYSTORE, path, scope)?.keystore(password.expose())?;
+            material = IdentityFile::read(KEYSTORE, path, scope)?.keystore(password.expose())?;
         }
         if let Some(path) = &tls.ca_file {
-            material.roots.extend(File::read("network.tls.ca_file", path, scope)?.certificates()?);
+            material.roots.extend(IdentityFile::read("network.tls.ca_file", path, scope)?.certificates()?);
         }
         if let Some(path) = &tls.cert_file {
-            let certificates = File::read("network.tls.cert_file", path, scope)?;
+            let certificates = IdentityFile::read("network.tls.cert_file", path, scope)?;
             let chain = certificates.certificates()?;
             let holder = match &tls.key_file {
-                Some(path) => File::read("network.tls.key_file", path, scope)?,
+                Some(path) => IdentityFile::read("network.tls.key_file", path, scope)?,
                 None => certificates,
             };
             material.identity = Some(Identity { chain, key: holder.private_key()?, setting: holder.setting });
@@ -55,19 +55,19 @@ impl TlsFiles {
     }
 }
 
-struct File {
+struct IdentityFile {
     setting: &'static str,
     name: String,
     bytes: Vec<u8>,
 }
 
-impl File {
-    fn read(setting: &'static str, path: &PathTemplate, scope: &Scope) -> Result<File, SetupError> {
+impl IdentityFile {
+    fn read(setting: &'static str, path: &PathTemplate, scope: &Scope) -> Result<IdentityFile, SetupError> {
         let path = path.render(scope).map_err(|error| SetupError::new(setting, error))?;
         let name = path.display().to_string();
         let bytes =
             std::fs::read(&path).map_err(|error| SetupError::new(setting, format!("can't read {name}: {error}")))?;
-        Ok(File { setting, name, bytes })
+        Ok(IdentityFile { setting, name, bytes })
     }
 
     fn fault(&self, what: impl std::fmt::Display) -> SetupError {

@@ -40,6 +40,6 @@ mod lock;
 mod response;
 mod setup;
 
-pub use call::Call;
+pub use call::RequestHooks;
 pub use client::Client;
 pub use response::{Failure, Response};

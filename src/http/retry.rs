@@ -13,7 +13,7 @@ const SECONDARY_LIMIT_WAITS: u32 = 120;
 
 /// What an attempt that went wrong did at the server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
+pub enum WriteEffect {
     /// Surely nothing: it never arrived, or was turned away unread.
     None,
     /// The server looked at it and said no. That is its last word on a write.
@@ -25,7 +25,7 @@ pub enum Effect {
 /// An attempt that went wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AttemptFailure {
-    pub effect: Effect,
+    pub effect: WriteEffect,
     /// Whether it may go better another time.
     pub is_transient: bool,
     pub demand: Option<DemandedWait>,
@@ -65,27 +65,31 @@ impl AttemptFailure {
         }
         let is_limited = throttled || (status == StatusCode::FORBIDDEN && demand.is_some());
         let effect = match status.as_u16() {
-            _ if is_limited || retry.declined.contains(status) => Effect::None,
-            429 => Effect::None,
+            _ if is_limited || retry.declined.contains(status) => WriteEffect::None,
+            429 => WriteEffect::None,
             // A gateway sends a bare 503 while the application behind it still works. 529 is another word for it.
-            503 | 529 if says_when => Effect::None,
+            503 | 529 if says_when => WriteEffect::None,
             // From 520 on, a CDN says that its origin failed or fell silent, which is a 502 or 504 by another name.
-            500 | 502..=504 | 520..=599 => Effect::Unknown,
-            _ => Effect::Refused,
+            500 | 502..=504 | 520..=599 => WriteEffect::Unknown,
+            _ => WriteEffect::Refused,
         };
         AttemptFailure { effect, is_transient: listed || is_limited, demand }
     }
 
     /// A success that is not the data yet.
     pub fn unready(headers: &HeaderMap, now: SystemTime) -> AttemptFailure {
-        AttemptFailure { effect: Effect::Unknown, is_transient: true, demand: rate_limit::retry_after(headers, now) }
+        AttemptFailure {
+            effect: WriteEffect::Unknown,
+            is_transient: true,
+            demand: rate_limit::retry_after(headers, now),
+        }
     }
 
     /// What follows the failure of attempt number `attempt`. `luck`, from 0 to 1, is the share of the jitter to add.
     pub fn decision(&self, retry: &Retry, idempotent: bool, attempt: u32, luck: f64) -> RetryDecision {
         match (self.effect, self.demand) {
-            (Effect::Unknown, _) if !idempotent => RetryDecision::Unknown,
-            (Effect::Refused, _) if !idempotent => RetryDecision::Final,
+            (WriteEffect::Unknown, _) if !idempotent => RetryDecision::Unknown,
+            (WriteEffect::Refused, _) if !idempotent => RetryDecision::Final,
             _ if !self.is_transient => RetryDecision::Final,
             (_, Some(demand)) if demand.wait > retry.max_wait => RetryDecision::TooLong(demand),
             _ if attempt > retry.max => RetryDecision::OutOfRetries,

@@ -6,12 +6,12 @@ use std::time::SystemTime;
 use reqwest::StatusCode;
 
 use super::attempt::{AttemptResult, Purpose, Sender};
-use super::call::Call;
+use super::call::RequestHooks;
 use super::context::ClientContext;
 use super::credential::Credential;
 use super::redirect;
 use super::response::{Failure, Redirect, Response, status_words};
-use super::retry::{AttemptFailure, Effect, RetryDecision};
+use super::retry::{AttemptFailure, RetryDecision, WriteEffect};
 use super::trust::without_parameters;
 use crate::event::{Kind, Outcome};
 use crate::request::Request;
@@ -25,7 +25,7 @@ enum Objection {
     Unready(&'static str),
 }
 
-impl<C: Call> Sender<'_, C> {
+impl<C: RequestHooks> Sender<'_, C> {
     pub async fn send(mut self, request: &Request) -> Result<Response, Failure> {
         let mut result = self.follow_redirects(request).await;
         // An idempotency key does not help here: a rejects file would send the write with another.
@@ -111,7 +111,7 @@ impl<C: Call> Sender<'_, C> {
                 AttemptResult::Broke(error, _) => (error.failure, None),
                 AttemptResult::Answered(response) => self.judge(response),
             };
-            if failure.effect == Effect::None {
+            if failure.effect == WriteEffect::None {
                 self.declined();
             }
             let decision = failure.decision(retry, self.is_idempotent(hop), self.attempt, fastrand::f64());
@@ -155,7 +155,7 @@ impl<C: Call> Sender<'_, C> {
         }
         match self.call.unready(response) {
             Some(why) => (AttemptFailure::unready(headers, SystemTime::now()), Some(Objection::Unready(why))),
-            None => (AttemptFailure { effect: Effect::Refused, is_transient: false, demand: None }, None),
+            None => (AttemptFailure { effect: WriteEffect::Refused, is_transient: false, demand: None }, None),
         }
     }
 

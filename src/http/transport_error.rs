@@ -9,7 +9,7 @@ use rustls::{AlertDescription as Alert, CertificateError as Certificate};
 use url::Url;
 
 use super::proxy::ProxyServer;
-use super::retry::{AttemptFailure, Effect};
+use super::retry::{AttemptFailure, WriteEffect};
 use crate::text::span;
 
 #[derive(Debug)]
@@ -29,51 +29,54 @@ pub struct Route<'u> {
 }
 
 impl TransportError {
-    fn transient(effect: Effect, cause: impl Into<String>) -> TransportError {
+    fn transient(effect: WriteEffect, cause: impl Into<String>) -> TransportError {
         TransportError { failure: AttemptFailure { effect, is_transient: true, demand: None }, cause: cause.into() }
     }
 
-    fn permanent(effect: Effect, cause: impl Into<String>) -> TransportError {
+    fn permanent(effect: WriteEffect, cause: impl Into<String>) -> TransportError {
         TransportError { failure: AttemptFailure { effect, is_transient: false, demand: None }, cause: cause.into() }
     }
 
     pub fn unanswered(limit: Duration) -> TransportError {
         TransportError::transient(
-            Effect::Unknown,
+            WriteEffect::Unknown,
             format!("timed out: no answer within {} (`network.timeout`)", span(limit)),
         )
     }
 
     pub fn unfinished(limit: Duration) -> TransportError {
         TransportError::transient(
-            Effect::Unknown,
+            WriteEffect::Unknown,
             format!("the body timed out after {} (`network.timeout`)", span(limit)),
         )
     }
 
     pub fn silent(limit: Duration) -> TransportError {
         TransportError::transient(
-            Effect::Unknown,
+            WriteEffect::Unknown,
             format!("the download was silent for {} (`network.timeout`)", span(limit)),
         )
     }
 
     pub fn partial() -> TransportError {
         TransportError::transient(
-            Effect::Unknown,
+            WriteEffect::Unknown,
             "its Content-Range is only a part of the body, and all of it was asked for",
         )
     }
 
     pub fn too_large(max_size: u64) -> TransportError {
         let limit = bytesize::ByteSize(max_size);
-        TransportError::permanent(Effect::Unknown, format!("the body is larger than {limit} (`response.max_size`)"))
+        TransportError::permanent(
+            WriteEffect::Unknown,
+            format!("the body is larger than {limit} (`response.max_size`)"),
+        )
     }
 
     pub fn unsaved(folder: &Path, error: &io::Error) -> TransportError {
         let folder = folder.display();
         TransportError::permanent(
-            Effect::Unknown,
+            WriteEffect::Unknown,
             format!("the body can't be saved in {folder} (`response.download`): {error}"),
         )
     }
@@ -81,7 +84,7 @@ impl TransportError {
     pub fn of_body(error: &io::Error) -> TransportError {
         if find::<reqwest::Error>(error).is_some() || error.kind() == io::ErrorKind::UnexpectedEof {
             return TransportError::transient(
-                Effect::Unknown,
+                WriteEffect::Unknown,
                 format!("the body was cut short ({})", root_cause(error)),
             );
         }
@@ -89,7 +92,7 @@ impl TransportError {
             "the body does not decompress as its Content-Encoding says ({error}); `Accept-Encoding = \"identity\"` in \
              `request.headers` asks for it plain"
         );
-        TransportError::permanent(Effect::Unknown, cause)
+        TransportError::permanent(WriteEffect::Unknown, cause)
     }
 
     /// A request that got no status line.
@@ -97,25 +100,28 @@ impl TransportError {
         let root = root_cause(error);
         if let Some(refusal) = find::<rustls::Error>(error).and_then(|tls| tls_refusal(tls, error.is_connect(), route))
         {
-            TransportError::permanent(Effect::None, refusal)
+            TransportError::permanent(WriteEffect::None, refusal)
         } else if error.is_connect() {
             TransportError::of_connecting(error, route)
         } else if error.is_builder() {
-            TransportError::permanent(Effect::None, format!("it can't be sent: {root}"))
+            TransportError::permanent(WriteEffect::None, format!("it can't be sent: {root}"))
         } else if was_not_processed(error) {
-            TransportError::transient(Effect::None, "the server closed the connection before it took the request")
+            TransportError::transient(WriteEffect::None, "the server closed the connection before it took the request")
         } else if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse_too_large) {
             TransportError::permanent(
-                Effect::Unknown,
+                WriteEffect::Unknown,
                 "the answer has more than 100 headers, or more than 400 KiB of them",
             )
         } else if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse) {
             TransportError::permanent(
-                Effect::Unknown,
+                WriteEffect::Unknown,
                 format!("the answer is not HTTP ({root}); check the URL's scheme and port"),
             )
         } else {
-            TransportError::transient(Effect::Unknown, format!("the connection broke before an answer came ({root})"))
+            TransportError::transient(
+                WriteEffect::Unknown,
+                format!("the connection broke before an answer came ({root})"),
+            )
         }
     }
 
@@ -129,7 +135,7 @@ impl TransportError {
             root_cause(error)
         };
         let Some(proxy) = route.proxy else {
-            return TransportError::transient(Effect::None, format!("can't connect to {}: {why}", route.host()));
+            return TransportError::transient(WriteEffect::None, format!("can't connect to {}: {why}", route.host()));
         };
         let address = proxy.address();
         let credentials = proxy.credentials();
@@ -137,7 +143,7 @@ impl TransportError {
         let says = |words: &[&str]| words.iter().any(|word| why.contains(word));
         if says(&["authorization required", "credentials not accepted", "authentication"]) {
             TransportError::permanent(
-                Effect::None,
+                WriteEffect::None,
                 format!("the proxy {address} refused the credentials; check {credentials}"),
             )
         } else if says(&["tunnel error: unsuccessful", "not allowed"]) {
@@ -147,9 +153,9 @@ impl TransportError {
                 route.host()
             );
             if route.tunnelled {
-                TransportError::transient(Effect::None, cause)
+                TransportError::transient(WriteEffect::None, cause)
             } else {
-                TransportError::permanent(Effect::None, cause)
+                TransportError::permanent(WriteEffect::None, cause)
             }
         } else {
             let cause = format!(
@@ -157,7 +163,7 @@ impl TransportError {
                 route.host(),
                 proxy.setting()
             );
-            TransportError::transient(Effect::None, cause)
+            TransportError::transient(WriteEffect::None, cause)
         }
     }
 }

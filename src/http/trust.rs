@@ -103,7 +103,7 @@ impl Trust {
     }
 }
 
-fn has_secret_entry(spec: &job::Request, scope: &Scope) -> bool {
+fn has_secret_entry(spec: &job::RequestSpec, scope: &Scope) -> bool {
     let secrets = scope.secrets();
     let is_secret = |name: &str, template: &Template| match template.needs().row {
         true => is_credential_name(name) || template.needs().secret,

@@ -25,7 +25,7 @@ use casts::Casts;
 pub use casts::cast_error;
 use groups::Groups;
 pub use json::{each_item, lines as json_lines};
-use reader::Reader;
+use reader::RowReader;
 pub use reader::format_of;
 pub use rejected::{ERROR, OUTCOME};
 use rejected::{is_rejected, is_rejects, is_rejects_column};
@@ -76,21 +76,21 @@ impl Placed {
 }
 
 /// One reading of the input, from its start.
-struct Source {
+struct RowStream {
     rows: Box<dyn Iterator<Item = io::Result<Placed>> + Send>,
     header: Option<Arc<[String]>>,
 }
 
-impl Source {
-    fn of(rows: impl Iterator<Item = io::Result<Placed>> + Send + 'static) -> Source {
-        Source { rows: Box::new(rows), header: None }
+impl RowStream {
+    fn of(rows: impl Iterator<Item = io::Result<Placed>> + Send + 'static) -> RowStream {
+        RowStream { rows: Box::new(rows), header: None }
     }
 }
 
 /// The rows of an input, in order. After an error there are no more.
 pub struct Rows {
     name: String,
-    source: Source,
+    source: RowStream,
     input: job::Input,
     next_index: u64,
     columns: Vec<String>,
@@ -124,7 +124,7 @@ impl Rows {
         if let Batch::GroupBy(columns) = &input.batch {
             needed.extend_from_slice(columns);
         }
-        let source = Source::of(std::iter::empty());
+        let source = RowStream::of(std::iter::empty());
         let mut rows = Rows {
             name,
             source,
@@ -179,7 +179,7 @@ impl Rows {
     }
 
     fn start(&mut self, origin: Origin, needed: &[String], may_lack: Option<&str>) -> io::Result<()> {
-        let reader = Reader::new(&self.input, origin, needed)?;
+        let reader = RowReader::new(&self.input, origin, needed)?;
         self.source = reader.read()?;
         let header = self.source.header.take();
         self.columns = header.as_deref().unwrap_or_default().to_vec();
@@ -277,7 +277,7 @@ impl Iterator for Rows {
     fn next(&mut self) -> Option<Self::Item> {
         let row = self.read_row().transpose()?;
         if row.is_err() {
-            self.source = Source::of(std::iter::empty());
+            self.source = RowStream::of(std::iter::empty());
         }
         Some(row.map(|placed| placed.row).map_err(|cause| InputError { name: self.name.clone(), cause }))
     }

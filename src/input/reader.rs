@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::unchanged::Unchanged;
-use super::{Origin, Placed, Source, files, json, rejected, table};
+use super::{Origin, Placed, RowStream, files, json, rejected, table};
 use crate::document::{Decoded, Object, Value};
 use crate::job::{self, InputFormat};
 
 /// An opened input, which can be read from its start again unless it is a pipe.
-pub enum Reader {
+pub enum RowReader {
     Text {
         text: Stream,
         format: InputFormat,
@@ -39,11 +39,11 @@ impl Stream {
     }
 }
 
-impl Reader {
-    pub fn new(input: &job::Input, origin: Origin, needed: &[String]) -> io::Result<Reader> {
+impl RowReader {
+    pub fn new(input: &job::Input, origin: Origin, needed: &[String]) -> io::Result<RowReader> {
         let path = match origin {
-            Origin::Rows(rows) => return Ok(Reader::Rows(rows)),
-            Origin::Files(pattern) => return Ok(Reader::Files(files::matching(&pattern)?.into())),
+            Origin::Rows(rows) => return Ok(RowReader::Rows(rows)),
+            Origin::Files(pattern) => return Ok(RowReader::Files(files::matching(&pattern)?.into())),
             Origin::Path(path) => path,
         };
         let is_stdin = path == Path::new("-");
@@ -76,28 +76,28 @@ impl Reader {
                 text = Stream::File(Unchanged::new(copy, 0));
             }
             let open = || Ok(Decoded::new(text.open()?, input.encoding, "input.encoding"));
-            return Ok(Reader::Spool(Unchanged::new(json::spool(open, select, format == InputFormat::Jsonl)?, 0)));
+            return Ok(RowReader::Spool(Unchanged::new(json::spool(open, select, format == InputFormat::Jsonl)?, 0)));
         }
-        Ok(Reader::Text { text, format, input: Box::new(input.clone()), needed: needed.to_vec() })
+        Ok(RowReader::Text { text, format, input: Box::new(input.clone()), needed: needed.to_vec() })
     }
 
     pub fn is_pipe(&self) -> bool {
-        matches!(self, Reader::Text { text: Stream::Pipe(_), .. })
+        matches!(self, RowReader::Text { text: Stream::Pipe(_), .. })
     }
 
-    pub(super) fn read(&self) -> io::Result<Source> {
+    pub(super) fn read(&self) -> io::Result<RowStream> {
         match self {
-            Reader::Rows(rows) => {
-                Ok(Source::of(rows.clone().into_iter().map(|row| Ok(json::placed(None, Value::Object(row))))))
+            RowReader::Rows(rows) => {
+                Ok(RowStream::of(rows.clone().into_iter().map(|row| Ok(json::placed(None, Value::Object(row))))))
             }
-            Reader::Files(paths) => Ok(Source::of(files::rows(paths.clone()).map(|row| row.map(Placed::new)))),
-            Reader::Spool(file) => Ok(Source::of(json::spooled_rows(file.clone()))),
-            Reader::Text { text, format, input, needed } => {
+            RowReader::Files(paths) => Ok(RowStream::of(files::rows(paths.clone()).map(|row| row.map(Placed::new)))),
+            RowReader::Spool(file) => Ok(RowStream::of(json::spooled_rows(file.clone()))),
+            RowReader::Text { text, format, input, needed } => {
                 let text = Decoded::new(text.open()?, input.encoding, "input.encoding");
                 let usual = match format {
                     InputFormat::Csv => b',',
                     InputFormat::Tsv => b'\t',
-                    InputFormat::Json | InputFormat::Jsonl => return Ok(Source::of(json::rows(text))),
+                    InputFormat::Json | InputFormat::Jsonl => return Ok(RowStream::of(json::rows(text))),
                 };
                 table::open(text, input, usual, needed, self.is_pipe())
             }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::rejected::is_rejected;
 use super::totals::WithoutTotals;
-use super::{OUTCOME, Placed, Source};
+use super::{OUTCOME, Placed, RowStream};
 use crate::document::Decoded;
-use crate::document::delimited::{Dialect, Header, Hints, Line, Lines, Malformed, find_layout, unguarded};
+use crate::document::delimited::{
+    DelimitedLine, DelimitedLines, Dialect, HeaderRow, Hints, Malformed, find_layout, unguarded,
+};
 use crate::job::{self, Totals};
 use crate::row::{Cell, Row, find_column};
 use crate::text::excerpt;
@@ -23,7 +25,7 @@ pub fn open<R: Read + Send + 'static>(
     usual: u8,
     needed: &[String],
     is_pipe: bool,
-) -> io::Result<Source> {
+) -> io::Result<RowStream> {
     let complete = |sample: &str| sample.rfind(['\r', '\n']).map_or(0, |end| end + 1);
     let enough = |sample: &str| {
         let lines = sample[..complete(sample)].split_terminator(['\r', '\n']).filter(|line| !line.trim().is_empty());
@@ -45,25 +47,25 @@ pub fn open<R: Read + Send + 'static>(
     };
     let Some(layout) = find_layout(sample, &hints) else {
         // No row could be made out. If there is text at all, reading it tells why.
-        for line in Lines::new(text, Dialect::plain(input.delimiter.unwrap_or(usual))) {
+        for line in DelimitedLines::new(text, Dialect::plain(input.delimiter.unwrap_or(usual))) {
             if !line?.is_blank() {
                 return Err(io::Error::other("no header is left below the rows that `input.skip_rows` passes over"));
             }
         }
-        return Ok(Source::of(std::iter::empty()));
+        return Ok(RowStream::of(std::iter::empty()));
     };
-    let header = Header::new(&layout);
+    let header = HeaderRow::new(&layout);
     check(&header, layout.rival, needed)?;
     let columns = header.named.iter().map(|name| if of_rejects { name } else { unguarded(name) }.to_owned()).collect();
     let header_line = header.line;
-    let rows = Lines::new(text, layout.dialect)
+    let rows = DelimitedLines::new(text, layout.dialect)
         .filter(move |line| !line.as_ref().is_ok_and(|line| line.number <= header_line || line.is_blank()))
         .map(move |line| row(&header, line?));
     let rows = match input.totals {
-        Some(Totals::Keep) => Source::of(rows),
-        Some(Totals::Skip) | None => Source::of(WithoutTotals::new(rows, input.totals == Some(Totals::Skip))),
+        Some(Totals::Keep) => RowStream::of(rows),
+        Some(Totals::Skip) | None => RowStream::of(WithoutTotals::new(rows, input.totals == Some(Totals::Skip))),
     };
-    Ok(Source { header: Some(columns), ..rows })
+    Ok(RowStream { header: Some(columns), ..rows })
 }
 
 /// Whether the first row is the header of a rejects file.
@@ -72,7 +74,7 @@ fn names_outcome(sample: &str) -> bool {
     first.is_some_and(|line| line.split(|c: char| c != '_' && !c.is_alphanumeric()).any(|word| word == OUTCOME))
 }
 
-fn check(header: &Header, rival: Option<u64>, needed: &[String]) -> Result<(), Malformed> {
+fn check(header: &HeaderRow, rival: Option<u64>, needed: &[String]) -> Result<(), Malformed> {
     let is_needed =
         |name: &&String| needed.iter().any(|other| find_column(std::slice::from_ref(name), other).is_some());
     let cause = if header.named.iter().any(|name| name.contains('\0')) {
@@ -91,7 +93,7 @@ fn check(header: &Header, rival: Option<u64>, needed: &[String]) -> Result<(), M
     Err(Malformed { line: header.line, cause })
 }
 
-fn row(header: &Header, line: Line) -> io::Result<Placed> {
+fn row(header: &HeaderRow, line: DelimitedLine) -> io::Result<Placed> {
     let is_short = header.is_longer_than(&line);
     if header.is_shorter_than(&line) {
         let fix = "; put quotes around a cell that holds the separator, or set `input.delimiter` or `input.skip_rows`";

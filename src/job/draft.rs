@@ -66,7 +66,8 @@ impl Draft {
         let is_json =
             self.path.as_deref().and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case("json"));
         let json = || {
-            let source = super::tree::Source { name: String::new(), folder: PathBuf::new(), text: self.text.clone() };
+            let source =
+                super::tree::SourceFile { name: String::new(), folder: PathBuf::new(), text: self.text.clone() };
             let keys = Tree::parse(source).ok()?.root.into_iter().map(|(name, entry)| (name, entry.to_value()));
             let compact = crate::document::Value::Object(keys.collect()).to_string();
             serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(&compact).ok()?).ok()

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::tree::{Entry, Source};
+use super::tree::{Entry, SourceFile};
 use super::{Job, Mistake, Mistakes, Tree, VERSION, check};
 use crate::document::decode;
 use crate::text::nearest;
@@ -80,7 +80,7 @@ pub fn tree(text: &str, path: Option<&Path>) -> Result<Tree, Mistakes> {
 fn layer(text: &str, path: Option<&Path>) -> Result<Tree, Mistakes> {
     let name = path.map_or("the job".into(), |path| path.display().to_string());
     let tree =
-        Tree::parse(Source { name, folder: folder(path), text: text.trim_start_matches('\u{feff}').to_owned() })?;
+        Tree::parse(SourceFile { name, folder: folder(path), text: text.trim_start_matches('\u{feff}').to_owned() })?;
     // Before any other check: the keys of a newer format would all look like mistakes.
     let Some(entry) = tree.get("version") else { return Ok(tree) };
     let mistake = match entry.text().and_then(|text| text.trim_end_matches(".0").parse::<i64>().ok()) {
@@ -108,6 +108,6 @@ fn preset(tree: &Tree) -> Result<Option<Tree>, Mistakes> {
             .fix(fix)
             .into());
     };
-    Tree::parse(Source { name: format!("the preset `{name}`"), folder: PathBuf::new(), text: (*text).to_owned() })
+    Tree::parse(SourceFile { name: format!("the preset `{name}`"), folder: PathBuf::new(), text: (*text).to_owned() })
         .map(Some)
 }

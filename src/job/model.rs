@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 
 use super::{
-    Audit, Auth, Errors, Input, Mistake, Network, Output, Pagination, Poll, Records, Request, Response, Retry, State,
-    Throttle, Tree, Use,
+    AuditSpec, Auth, Errors, Input, Mistake, Network, OutputSpec, Pagination, Poll, RecordsSpec, RequestSpec,
+    ResponseSpec, Retry, StateSpec, Throttle, Tree, Use,
 };
 use crate::document::Object;
 use crate::template::{PathTemplate, Scope};
@@ -24,7 +24,7 @@ pub struct Job {
     pub vars: Object,
     /// The zone of times that name none.
     pub timezone: Option<TimeZone>,
-    pub request: Request,
+    pub request: RequestSpec,
     pub auth: Auth,
     pub network: Network,
     pub retry: Retry,
@@ -32,13 +32,13 @@ pub struct Job {
     pub throttle: Throttle,
     /// `None` without `[pagination]`, which is not the same as `type = "none"`: a next link is then a warning.
     pub pagination: Option<Pagination>,
-    pub response: Response,
-    pub records: Records,
+    pub response: ResponseSpec,
+    pub records: RecordsSpec,
     pub input: Input,
     pub errors: Errors,
-    pub output: Output,
-    pub state: Option<State>,
-    pub audit: Option<Audit>,
+    pub output: OutputSpec,
+    pub state: Option<StateSpec>,
+    pub audit: Option<AuditSpec>,
 }
 
 impl Job {

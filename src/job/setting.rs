@@ -3,14 +3,14 @@
 use super::Mistake;
 use crate::template::{Scope, Template, TemplateError};
 
-pub type Parser<T> = fn(&str) -> Result<T, Mistake>;
+pub type SettingParser<T> = fn(&str) -> Result<T, Mistake>;
 
 #[derive(Debug, Clone)]
 pub enum Setting<T> {
     /// Checked with the job.
     Fixed(T),
     /// Checked once its blanks are filled.
-    Open(Template, Parser<T>),
+    Open(Template, SettingParser<T>),
 }
 
 impl<T: Clone> Setting<T> {

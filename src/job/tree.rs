@@ -12,7 +12,7 @@ use super::{Mistake, Mistakes, fields};
 use crate::document::{Document, Kind, Node, Value, is_number, paste_damage};
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceFile {
     /// As messages call it.
     pub name: String,
     /// What its paths are relative to.
@@ -22,7 +22,7 @@ pub struct Source {
 
 #[derive(Clone)]
 pub struct Place {
-    pub source: Arc<Source>,
+    pub source: Arc<SourceFile>,
     pub span: Range<usize>,
 }
 
@@ -114,7 +114,7 @@ impl Tree {
     }
 
     /// JSON if it begins with a brace, which TOML never does.
-    pub(super) fn parse(source: Source) -> Result<Tree, Mistakes> {
+    pub(super) fn parse(source: SourceFile) -> Result<Tree, Mistakes> {
         let source = Arc::new(source);
         let at = |span: Range<usize>| Place { source: source.clone(), span };
         if source.text.trim_start().starts_with('{') {
@@ -181,7 +181,7 @@ fn merged(mut base: Table, over: Table, key: &str) -> Table {
     base
 }
 
-fn from_toml_table(table: DeTable, source: &Arc<Source>) -> Table {
+fn from_toml_table(table: DeTable, source: &Arc<SourceFile>) -> Table {
     let entry = |(key, value): (Spanned<toml::de::DeString>, _)| {
         let key_place = Place { source: source.clone(), span: key.span() };
         (key.into_inner().into_owned(), Entry { key_place, ..from_toml(value, source) })
@@ -189,7 +189,7 @@ fn from_toml_table(table: DeTable, source: &Arc<Source>) -> Table {
     table.into_iter().map(entry).collect()
 }
 
-fn from_toml(value: Spanned<DeValue>, source: &Arc<Source>) -> Entry {
+fn from_toml(value: Spanned<DeValue>, source: &Arc<SourceFile>) -> Entry {
     let place = Place { source: source.clone(), span: value.span() };
     let number = |digits: String| Item::Plain(if is_number(&digits) { Value::Number(digits) } else { digits.into() });
     let item = match value.into_inner() {
@@ -207,7 +207,7 @@ fn from_toml(value: Spanned<DeValue>, source: &Arc<Source>) -> Entry {
     Entry { item, key_place: place.clone(), place }
 }
 
-fn from_json(node: Node, root: Node, source: &Arc<Source>) -> Entry {
+fn from_json(node: Node, root: Node, source: &Arc<SourceFile>) -> Entry {
     let lead = source.text.len() - source.text.trim_start().len();
     let start = lead + node.raw().as_ptr().addr() - root.raw().as_ptr().addr();
     let place = Place { source: source.clone(), span: start..start + node.raw().len() };

@@ -24,22 +24,22 @@ const MOST_PER_TRANSACTION: usize = 1000;
 
 pub struct Audit {
     /// `None` only while it is dropped.
-    writer: Option<(SyncSender<Message>, JoinHandle<()>)>,
+    writer: Option<(SyncSender<AuditMessage>, JoinHandle<()>)>,
 }
 
-enum Message {
+enum AuditMessage {
     Attempt(Box<Event>),
     /// Asks whether all attempts so far are on disk.
     Flush(SyncSender<Result<(), String>>),
 }
 
 impl Audit {
-    pub fn open(path: impl Into<PathBuf>, settings: &job::Audit, run_id: &str) -> Result<Audit, OutputError> {
+    pub fn open(path: impl Into<PathBuf>, settings: &job::AuditSpec, run_id: &str) -> Result<Audit, OutputError> {
         let path = path.into();
         let start = || {
             let database = open_table(&path, &settings.table)?;
             let (table, request_body) = (quoted(&settings.table), settings.request_body);
-            let writer = Writer { database, path: path.clone(), table, request_body, run_id: run_id.into() };
+            let writer = AuditWriter { database, path: path.clone(), table, request_body, run_id: run_id.into() };
             let (sender, receiver) = sync_channel(MOST_WAITING);
             let thread = thread::Builder::new().name("audit".into()).spawn(move || writer.run(receiver))?;
             Ok(Audit { writer: Some((sender, thread)) })
@@ -47,7 +47,7 @@ impl Audit {
         start().map_err(|cause| OutputError::at(Some(&path), cause))
     }
 
-    fn send(&self, message: Message) {
+    fn send(&self, message: AuditMessage) {
         // If the writer is gone, `flush` says so.
         let _ = self.writer.as_ref().map(|(sender, _)| sender.send(message));
     }
@@ -60,7 +60,7 @@ impl Listener for Audit {
 
     fn hear(&self, event: &Event) {
         match event.kind {
-            Kind::Response { .. } => self.send(Message::Attempt(Box::new(event.clone()))),
+            Kind::Response { .. } => self.send(AuditMessage::Attempt(Box::new(event.clone()))),
             // The process may end before this listener is dropped.
             Kind::Done(_) => drop(self.flush()),
             _ => {}
@@ -69,7 +69,7 @@ impl Listener for Audit {
 
     fn flush(&self) -> Result<(), String> {
         let (sender, answer) = sync_channel(1);
-        self.send(Message::Flush(sender));
+        self.send(AuditMessage::Flush(sender));
         answer.recv().unwrap_or_else(|_| Err("the audit table's writer has stopped".into()))
     }
 }
@@ -119,7 +119,7 @@ fn insert(table: &str) -> String {
     format!("INSERT INTO {table} ({}) VALUES ({})", names.join(", "), vec!["?"; names.len()].join(", "))
 }
 
-struct Writer {
+struct AuditWriter {
     database: Connection,
     path: PathBuf,
     /// As SQL.
@@ -128,18 +128,18 @@ struct Writer {
     run_id: String,
 }
 
-impl Writer {
+impl AuditWriter {
     /// Commits whatever has come in one transaction, and holds no lock while it waits for more.
-    fn run(self, messages: Receiver<Message>) {
+    fn run(self, messages: Receiver<AuditMessage>) {
         let mut state = Ok(());
         while let Ok(first) = messages.recv() {
             let mut asking = Vec::new();
             for message in std::iter::once(first).chain(messages.try_iter()).take(MOST_PER_TRANSACTION) {
                 match message {
-                    Message::Attempt(event) => {
+                    AuditMessage::Attempt(event) => {
                         state = state.and_then(|()| self.add(&event).map_err(|error| self.failure(error)))
                     }
-                    Message::Flush(answer) => asking.push(answer),
+                    AuditMessage::Flush(answer) => asking.push(answer),
                 }
             }
             if !self.database.is_autocommit() {

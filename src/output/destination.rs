@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use super::prepared::Step;
+use super::prepared::CommitStep;
 use super::spool::Spool;
 use super::target::Target;
 use crate::event::Upserted;
@@ -25,7 +25,7 @@ pub trait Destination: Send {
     }
 
     /// Does all the slow work, and changes nothing that a reader sees.
-    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(Step, Notes)>;
+    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(CommitStep, Notes)>;
 
     /// Puts the records there at once, for a caller that will not resume and must leave a run's files alone.
     fn write_now(&mut self, spool: &mut Spool) -> io::Result<()>;

@@ -5,7 +5,7 @@ use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use super::destination::{Destination, FileFormat, Notes, RecordWriter};
-use super::prepared::{Base, Stamp, Step};
+use super::prepared::{Base, CommitStep, FileStamp};
 use super::spool::{Spool, spool_of, staged_of};
 use super::target::{self, Target};
 use crate::disk::{self, Access};
@@ -32,16 +32,16 @@ impl Destination for FileDestination {
         Some(self.path.clone())
     }
 
-    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(Step, Notes)> {
+    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(CommitStep, Notes)> {
         let FileDestination { target, format, path } = &*self;
-        let builds_on = if target.mode == Mode::Replace { Base::Anything } else { Base::Exactly(Stamp::of(path)?) };
+        let builds_on = if target.mode == Mode::Replace { Base::Anything } else { Base::Exactly(FileStamp::of(path)?) };
         let old = target.old_file(path)?;
         if format.is_as_spooled(target) && old.is_none() && !matches!(target.mode, Mode::Upsert(_)) {
-            return Ok((Step::rename(spool_of(path), path, builds_on)?, Notes::default()));
+            return Ok((CommitStep::rename(spool_of(path), path, builds_on)?, Notes::default()));
         }
         let staged = staged_of(&spool_of(path));
         let (_, notes) = format.write(target, spool, old, &|| target::create_like(&staged, Some(path)))?;
-        Ok((Step::rename(staged, path, builds_on)?, notes))
+        Ok((CommitStep::rename(staged, path, builds_on)?, notes))
     }
 
     fn write_now(&mut self, spool: &mut Spool) -> io::Result<()> {
@@ -82,9 +82,9 @@ impl Destination for StreamDestination {
         self.format.streaming(&self.target, self.out.try_clone()?, is_first)
     }
 
-    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(Step, Notes)> {
+    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(CommitStep, Notes)> {
         let notes = write_whole(self.format, &self.target, spool, &mut self.out)?;
-        Ok((self.target.spool.clone().map_or(Step::Nothing, Step::Remove), notes))
+        Ok((self.target.spool.clone().map_or(CommitStep::Nothing, CommitStep::Remove), notes))
     }
 
     fn write_now(&mut self, spool: &mut Spool) -> io::Result<()> {

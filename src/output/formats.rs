@@ -17,7 +17,7 @@ pub enum Storage {
 pub fn storage(format: OutputFormat) -> Storage {
     match format {
         OutputFormat::Jsonl | OutputFormat::Json => Storage::File(&json::Json),
-        OutputFormat::Csv | OutputFormat::Tsv => Storage::File(&table::Table),
+        OutputFormat::Csv | OutputFormat::Tsv => Storage::File(&table::DelimitedTable),
         OutputFormat::Sqlite => Storage::Database(sqlite::open),
     }
 }

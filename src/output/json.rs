@@ -15,7 +15,7 @@ use crate::input::{each_item, json_lines};
 use crate::job::{Mode, OutputFormat};
 use crate::records::Columns;
 
-pub struct Writer {
+pub struct JsonWriter {
     out: Encoded,
     is_array: bool,
     flatten: bool,
@@ -23,10 +23,10 @@ pub struct Writer {
     notes: Notes,
 }
 
-impl Writer {
-    pub fn new(target: &Target, out: Encoded) -> Writer {
+impl JsonWriter {
+    pub fn new(target: &Target, out: Encoded) -> JsonWriter {
         let is_array = target.format == OutputFormat::Json;
-        Writer { out, is_array, flatten: target.flattens(), is_empty: true, notes: Notes::default() }
+        JsonWriter { out, is_array, flatten: target.flattens(), is_empty: true, notes: Notes::default() }
     }
 
     fn write_lines(&mut self, lines: &[u8]) -> io::Result<()> {
@@ -72,7 +72,7 @@ impl Writer {
     }
 }
 
-impl RecordWriter for Writer {
+impl RecordWriter for JsonWriter {
     fn lines(&mut self, lines: &[u8]) -> io::Result<()> {
         self.write_lines(lines)
     }
@@ -119,7 +119,7 @@ impl FileFormat for Json {
         if target.format == OutputFormat::Json {
             return Ok(None);
         }
-        Ok(Some(Box::new(Writer::new(target, Encoded::new(out, target.encoding.clone(), is_first)?))))
+        Ok(Some(Box::new(JsonWriter::new(target, Encoded::new(out, target.encoding.clone(), is_first)?))))
     }
 
     fn is_as_spooled(&self, target: &Target) -> bool {
@@ -129,7 +129,7 @@ impl FileFormat for Json {
 }
 
 fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io::Result<Notes> {
-    let mut writer = Writer::new(target, Encoded::after(old.as_ref(), out, target)?);
+    let mut writer = JsonWriter::new(target, Encoded::after(old.as_ref(), out, target)?);
     let records = spool.records()?;
     let mut newest = Newest::new(records, &target.mode, key_of_values)?;
     let names = newest.names;

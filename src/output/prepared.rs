@@ -26,12 +26,12 @@ pub struct Prepared {
     #[serde(default)]
     pub upserted: Option<Upserted>,
     pub warnings: Vec<String>,
-    step: Step,
+    step: CommitStep,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum CommitStep {
     /// A stream has all its records already.
     Nothing,
     /// And this spool is no longer needed.
@@ -39,7 +39,7 @@ pub enum Step {
     Rename {
         staged: PathBuf,
         file: PathBuf,
-        made: Stamp,
+        made: FileStamp,
         builds_on: Base,
     },
     Commit {
@@ -57,58 +57,58 @@ pub enum Step {
 pub enum Base {
     Anything,
     /// This file, or none.
-    Exactly(Option<Stamp>),
+    Exactly(Option<FileStamp>),
 }
 
 /// Enough to tell that a file is the one it was.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     length: u64,
     modified: SystemTime,
 }
 
-impl Stamp {
-    pub fn of(path: &Path) -> io::Result<Option<Stamp>> {
+impl FileStamp {
+    pub fn of(path: &Path) -> io::Result<Option<FileStamp>> {
         match fs::metadata(path) {
-            Ok(found) => Ok(Some(Stamp { length: found.len(), modified: found.modified()? })),
+            Ok(found) => Ok(Some(FileStamp { length: found.len(), modified: found.modified()? })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
     }
 }
 
-impl Step {
-    pub fn rename(staged: PathBuf, file: &Path, builds_on: Base) -> io::Result<Step> {
+impl CommitStep {
+    pub fn rename(staged: PathBuf, file: &Path, builds_on: Base) -> io::Result<CommitStep> {
         let new = File::open(&staged)?;
         if let Ok(old) = fs::metadata(file) {
             target::take_access(&new, &old)?;
         }
         new.sync_all()?;
         disk::sync_folder_of(&staged)?;
-        let made = Stamp::of(&staged)?.ok_or(io::ErrorKind::NotFound)?;
-        Ok(Step::Rename { staged, file: file.into(), made, builds_on })
+        let made = FileStamp::of(&staged)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(CommitStep::Rename { staged, file: file.into(), made, builds_on })
     }
 
-    pub fn commit(file: &Path, load: Load, transaction: Connection) -> Step {
-        Step::Commit { file: file.into(), load, transaction: Arc::new(Mutex::new(Some(transaction))) }
+    pub fn commit(file: &Path, load: Load, transaction: Connection) -> CommitStep {
+        CommitStep::Commit { file: file.into(), load, transaction: Arc::new(Mutex::new(Some(transaction))) }
     }
 }
 
 impl Prepared {
-    pub(super) fn new(step: Step, Notes { escaped, upserted, warnings }: Notes) -> Prepared {
+    pub(super) fn new(step: CommitStep, Notes { escaped, upserted, warnings }: Notes) -> Prepared {
         Prepared { escaped, upserted, warnings, step }
     }
 
     /// Puts the records in place, once however often and in whichever process it is called. On an error nothing changed.
     pub fn commit(&self) -> Result<(), OutputError> {
         let (file, committed) = match &self.step {
-            Step::Nothing => return Ok(()),
-            Step::Remove(spool) => {
+            CommitStep::Nothing => return Ok(()),
+            CommitStep::Remove(spool) => {
                 let _ = disk::remove(spool);
                 return Ok(());
             }
-            Step::Rename { staged, file, made, builds_on } => (file, rename(staged, file, *made, *builds_on)),
-            Step::Commit { file, load, transaction } => {
+            CommitStep::Rename { staged, file, made, builds_on } => (file, rename(staged, file, *made, *builds_on)),
+            CommitStep::Commit { file, load, transaction } => {
                 let transaction = transaction.lock().unwrap_or_else(PoisonError::into_inner).take();
                 (file, commit(file, load, transaction))
             }
@@ -117,9 +117,9 @@ impl Prepared {
     }
 }
 
-fn rename(staged: &Path, file: &Path, made: Stamp, builds_on: Base) -> io::Result<()> {
-    let now = Stamp::of(file)?;
-    match (Stamp::of(staged)?, builds_on) {
+fn rename(staged: &Path, file: &Path, made: FileStamp, builds_on: Base) -> io::Result<()> {
+    let now = FileStamp::of(file)?;
+    match (FileStamp::of(staged)?, builds_on) {
         (None, _) if now.is_some_and(|now| now.length == made.length) => {}
         (None, _) => {
             return Err(io::Error::other(format!("{} is gone, and it is not what is at the path", staged.display())));

@@ -81,7 +81,7 @@ impl Rejects {
         let mut format: &dyn FileFormat = &json::Json;
         if self.target.path.as_deref().is_some_and(Rejects::is_table) {
             self.target.columns = columns(&mut spool)?;
-            format = &table::Table;
+            format = &table::DelimitedTable;
         }
         let mut write = |out: &mut File| {
             if self.needs_bom && !is_empty {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::destination::{Destination, RecordWriter};
 use super::encode::Encoded;
 use super::error::OutputError;
-use super::prepared::{Prepared, Step};
+use super::prepared::{CommitStep, Prepared};
 use super::spool::{Spool, spool_of, staged_of};
 use super::target::{self, Target};
 use super::{formats, json};
@@ -16,11 +16,11 @@ use crate::job::{self, Mode, OutputFormat};
 
 pub struct Output {
     target: Target,
-    sink: Sink,
+    sink: RecordSink,
     length: u64,
 }
 
-enum Sink {
+enum RecordSink {
     Spooled(Spool, Box<dyn Destination>),
     Streamed(Box<dyn RecordWriter>),
 }
@@ -29,7 +29,7 @@ impl Output {
     /// Finds out now whatever would keep the output from being written. `resume_at` is an earlier [`Output::length`].
     pub fn open(target: Target, resume_at: Option<u64>) -> Result<Output, OutputError> {
         let length = resume_at.unwrap_or(0);
-        let sink = Sink::open(&target, length).map_err(|cause| target.error(cause))?;
+        let sink = RecordSink::open(&target, length).map_err(|cause| target.error(cause))?;
         Ok(Output { target, sink, length })
     }
 
@@ -38,7 +38,7 @@ impl Output {
         let target = Target { format: OutputFormat::Jsonl, ..target };
         let file = target.path.as_deref().map_or_else(|| target::open_stream(None), File::create);
         let encoded = file.and_then(|file| Encoded::new(file, None, true)).map_err(|cause| target.error(cause))?;
-        Ok(Output { sink: Sink::Streamed(Box::new(json::Writer::new(&target, encoded))), target, length: 0 })
+        Ok(Output { sink: RecordSink::Streamed(Box::new(json::JsonWriter::new(&target, encoded))), target, length: 0 })
     }
 
     /// The bytes taken so far, those from before a resume included.
@@ -48,14 +48,14 @@ impl Output {
 
     /// Whether a reader may already have seen what was written.
     pub fn is_streamed(&self) -> bool {
-        matches!(self.sink, Sink::Streamed(_))
+        matches!(self.sink, RecordSink::Streamed(_))
     }
 
     /// Takes whole lines, each a JSON object.
     pub fn write(&mut self, lines: &[u8]) -> Result<(), OutputError> {
         let written = match &mut self.sink {
-            Sink::Spooled(spool, _) => spool.write_all(lines),
-            Sink::Streamed(writer) => writer.lines(lines),
+            RecordSink::Spooled(spool, _) => spool.write_all(lines),
+            RecordSink::Streamed(writer) => writer.lines(lines),
         };
         self.length += lines.len() as u64;
         written.map_err(|cause| self.target.error(cause))
@@ -63,27 +63,29 @@ impl Output {
 
     /// Lets the reader of a stream see what it has been given so far.
     pub fn flush(&mut self) -> Result<(), OutputError> {
-        let Sink::Streamed(writer) = &mut self.sink else { return Ok(()) };
+        let RecordSink::Streamed(writer) = &mut self.sink else { return Ok(()) };
         writer.flush().map_err(|cause| self.target.error(cause))
     }
 
     /// Makes all that was written survive a crash.
     pub fn sync(&mut self) -> Result<(), OutputError> {
-        let Sink::Spooled(spool, _) = &mut self.sink else { return self.flush() };
+        let RecordSink::Spooled(spool, _) = &mut self.sink else { return self.flush() };
         spool.sync().map_err(|cause| self.target.error(cause))
     }
 
     /// Whether the destination has records now. What can't be read may have some.
     pub fn would_replace_records(&self) -> bool {
-        let Sink::Spooled(_, destination) = &self.sink else { return false };
+        let RecordSink::Spooled(_, destination) = &self.sink else { return false };
         self.target.mode == Mode::Replace && destination.has_records().unwrap_or(true)
     }
 
     /// Does all the slow work. The destination stays as it is, and so does the spool if this fails.
     pub fn prepare(self) -> Result<Prepared, OutputError> {
         let prepared = match self.sink {
-            Sink::Streamed(mut writer) => writer.finish().map(|notes| (Step::Nothing, notes)),
-            Sink::Spooled(mut spool, mut destination) => spool.sync().and_then(|()| destination.prepare(&mut spool)),
+            RecordSink::Streamed(mut writer) => writer.finish().map(|notes| (CommitStep::Nothing, notes)),
+            RecordSink::Spooled(mut spool, mut destination) => {
+                spool.sync().and_then(|()| destination.prepare(&mut spool))
+            }
         };
         prepared.map(|(step, notes)| Prepared::new(step, notes)).map_err(|cause| {
             // On a full disk this makes room again.
@@ -93,12 +95,12 @@ impl Output {
     }
 }
 
-impl Sink {
-    fn open(target: &Target, resume_at: u64) -> io::Result<Sink> {
+impl RecordSink {
+    fn open(target: &Target, resume_at: u64) -> io::Result<RecordSink> {
         let destination = formats::destination(target)?;
         destination.check()?;
         if let Some(writer) = destination.streaming(resume_at == 0)? {
-            return Ok(Sink::Streamed(writer));
+            return Ok(RecordSink::Streamed(writer));
         }
         let spool = match spool_path(target) {
             Some(path) => {
@@ -108,7 +110,7 @@ impl Sink {
             None if resume_at == 0 => Spool::nameless()?,
             None => return Err(io::Error::other("the records from before the stop were not kept; use --restart")),
         };
-        Ok(Sink::Spooled(spool, destination))
+        Ok(RecordSink::Spooled(spool, destination))
     }
 }
 
@@ -128,11 +130,11 @@ pub fn spool_path(target: &Target) -> Option<PathBuf> {
 /// Replaces the records at `path` with these JSON Lines, in the format that its extension names. The spool that a
 /// failed run may have left there stays as it is.
 pub fn write_file(
-    settings: &job::Output,
+    settings: &job::OutputSpec,
     path: &Path,
     mut lines: impl Iterator<Item = io::Result<Vec<u8>>>,
 ) -> Result<(), OutputError> {
-    let settings = job::Output { format: None, mode: Mode::Replace, ..settings.clone() };
+    let settings = job::OutputSpec { format: None, mode: Mode::Replace, ..settings.clone() };
     let target = Target::new(&settings, Some(path.to_owned()));
     let mut write = || {
         OutputFormat::check_name(path).map_err(|mistake| io::Error::other(mistake.cause))?;

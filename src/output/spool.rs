@@ -74,9 +74,9 @@ impl Spool {
     }
 
     /// The records, for reading as often as needed.
-    pub fn records(&mut self) -> io::Result<Records<'_>> {
+    pub fn records(&mut self) -> io::Result<SpoolRecords<'_>> {
         self.file.flush()?;
-        Ok(Records(self.file.get_ref()))
+        Ok(SpoolRecords(self.file.get_ref()))
     }
 }
 
@@ -91,14 +91,14 @@ impl SpoolReader {
 
     /// Each record from the one that starts at `offset`, with where it starts.
     pub fn lines_from(&self, offset: u64) -> impl Iterator<Item = io::Result<(u64, Document)>> {
-        Records(&self.0).lines_from(offset)
+        SpoolRecords(&self.0).lines_from(offset)
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Records<'s>(&'s File);
+pub struct SpoolRecords<'s>(&'s File);
 
-impl<'s> Records<'s> {
+impl<'s> SpoolRecords<'s> {
     fn lines_from(self, mut offset: u64) -> impl Iterator<Item = io::Result<(u64, Document)>> + 's {
         BufReader::new(At(self.0, offset)).split(b'\n').map(move |line| {
             let (line, start) = (line?, offset);

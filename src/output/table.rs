@@ -10,12 +10,12 @@ use super::encode::{Encoded, decoded};
 use super::spool::{Spool, each_line};
 use super::target::Target;
 use super::upsert::{self, Newest};
-use crate::document::delimited::{Dialect, Line, Lines, SEPARATORS, unguarded};
+use crate::document::delimited::{DelimitedLine, DelimitedLines, Dialect, SEPARATORS, unguarded};
 use crate::document::{Decoded, Node, guarded};
 use crate::job::{Mode, OutputFormat};
 use crate::records::{Columns, Layout, cell_text};
 
-struct Writer {
+struct TableWriter {
     out: csv::Writer<Encoded>,
     layout: Layout,
     escape: bool,
@@ -28,25 +28,25 @@ struct Writer {
 struct StrayColumn;
 
 #[derive(Clone, Copy)]
-struct Style {
+struct TableStyle {
     delimiter: u8,
     line_end: Terminator,
 }
 
-impl Style {
-    fn of(target: &Target) -> Style {
+impl TableStyle {
+    fn of(target: &Target) -> TableStyle {
         let usual = if target.format == OutputFormat::Tsv { b'\t' } else { b',' };
-        Style { delimiter: target.delimiter.unwrap_or(usual), line_end: Terminator::Any(b'\n') }
+        TableStyle { delimiter: target.delimiter.unwrap_or(usual), line_end: Terminator::Any(b'\n') }
     }
 }
 
-impl Writer {
-    fn new(target: &Target, out: Encoded, layout: Layout, style: Style) -> Writer {
+impl TableWriter {
+    fn new(target: &Target, out: Encoded, layout: Layout, style: TableStyle) -> TableWriter {
         let mut builder = WriterBuilder::new();
         let out =
             builder.delimiter(style.delimiter).terminator(style.line_end).buffer_capacity(64 * 1024).from_writer(out);
         let notes = Notes { warnings: layout.warnings().collect(), ..Notes::default() };
-        Writer { out, layout, escape: target.escape_formulas, row: ByteRecord::new(), notes }
+        TableWriter { out, layout, escape: target.escape_formulas, row: ByteRecord::new(), notes }
     }
 
     /// The old header's cells stay as they are.
@@ -87,7 +87,7 @@ impl Writer {
     }
 }
 
-impl RecordWriter for Writer {
+impl RecordWriter for TableWriter {
     fn lines(&mut self, lines: &[u8]) -> io::Result<()> {
         each_line(lines, |record| self.record(record))
     }
@@ -118,22 +118,22 @@ struct Old {
     header: Vec<String>,
     /// The header, without the `'` that escaping put there.
     names: Vec<String>,
-    style: Style,
+    style: TableStyle,
     /// The columns of `output.key`.
     key: Vec<usize>,
-    lines: Lines<Decoded<File>>,
+    lines: DelimitedLines<Decoded<File>>,
 }
 
 impl Old {
     /// `None` if it has only blank lines.
     fn open(target: &Target, file: File) -> io::Result<Option<Old>> {
-        let (mut text, mut style) = (decoded(file, target), Style::of(target));
+        let (mut text, mut style) = (decoded(file, target), TableStyle::of(target));
         let (start, _) = text.look_ahead(|start| start.len() > 1 << 20 || start.trim_start().contains('\n'))?;
         if start.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) {
             style.line_end = Terminator::CRLF;
         }
         let width = |delimiter: &u8| {
-            let header = Lines::new(start.trim_start().as_bytes(), Dialect::plain(*delimiter)).next();
+            let header = DelimitedLines::new(start.trim_start().as_bytes(), Dialect::plain(*delimiter)).next();
             header.and_then(Result::ok).map_or(0, |header| header.cells.len())
         };
         // A spreadsheet may have saved it with another separator.
@@ -148,7 +148,7 @@ impl Old {
             }
             style.delimiter = other;
         }
-        let mut lines = Lines::new(text, Dialect::plain(style.delimiter));
+        let mut lines = DelimitedLines::new(text, Dialect::plain(style.delimiter));
         let Some(header) = lines.find(|line| !line.as_ref().is_ok_and(|line| line.cells.is_empty())).transpose()?
         else {
             return Ok(None);
@@ -183,15 +183,15 @@ fn key_columns(target: &Target, names: &[&str]) -> io::Result<Vec<usize>> {
         .collect()
 }
 
-pub struct Table;
+pub struct DelimitedTable;
 
-impl FileFormat for Table {
+impl FileFormat for DelimitedTable {
     fn check(&self, target: &Target, old: File) -> io::Result<()> {
         Old::open(target, old)?.map_or(Ok(()), |old| old.each(|_, _| Ok(())))
     }
 
     fn has_records(&self, target: &Target, old: File) -> io::Result<bool> {
-        let is_row = |line: io::Result<Line>| !line.is_ok_and(|line| line.cells.is_empty());
+        let is_row = |line: io::Result<DelimitedLine>| !line.is_ok_and(|line| line.cells.is_empty());
         Ok(Old::open(target, old)?.is_some_and(|mut old| old.lines.any(is_row)))
     }
 
@@ -218,7 +218,7 @@ impl FileFormat for Table {
             return Ok(None);
         }
         let out = Encoded::new(out, target.encoding.clone(), is_first)?;
-        let mut writer = Writer::new(target, out, declared(target).layout(), Style::of(target));
+        let mut writer = TableWriter::new(target, out, declared(target).layout(), TableStyle::of(target));
         if is_first {
             writer.header(&[])?;
         }
@@ -235,7 +235,7 @@ fn write_by_first(target: &Target, spool: &mut Spool, out: File) -> io::Result<O
     if layout.columns().is_empty() {
         return Ok(None);
     }
-    let mut writer = Writer::new(target, Encoded::after(None, out, target)?, layout, Style::of(target));
+    let mut writer = TableWriter::new(target, Encoded::after(None, out, target)?, layout, TableStyle::of(target));
     writer.header(&[])?;
     match records.each(|_, record| writer.record(record)) {
         Err(error) if error.get_ref().is_some_and(|cause| cause.is::<StrayColumn>()) => Ok(None),
@@ -260,7 +260,8 @@ fn write(target: &Target, spool: &mut Spool, old: Option<File>, out: File) -> io
     if count > 0 {
         key_columns(target, &layout.columns().iter().map(|column| column.name.as_str()).collect::<Vec<_>>())?;
     }
-    let mut writer = Writer::new(target, out, layout, old.as_ref().map_or(Style::of(target), |old| old.style));
+    let mut writer =
+        TableWriter::new(target, out, layout, old.as_ref().map_or(TableStyle::of(target), |old| old.style));
     if count > 0 && writer.layout.columns().is_empty() {
         writer.notes.warnings.push("the records are all empty, so the table has no columns and no rows".into());
     }

@@ -44,7 +44,7 @@ pub(super) enum PathKind {
 }
 
 impl Target {
-    pub fn new(output: &job::Output, path: Option<PathBuf>) -> Target {
+    pub fn new(output: &job::OutputSpec, path: Option<PathBuf>) -> Target {
         let plain = Target::plain(path);
         Target {
             format: output.format.unwrap_or(plain.format),

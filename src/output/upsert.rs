@@ -5,7 +5,7 @@ use std::io;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::spool::Records;
+use super::spool::SpoolRecords;
 use crate::document::{Kind, Node};
 use crate::event::Upserted;
 use crate::job::Mode;
@@ -67,7 +67,7 @@ pub fn parts<'d>(record: Node<'d>, names: &[String], number: u64) -> io::Result<
 
 /// The spool's records, each key once if the mode is upsert.
 pub struct Newest<'a, K> {
-    records: Records<'a>,
+    records: SpoolRecords<'a>,
     /// Empty unless the mode is upsert.
     pub names: &'a [String],
     key_of: K,
@@ -77,7 +77,7 @@ pub struct Newest<'a, K> {
 }
 
 impl<'a, K: Fn(&[Node]) -> RecordKey> Newest<'a, K> {
-    pub fn new(records: Records<'a>, mode: &'a Mode, key_of: K) -> io::Result<Self> {
+    pub fn new(records: SpoolRecords<'a>, mode: &'a Mode, key_of: K) -> io::Result<Self> {
         let mut newest = Newest { records, names: &[], key_of, offsets: HashMap::new(), updated: 0 };
         if let Mode::Upsert(names) = mode {
             let mut number = 0;

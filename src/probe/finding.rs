@@ -82,20 +82,20 @@ impl Finding {
 }
 
 /// A key of `[pagination]`, and its value.
-type Entry = (String, toml_edit::Value);
+type FindingEntry = (String, toml_edit::Value);
 
-fn text(key: &str, text: &str) -> Entry {
+fn text(key: &str, text: &str) -> FindingEntry {
     (key.to_owned(), text.into())
 }
 
-fn placed(key: &str, place: &ValueSource) -> Entry {
+fn placed(key: &str, place: &ValueSource) -> FindingEntry {
     match place {
         ValueSource::Body(selector) => text(key, selector),
         ValueSource::Header(name) => text(&format!("{key}_header"), name.as_str()),
     }
 }
 
-fn set_all(draft: &mut Draft, keys: Vec<Entry>) {
+fn set_all(draft: &mut Draft, keys: Vec<FindingEntry>) {
     keys.into_iter().for_each(|(key, value)| draft.set(&["pagination", &key], value));
 }
 

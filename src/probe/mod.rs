@@ -12,9 +12,9 @@ mod tests;
 
 pub use finding::Finding;
 use finding::{Guard, PagingMethod};
-use page::Page;
+use page::ProbedPage;
 use requester::{NoPage, Requester};
-use search::Search;
+use search::PagingSearch;
 
 use crate::content::Content;
 use crate::event::Reporter;
@@ -57,7 +57,7 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     let (response, content) = requester.open().await?;
     let mut finding = Finding { evidence: vec![response.describe(scope.secrets())], ..Finding::default() };
     let first = match content {
-        Content::Document(document) => Some(Page { url: response.url, headers: response.headers, document }),
+        Content::Document(document) => Some(ProbedPage { url: response.url, headers: response.headers, document }),
         Content::Text(_) | Content::Binary(_) => requester.page(response).ok().inspect(|_| finding.mislabelled = true),
     };
     match first {
@@ -70,7 +70,12 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     Ok(finding)
 }
 
-async fn examine(job: &Job, requester: &Requester<'_>, first: &Page, finding: &mut Finding) -> Result<(), ProbeError> {
+async fn examine(
+    job: &Job,
+    requester: &Requester<'_>,
+    first: &ProbedPage,
+    finding: &mut Finding,
+) -> Result<(), ProbeError> {
     let suggestion = guess::suggest(requester.url(), &first.headers, &first.document);
     let mut doubt = None;
     if let Some(records) = &suggestion.records
@@ -79,7 +84,7 @@ async fn examine(job: &Job, requester: &Requester<'_>, first: &Page, finding: &m
     {
         finding.records = Some((records.select.clone(), records.count));
         finding.evidence.push(format!("page 1: {suggestion}"));
-        let mut search = Search {
+        let mut search = PagingSearch {
             requester,
             first,
             items,
@@ -115,7 +120,13 @@ fn seen_lead(suggestion: &Suggestion) -> Option<&Lead> {
     lead.filter(|lead| suggestion.extent.ended.is_none() || matches!(lead, Lead::Link { .. }))
 }
 
-fn without_paging(job: &Job, first: &Page, suggestion: &Suggestion, doubt: Option<String>, finding: &mut Finding) {
+fn without_paging(
+    job: &Job,
+    first: &ProbedPage,
+    suggestion: &Suggestion,
+    doubt: Option<String>,
+    finding: &mut Finding,
+) {
     let extent = &suggestion.extent;
     let count = suggestion.records.as_ref().map_or(0, |records| records.count);
     let full = (extent.full && extent.ended.is_none())
@@ -151,7 +162,7 @@ fn without_paging(job: &Job, first: &Page, suggestion: &Suggestion, doubt: Optio
 }
 
 /// `None` where a run sees the trouble by itself, or the job has its own word on it.
-fn guard(job: &Job, first: &Page, suggestion: &Suggestion) -> Option<Guard> {
+fn guard(job: &Job, first: &ProbedPage, suggestion: &Suggestion) -> Option<Guard> {
     let has_paging = job.pagination.is_some();
     let has_total = job.pagination.as_ref().is_some_and(|paging| paging.total.is_some());
     if let Some(total) = suggestion.extent.total.as_ref().filter(|_| !has_total) {
@@ -166,7 +177,12 @@ fn guard(job: &Job, first: &Page, suggestion: &Suggestion) -> Option<Guard> {
 }
 
 /// A position in the job's own request that paging would move on from.
-fn late_start(requester: &Requester<'_>, first: &Page, suggestion: &Suggestion, finding: &Finding) -> Option<String> {
+fn late_start(
+    requester: &Requester<'_>,
+    first: &ProbedPage,
+    suggestion: &Suggestion,
+    finding: &Finding,
+) -> Option<String> {
     let is_late = |value: &str| !matches!(value, "" | "0" | "1" | "-1" | "*");
     let name = match (finding.paging.as_ref().map(|paging| &paging.way), suggestion.leads.first()) {
         (Some(PagingMethod::Cursor { slot, start, .. }), _) => {

@@ -10,14 +10,14 @@ use crate::document::{Document, Value};
 use crate::guess::ValueSource;
 use crate::select::Selector;
 
-pub struct Page {
+pub struct ProbedPage {
     /// After redirects: what a relative link is relative to.
     pub url: Url,
     pub headers: HeaderMap,
     pub document: Document,
 }
 
-impl Page {
+impl ProbedPage {
     /// The value at a place, unless it is absent, null or empty.
     pub fn value(&self, place: &ValueSource) -> Option<Value> {
         let value = match place {

@@ -10,11 +10,11 @@ use url::{Origin, Url};
 
 use super::ProbeError;
 use super::finding::Parameter;
-use super::page::Page;
+use super::page::ProbedPage;
 use crate::content::{Content, Reading};
 use crate::document::{Document, Kind, Value};
 use crate::event::{Reporter, Tag};
-use crate::http::{Call, Client, Response};
+use crate::http::{Client, RequestHooks, Response};
 use crate::job::{BodyType, Job, Location, Statuses};
 use crate::request::{self, Body, Param, Request};
 use crate::select::Language;
@@ -107,12 +107,12 @@ impl<'a> Requester<'a> {
         }
     }
 
-    pub async fn first(&self) -> Result<Page, NoPage> {
+    pub async fn first(&self) -> Result<ProbedPage, NoPage> {
         self.page(self.send(&self.request).await?)
     }
 
     /// With no value, the parameter is left out.
-    pub async fn with(&self, slot: &Parameter, value: Option<&Value>) -> Result<Page, NoPage> {
+    pub async fn with(&self, slot: &Parameter, value: Option<&Value>) -> Result<ProbedPage, NoPage> {
         let location = if slot.in_body { Location::Body } else { Location::Query };
         let param = Param { location, name: &slot.name, value: value.cloned().unwrap_or(Value::Null) };
         let mut request = request::build_page(&self.job.request, self.scope, &[param], None)
@@ -125,7 +125,7 @@ impl<'a> Requester<'a> {
     }
 
     /// A link is followed only where a run would follow it.
-    pub async fn link(&self, base: &Url, target: &str) -> Result<Page, NoPage> {
+    pub async fn link(&self, base: &Url, target: &str) -> Result<ProbedPage, NoPage> {
         let url = request::next_link(target, base, &self.request.url, &self.trusted);
         let url = url.map_err(|error| NoPage::Failed(error.to_string()))?;
         self.page(self.send(&Request { url, ..self.request.clone() }).await?)
@@ -141,10 +141,10 @@ impl<'a> Requester<'a> {
         }
     }
 
-    pub fn page(&self, response: Response) -> Result<Page, NoPage> {
+    pub fn page(&self, response: Response) -> Result<ProbedPage, NoPage> {
         let bytes = response.body.bytes().cloned().unwrap_or_default();
         let document = Reading::of(self.job).document(&response.headers, bytes, Language::JsonPath);
-        Ok(Page {
+        Ok(ProbedPage {
             document: document.map_err(|error| NoPage::Refused(error.to_string()))?,
             url: response.url,
             headers: response.headers,
@@ -152,7 +152,7 @@ impl<'a> Requester<'a> {
     }
 }
 
-impl Call for Requester<'_> {
+impl RequestHooks for Requester<'_> {
     /// Every request after the first is a try at the second page.
     fn tag(&self) -> Tag {
         Tag { row: None, page: Some(self.sent.load(Relaxed).min(2)) }

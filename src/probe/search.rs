@@ -5,7 +5,7 @@
 
 use super::ProbeError;
 use super::finding::{Finding, Paging, PagingMethod, Parameter};
-use super::page::{Items, Page};
+use super::page::{Items, ProbedPage};
 use super::requester::{NoPage, Requester};
 use crate::document::Value;
 use crate::guess::{Counter, Extent, Lead, ValueSource};
@@ -18,9 +18,9 @@ const MOST_TRIES: usize = 40;
 /// Each try that has no answer waits out its retries, so a server that went down is not asked for long.
 const MOST_FAILURES: usize = 5;
 
-pub struct Search<'a> {
+pub struct PagingSearch<'a> {
     pub requester: &'a Requester<'a>,
-    pub first: &'a Page,
+    pub first: &'a ProbedPage,
     pub items: Items,
     pub select: Selector,
     pub id: Option<&'static str>,
@@ -32,9 +32,9 @@ pub struct Search<'a> {
 }
 
 /// A way that works, and the second page that it gave.
-type SecondPage = Option<(PagingMethod, Page, Items)>;
+type SecondPage = Option<(PagingMethod, ProbedPage, Items)>;
 
-impl Search<'_> {
+impl PagingSearch<'_> {
     pub async fn follow(&mut self, leads: &[Lead]) -> Result<Option<Paging>, ProbeError> {
         for lead in leads {
             let before = self.tries;
@@ -58,7 +58,7 @@ impl Search<'_> {
     }
 
     /// One that falls may count what is left, and one below what came counts something else.
-    fn total(&mut self, second: &Page, items: &Items) -> Option<ValueSource> {
+    fn total(&mut self, second: &ProbedPage, items: &Items) -> Option<ValueSource> {
         let total = self.extent.total.as_ref()?;
         let again =
             second.read(&total.place).and_then(|text| text.rsplit('/').next()?.parse().ok()).unwrap_or(total.count);
@@ -132,7 +132,11 @@ impl Search<'_> {
     }
 
     /// The first offset, and the second page.
-    async fn offset(&mut self, slot: &Parameter, given: Option<u64>) -> Result<Option<(u64, Page, Items)>, ProbeError> {
+    async fn offset(
+        &mut self,
+        slot: &Parameter,
+        given: Option<u64>,
+    ) -> Result<Option<(u64, ProbedPage, Items)>, ProbeError> {
         let Some(first) = self.start_over(slot, given.is_some_and(|given| given > 0), 0).await? else {
             return Ok(None);
         };
@@ -164,7 +168,7 @@ impl Search<'_> {
         &mut self,
         slot: &Parameter,
         given: Option<u64>,
-    ) -> Result<Option<(u64, Page, Items)>, ProbeError> {
+    ) -> Result<Option<(u64, ProbedPage, Items)>, ProbeError> {
         let known = given.is_some_and(|given| given > 0);
         let Some(first) = self.start_over(slot, given.is_some_and(|given| given > 1), 1).await? else {
             return Ok(None);
@@ -206,15 +210,15 @@ impl Search<'_> {
         Ok(items.filter(|items| !items.is_empty()))
     }
 
-    async fn at(&mut self, slot: &Parameter, position: u64) -> Result<Option<(Page, Items)>, ProbeError> {
+    async fn at(&mut self, slot: &Parameter, position: u64) -> Result<Option<(ProbedPage, Items)>, ProbeError> {
         self.get(self.requester.with(slot, Some(&Value::from(position)))).await
     }
 
     /// `None` where the answer is no page of this list.
     async fn get(
         &mut self,
-        asking: impl Future<Output = Result<Page, NoPage>>,
-    ) -> Result<Option<(Page, Items)>, ProbeError> {
+        asking: impl Future<Output = Result<ProbedPage, NoPage>>,
+    ) -> Result<Option<(ProbedPage, Items)>, ProbeError> {
         if self.tries == MOST_TRIES || self.failures.len() == MOST_FAILURES {
             return Ok(None);
         }

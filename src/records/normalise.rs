@@ -16,8 +16,8 @@ pub struct Normaliser {
 }
 
 impl Normaliser {
-    pub fn new(records: &job::Records) -> Normaliser {
-        let job::Records { keep_items, cast, doubles, schema, .. } = records.clone();
+    pub fn new(records: &job::RecordsSpec) -> Normaliser {
+        let job::RecordsSpec { keep_items, cast, doubles, schema, .. } = records.clone();
         Normaliser { keep_items, cast, doubles, schema }
     }
 
@@ -134,14 +134,14 @@ mod tests {
     use super::*;
     use crate::records::as_record;
 
-    fn normalised(records: job::Records, json: &str) -> Result<String, String> {
+    fn normalised(records: job::RecordsSpec, json: &str) -> Result<String, String> {
         let (normaliser, mut value) = (Normaliser::new(&records), Value::parse(json.as_bytes()).unwrap());
         let record = normaliser.normalise(&mut value).and_then(|()| normaliser.apply_schema(as_record(value)));
         record.map(|record| Value::Object(record).to_string()).map_err(|error| error.to_string())
     }
 
-    fn casting(casts: &[(&str, Type)]) -> job::Records {
-        job::Records {
+    fn casting(casts: &[(&str, Type)]) -> job::RecordsSpec {
+        job::RecordsSpec {
             cast: casts.iter().map(|&(path, to)| (RecordPath::parse(path).unwrap(), to)).collect(),
             ..Default::default()
         }
@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_cast_to_int_is_an_exception_to_doubles() {
-        let records = job::Records { doubles: true, ..casting(&[(".id", Type::Int)]) };
+        let records = job::RecordsSpec { doubles: true, ..casting(&[(".id", Type::Int)]) };
         assert_eq!(
             normalised(records, r#"{"id":1,"at":[47,1e3,-1.50]}"#).unwrap(),
             r#"{"id":1,"at":[47.0,1e3,-1.50]}"#
@@ -176,7 +176,7 @@ mod tests {
     fn a_schema_reaches_into_objects() {
         let schema = [("a.b", Type::Int), ("a", Type::String), ("id", Type::Int), ("z", Type::Array)];
         let records =
-            job::Records { schema: Some(schema.map(|(name, to)| (name.into(), to)).into()), ..Default::default() };
+            job::RecordsSpec { schema: Some(schema.map(|(name, to)| (name.into(), to)).into()), ..Default::default() };
         let expected = r#"{"a.b":1,"a":"{\"b\":\"1\"}","id":2,"z":null}"#;
         assert_eq!(normalised(records, r#"{"id":"2","a":{"b":"1"},"other":0}"#).unwrap(), expected);
     }

@@ -13,20 +13,20 @@ use crate::text::{grouped, listed, printable};
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
-    records: Place,
+    records: SurveyPlace,
 }
 
 /// What was found at one path, in which every array is `.*`.
 #[derive(Debug, Clone, Default)]
-struct Place {
+struct SurveyPlace {
     seen: Seen,
     /// What the values would be if text that spells a number or a boolean were one.
     spelled: Seen,
     /// How many values were here, nulls too, and how many of them were objects.
     count: u64,
     objects: u64,
-    keys: IndexMap<String, Place>,
-    items: Option<Box<Place>>,
+    keys: IndexMap<String, SurveyPlace>,
+    items: Option<Box<SurveyPlace>>,
 }
 
 /// It serializes as `tapwire schema --json` prints it.
@@ -66,7 +66,7 @@ impl Survey {
 
     /// A type for each column that holds all its values. A nested column is its JSON text.
     pub fn schema(&self) -> IndexMap<String, Type> {
-        let guess = |place: &Place| place.fitting().filter(|&to| to != Type::Array).unwrap_or(Type::String);
+        let guess = |place: &SurveyPlace| place.fitting().filter(|&to| to != Type::Array).unwrap_or(Type::String);
         self.records.keys.iter().map(|(name, place)| (name.clone(), guess(place))).collect()
     }
 
@@ -78,7 +78,7 @@ impl Survey {
     }
 }
 
-impl Place {
+impl SurveyPlace {
     fn add(&mut self, value: Node) {
         self.count += 1;
         self.seen.add(value);
@@ -113,7 +113,8 @@ impl Place {
 
     fn report(&self, steps: &mut Vec<RecordStep>, found: &mut Vec<Inconsistency>) {
         let path = |steps: &[RecordStep]| RecordPath::from_steps(steps.to_vec()).to_string();
-        let cast = |place: &Place, path| place.fitting().map(|to| Fix { table: "cast", path, value: to.to_string() });
+        let cast =
+            |place: &SurveyPlace, path| place.fitting().map(|to| Fix { table: "cast", path, value: to.to_string() });
         if let Some(items) = &self.items {
             let own = path(steps);
             steps.push(RecordStep::Each);
@@ -167,7 +168,7 @@ impl fmt::Display for Inconsistency {
 mod tests {
     use super::*;
     use crate::document::{Document, Value};
-    use crate::job::Records;
+    use crate::job::RecordsSpec;
     use crate::records::Normaliser;
 
     fn survey(records: &[Value]) -> Survey {
@@ -207,7 +208,7 @@ mod tests {
             ".grid mixes int and array items",
         ];
         assert_eq!(found.iter().map(Inconsistency::to_string).collect::<Vec<_>>(), expected);
-        let mut rules = Records::default();
+        let mut rules = RecordsSpec::default();
         for Fix { table, path, value } in found.into_iter().filter_map(|found| found.fix) {
             match (table, RecordPath::parse(&path).unwrap()) {
                 ("cast", path) => rules.cast.push((path, value.parse().unwrap())),

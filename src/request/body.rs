@@ -17,7 +17,7 @@ use crate::template::{Markup, Scope, Template};
 const KEY: &str = "request.body";
 
 /// `None` for multipart, whose type holds a boundary that is chosen when it is sent.
-pub fn content_type(spec: &job::Body) -> Option<HeaderValue> {
+pub fn content_type(spec: &job::BodySpec) -> Option<HeaderValue> {
     let (media_type, names_charset) = match spec.kind {
         BodyType::Json | BodyType::Graphql => ("application/json", false),
         BodyType::Form => ("application/x-www-form-urlencoded", false),
@@ -34,7 +34,7 @@ pub fn content_type(spec: &job::Body) -> Option<HeaderValue> {
     }
 }
 
-pub fn build(spec: &job::Body, scope: &Scope, params: &[&Param]) -> Result<Body, RequestError> {
+pub fn build(spec: &job::BodySpec, scope: &Scope, params: &[&Param]) -> Result<Body, RequestError> {
     let charset = spec.encoding.as_ref();
     let first_row = || scope.rows().first().ok_or_else(|| RequestError::unfit(KEY, "there is no input row to send"));
     let text = match &spec.content {

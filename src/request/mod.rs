@@ -82,13 +82,13 @@ pub struct Param<'p> {
     pub value: Value,
 }
 
-pub fn build(spec: &job::Request, scope: &Scope) -> Result<Request, RequestError> {
+pub fn build(spec: &job::RequestSpec, scope: &Scope) -> Result<Request, RequestError> {
     build_page(spec, scope, &[], None)
 }
 
 /// `root`, from [`root`], only saves time.
 pub fn build_page(
-    spec: &job::Request,
+    spec: &job::RequestSpec,
     scope: &Scope,
     params: &[Param],
     root: Option<&Url>,
@@ -159,13 +159,13 @@ pub fn set_query(url: &mut Url, name: &str, value: &str) {
 }
 
 /// The origins that the job fixes without row data.
-pub fn home(spec: &job::Request, scope: &Scope) -> Vec<Origin> {
+pub fn home(spec: &job::RequestSpec, scope: &Scope) -> Vec<Origin> {
     let links = [Some(&spec.url), spec.update.as_ref().map(|update| &update.url)];
     links.into_iter().flatten().filter_map(|link| template::fixed_origin(link, spec.base_url.as_ref(), scope)).collect()
 }
 
 /// The URL `/` at the origin that the job fixes for `request.url`.
-pub fn root(spec: &job::Request, scope: &Scope) -> Option<Url> {
+pub fn root(spec: &job::RequestSpec, scope: &Scope) -> Option<Url> {
     Url::parse(&template::fixed_origin(&spec.url, spec.base_url.as_ref(), scope)?.ascii_serialization()).ok()
 }
 

@@ -4,7 +4,7 @@ use url::{Origin, Url};
 
 use super::{Param, RequestError, at};
 use crate::document::Value;
-use crate::job::{Pagination, Style};
+use crate::job::{Pagination, PagingStyle};
 use crate::template::Scope;
 
 /// The first offset, page number or cursor. Without `start`, a cursor has none.
@@ -13,8 +13,8 @@ pub fn first_position(spec: &Pagination, scope: &Scope) -> Result<Option<Value>,
     let start = spec.start.as_ref().map(|start| start.value(scope)).transpose().map_err(at(KEY))?;
     let start = start.filter(|value| value.as_str() != Some("") && *value != Value::Null);
     let usual = match spec.style {
-        Style::Offset(_) => 0u64,
-        Style::Page => 1,
+        PagingStyle::Offset(_) => 0u64,
+        PagingStyle::Page => 1,
         _ => return Ok(start),
     };
     let number = |value: Value| {

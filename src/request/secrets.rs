@@ -15,7 +15,7 @@ use crate::template::{Scope, Template, pattern};
 
 /// Makes known the secrets that the job puts in its URL, query and headers, before any request is built.
 /// They are then the job's own credentials, whichever row's request carries them.
-pub fn note_job(spec: &job::Request, scope: &Scope) {
+pub fn note_job(spec: &job::RequestSpec, scope: &Scope) {
     let note_env = |place: &str, name: &str| {
         scope.env(name).into_iter().for_each(|value| scope.secrets().note_place(place, value));
     };

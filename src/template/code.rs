@@ -47,7 +47,7 @@ impl Code {
     }
 
     pub fn of_expression(source: &str) -> Result<Code, Error> {
-        let mut rewriter = Rewriter { source, code: Code::default() };
+        let mut rewriter = CodeRewriter { source, code: Code::default() };
         let jinja = rewriter.expression(&parse_expr(source)?);
         Ok(Code { jinja, ..rewriter.code })
     }
@@ -63,7 +63,7 @@ impl Code {
         };
         let block = parse(&source, name, Default::default())?;
         let statements = if let Stmt::Template(block) = &block { &block.children[..] } else { &[] };
-        let mut rewriter = Rewriter { source: &source, code: Code::default() };
+        let mut rewriter = CodeRewriter { source: &source, code: Code::default() };
         let jinja = match statements {
             [Stmt::ForLoop(for_loop)] => rewriter.for_loop(for_loop),
             [Stmt::IfCond(branch)] => {
@@ -92,18 +92,18 @@ impl Code {
 }
 
 /// Writes out a syntax tree, and notes in `code` what it meets.
-struct Rewriter<'s> {
+struct CodeRewriter<'s> {
     source: &'s str,
     code: Code,
 }
 
 /// One step into a value: `.name` or `[key]`.
-enum Key<'t, 's> {
+enum CodeKey<'t, 's> {
     Attribute(&'s str),
     Item(&'t Expr<'s>),
 }
 
-impl Rewriter<'_> {
+impl CodeRewriter<'_> {
     fn for_loop(&mut self, for_loop: &ast::ForLoop) -> String {
         self.code.is_loop = true;
         let mut tag = format!("for {} in {}", target(&for_loop.target), self.enclosed(&for_loop.iter));
@@ -218,9 +218,9 @@ impl Rewriter<'_> {
         let root = match root {
             Expr::Var(name) => {
                 let fixed = keys.iter().map_while(|key| match key {
-                    Key::Attribute(name) => Some((*name).to_owned()),
-                    Key::Item(Expr::Const(constant)) => Some(constant.value.to_string()),
-                    Key::Item(_) => None,
+                    CodeKey::Attribute(name) => Some((*name).to_owned()),
+                    CodeKey::Item(Expr::Const(constant)) => Some(constant.value.to_string()),
+                    CodeKey::Item(_) => None,
                 });
                 let path: Vec<String> = [name.id.to_owned()].into_iter().chain(fixed).collect();
                 // A default for `vars[name]` says nothing about the other `vars`.
@@ -231,11 +231,11 @@ impl Rewriter<'_> {
             other => format!("({})", self.expression(other)),
         };
         let follows = is_optional && !keys.is_empty();
-        let key = |key: &Key| match (key, follows) {
-            (Key::Attribute(name), false) => format!(".{name}"),
-            (Key::Attribute(name), true) => format!("'{name}', "),
-            (Key::Item(item), false) => format!("[{}]", self.operand(item, TO_FLOAT)),
-            (Key::Item(item), true) => format!("{}, ", self.operand(item, TO_FLOAT)),
+        let key = |key: &CodeKey| match (key, follows) {
+            (CodeKey::Attribute(name), false) => format!(".{name}"),
+            (CodeKey::Attribute(name), true) => format!("'{name}', "),
+            (CodeKey::Item(item), false) => format!("[{}]", self.operand(item, TO_FLOAT)),
+            (CodeKey::Item(item), true) => format!("{}, ", self.operand(item, TO_FLOAT)),
         };
         let keys: String = keys.iter().map(key).collect();
         if follows { format!("{root}|{FOLLOW}({keys})") } else { root + &keys }
@@ -269,12 +269,12 @@ impl Rewriter<'_> {
     }
 }
 
-fn root_and_keys<'t, 's>(mut expr: &'t Expr<'s>) -> (&'t Expr<'s>, Vec<Key<'t, 's>>) {
+fn root_and_keys<'t, 's>(mut expr: &'t Expr<'s>) -> (&'t Expr<'s>, Vec<CodeKey<'t, 's>>) {
     let mut keys = Vec::new();
     loop {
         let (inner, key) = match expr {
-            Expr::GetAttr(attribute) => (&attribute.expr, Key::Attribute(attribute.name)),
-            Expr::GetItem(item) => (&item.expr, Key::Item(&item.subscript_expr)),
+            Expr::GetAttr(attribute) => (&attribute.expr, CodeKey::Attribute(attribute.name)),
+            Expr::GetItem(item) => (&item.expr, CodeKey::Item(&item.subscript_expr)),
             _ => break,
         };
         keys.push(key);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::code::Code;
 use super::convert::from_jinja;
-use super::error::{SyntaxError, TemplateError};
+use super::error::{TemplateError, TemplateSyntaxError};
 use super::jinja::Program;
 use super::lookup;
 use super::needs::Needs;
@@ -52,12 +52,16 @@ impl Default for Template {
 }
 
 impl Template {
-    pub fn parse(source: &str, folder: &Path) -> Result<Template, SyntaxError> {
+    pub fn parse(source: &str, folder: &Path) -> Result<Template, TemplateSyntaxError> {
         Template::compile(source, scan::scan(source, None)?, folder, Vec::new())
     }
 
     /// A URL also knows `{name}`, which is one of `path_params` or else an input column.
-    pub fn parse_url(source: &str, folder: &Path, path_params: &[(String, Template)]) -> Result<Template, SyntaxError> {
+    pub fn parse_url(
+        source: &str,
+        folder: &Path,
+        path_params: &[(String, Template)],
+    ) -> Result<Template, TemplateSyntaxError> {
         let named: Vec<PathParam> = path_params
             .iter()
             .map(|(name, value)| PathParam { name, is_untrusted: value.needs().is_untrusted() })
@@ -76,7 +80,7 @@ impl Template {
         scanned: Scanned,
         folder: &Path,
         path_params: Vec<Template>,
-    ) -> Result<Template, SyntaxError> {
+    ) -> Result<Template, TemplateSyntaxError> {
         let Scanned { parts, outside_raw } = scanned;
         let needs_jinja = |part: &SourcePart| {
             matches!(

@@ -5,7 +5,7 @@ use minijinja::{Error, ErrorKind};
 /// A text that is not a template.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
-pub struct SyntaxError {
+pub struct TemplateSyntaxError {
     pub cause: String,
     pub fix: Option<String>,
 }

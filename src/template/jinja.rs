@@ -13,7 +13,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 use super::budget::Budget;
 use super::code::{Code, OWN_FUNCTIONS};
-use super::error::{SyntaxError, TemplateError, jinja_message};
+use super::error::{TemplateError, TemplateSyntaxError, jinja_message};
 use super::scan::{SourcePart, located};
 use super::scope::Scope;
 use super::view::RenderContext;
@@ -53,7 +53,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn compile(parts: &[SourcePart]) -> Result<Program, SyntaxError> {
+    pub fn compile(parts: &[SourcePart]) -> Result<Program, TemplateSyntaxError> {
         parts.iter().filter_map(SourcePart::code).try_for_each(check_names)?;
         let mut skeleton = String::new();
         let mut starts = Vec::new();
@@ -69,7 +69,9 @@ impl Program {
         let added = program.environment.add_template_owned(NAME, skeleton);
         match added.and_then(|()| Ok(program.environment.get_template(NAME)?.undeclared_variables(false))) {
             Ok(outer_names) => Ok(Program { outer_names, ..program }),
-            Err(error) => Err(SyntaxError { cause: program.message(parts, &error, jinja_message(&error)), fix: None }),
+            Err(error) => {
+                Err(TemplateSyntaxError { cause: program.message(parts, &error, jinja_message(&error)), fix: None })
+            }
         }
     }
 
@@ -166,11 +168,11 @@ impl io::Write for IndexReader<'_, '_> {
 }
 
 /// Jinja finds an unknown filter, test or function only when it runs it, which may be after a thousand writes.
-fn check_names(code: &Code) -> Result<(), SyntaxError> {
+fn check_names(code: &Code) -> Result<(), TemplateSyntaxError> {
     const COMMON_FILTERS: [&str; 12] =
         ["hex", "base64", "date", "date_add", "secret", "raw", "default", "upper", "lower", "trim", "join", "tojson"];
     const COMMON_TESTS: [&str; 5] = ["defined", "undefined", "none", "number", "string"];
-    let unknown = |what: &str, name: &str, known: &[&str]| SyntaxError {
+    let unknown = |what: &str, name: &str, known: &[&str]| TemplateSyntaxError {
         cause: format!("there is no {what} `{name}`"),
         fix: nearest(name, known).map(|near| format!("did you mean `{near}`?")),
     };

@@ -36,7 +36,7 @@ mod url;
 mod tests;
 
 pub use compiled::Template;
-pub use error::{SyntaxError, TemplateError};
+pub use error::{TemplateError, TemplateSyntaxError};
 pub use escape::{Markup, PathTemplate};
 pub use needs::Needs;
 use regex::Regex;

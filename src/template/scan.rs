@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::code::Code;
-use super::error::{SyntaxError, jinja_message};
+use super::error::{TemplateSyntaxError, jinja_message};
 use crate::select::Selector;
 
 /// Tags that capture output are left out: captured values would become text, and escape their escaping.
@@ -73,8 +73,8 @@ pub struct PlaceholderSelector {
     pub fallback: Option<String>,
 }
 
-fn mistake(cause: impl Into<String>, fix: &str) -> SyntaxError {
-    SyntaxError { cause: cause.into(), fix: Some(fix.to_owned()) }
+fn mistake(cause: impl Into<String>, fix: &str) -> TemplateSyntaxError {
+    TemplateSyntaxError { cause: cause.into(), fix: Some(fix.to_owned()) }
 }
 
 /// A cause with the code that it is in, unless a literal in that may be the secret itself.
@@ -82,11 +82,11 @@ pub fn located(spelling: &str, cause: &str) -> String {
     if spelling.contains("secret") { cause.to_owned() } else { format!("`{spelling}`: {cause}") }
 }
 
-fn unparsed(spelling: &str) -> impl Fn(minijinja::Error) -> SyntaxError {
-    move |error| SyntaxError { cause: located(spelling, &jinja_message(&error)), fix: None }
+fn unparsed(spelling: &str) -> impl Fn(minijinja::Error) -> TemplateSyntaxError {
+    move |error| TemplateSyntaxError { cause: located(spelling, &jinja_message(&error)), fix: None }
 }
 
-fn unclosed(open: &str, close: &str) -> SyntaxError {
+fn unclosed(open: &str, close: &str) -> TemplateSyntaxError {
     let fix = format!("close it with `{close}`, or put the text between `{{% raw %}}` and `{{% endraw %}}`");
     mistake(format!("a `{open}` is never closed"), &fix)
 }
@@ -98,7 +98,7 @@ pub struct Scanned {
 }
 
 /// `path_params` is given for a URL.
-pub fn scan(source: &str, path_params: Option<&[PathParam]>) -> Result<Scanned, SyntaxError> {
+pub fn scan(source: &str, path_params: Option<&[PathParam]>) -> Result<Scanned, TemplateSyntaxError> {
     let mut scan = SourceScanner { parts: Vec::new(), outside_raw: Vec::new(), at: 0, rest: source, path_params };
     while let Some(at) = scan.rest.find(['{', '$']) {
         scan.text(at);
@@ -157,7 +157,7 @@ impl<'s> SourceScanner<'s> {
         self.parts.push(SourcePart::Placeholder(Placeholder { spelling: spelling.to_owned(), kind, is_untrusted }));
     }
 
-    fn special(&mut self) -> Result<(), SyntaxError> {
+    fn special(&mut self) -> Result<(), TemplateSyntaxError> {
         let rest = self.rest;
         let begins = |word| rest.strip_prefix(word).is_some_and(|after| !after.starts_with(is_name_char));
         if rest.starts_with("{{") && !rest.starts_with("{{{") && !rest.starts_with("{{%") {
@@ -177,7 +177,7 @@ impl<'s> SourceScanner<'s> {
     }
 
     /// Takes `{{ … }}` or `{% … %}`, with the spaces that a `-` at either end removes.
-    fn delimited(&mut self, close: &str) -> Result<(&'s str, &'s str), SyntaxError> {
+    fn delimited(&mut self, close: &str) -> Result<(&'s str, &'s str), TemplateSyntaxError> {
         let end = closing(&self.rest[2..], close).ok_or_else(|| unclosed(&self.rest[..2], close))?;
         let spelling = self.take(end + 4);
         let mut inside = &spelling[2..end + 2];
@@ -200,7 +200,7 @@ impl<'s> SourceScanner<'s> {
         Ok((spelling, inside.trim_matches('+').trim()))
     }
 
-    fn expression(&mut self) -> Result<(), SyntaxError> {
+    fn expression(&mut self) -> Result<(), TemplateSyntaxError> {
         let (spelling, inside) = self.delimited("}}")?;
         let is_name = |word: &str| !word.is_empty() && word.chars().all(is_name_char);
         if let Some((filter, name)) = inside.split_once(':').filter(|(a, b)| is_name(a.trim()) && is_name(b.trim())) {
@@ -232,7 +232,7 @@ impl<'s> SourceScanner<'s> {
         Ok(())
     }
 
-    fn tag(&mut self) -> Result<(), SyntaxError> {
+    fn tag(&mut self) -> Result<(), TemplateSyntaxError> {
         let (spelling, inside) = self.delimited("%}")?;
         let name = inside.split(|c| !is_name_char(c)).next().unwrap_or_default();
         if inside == "raw" {
@@ -249,7 +249,7 @@ impl<'s> SourceScanner<'s> {
         Ok(())
     }
 
-    fn selection(&mut self) -> Result<(), SyntaxError> {
+    fn selection(&mut self) -> Result<(), TemplateSyntaxError> {
         let inside = &self.rest[1..];
         let path_end = [closing(inside, ":-"), closing(inside, "}")].into_iter().flatten().min();
         let path_end = path_end.ok_or_else(|| unclosed("{.", "}"))?;
@@ -258,7 +258,7 @@ impl<'s> SourceScanner<'s> {
         let (path, fallback) = (&inside[..path_end], inside[path_end..end].strip_prefix(":-"));
         let spelling = self.take(end + 2);
         let selector = Selector::parse(path)
-            .map_err(|error| SyntaxError { cause: format!("`{spelling}`: {}", error.message), fix: None })?;
+            .map_err(|error| TemplateSyntaxError { cause: format!("`{spelling}`: {}", error.message), fix: None })?;
         let column = first_column(path).map(|(name, rest)| (name.to_owned(), rest.is_empty()));
         let (of_row, fallback) = (path.starts_with(".input"), fallback.map(String::from));
         self.placeholder(

@@ -18,7 +18,7 @@ use super::work::review::Review;
 use super::work::saving::{Save, SaveResult};
 use super::work::selection::{Selection, SelectorQuery};
 use super::work::table::{RecordTable, TableSource};
-use crate::convert::{Exported, Form};
+use crate::convert::{ExportFormat, Exported};
 use crate::document::Document;
 use crate::event::Event;
 use crate::job::{Draft, Given, Job};
@@ -74,7 +74,7 @@ pub enum JobMessage {
         key: Option<&'static str>,
         text: String,
     },
-    Exported(Form, Exported),
+    Exported(ExportFormat, Exported),
     TooLongToCopy(String),
     /// A file is where one was to be written.
     FileExists {
@@ -162,7 +162,7 @@ pub enum Task {
     },
     Export {
         job: CheckedJob,
-        form: Form,
+        form: ExportFormat,
         schedule: Option<String>,
     },
     Write {

@@ -9,7 +9,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE};
 
 use super::references::{Escaping, References};
 use super::{ExportError, Exported};
-use crate::job::{Auth, BodyType, Given, Job, KeyPlace, Password, Setting, Style};
+use crate::job::{Auth, BodyType, Given, Job, KeyPlace, PagingStyle, Password, Setting};
 use crate::request::{self, Body, Param, Part, PartContent, Request};
 use crate::row::Row;
 use crate::secret::RESERVED;
@@ -55,7 +55,7 @@ pub fn command(job: &Job, rows: &[Row], given: &Given) -> Result<Exported, Expor
             "`env.{name}` is changed on its way into the request, which a curl command can't do"
         )));
     }
-    if job.pagination.as_ref().is_some_and(|paging| !matches!(paging.style, Style::None)) || !rows.is_empty() {
+    if job.pagination.as_ref().is_some_and(|paging| !matches!(paging.style, PagingStyle::None)) || !rows.is_empty() {
         curl.warnings.push("the command sends the job's first request only".to_owned());
     }
     let lines: String = curl.lines.iter().map(|line| format!(" \\\n  {line}")).collect();
@@ -117,8 +117,11 @@ impl Curl<'_> {
         };
         let text = template::render_url(&spec.url, spec.base_url.as_ref(), &self.scope).unwrap_or_default();
         let (start, query) = text.split_at(text.find('?').unwrap_or(text.len()));
-        let stand_in =
-            crate::job::Request { url: Template::literal(&format!("{STAND_IN}{query}")), update: None, ..spec.clone() };
+        let stand_in = crate::job::RequestSpec {
+            url: Template::literal(&format!("{STAND_IN}{query}")),
+            update: None,
+            ..spec.clone()
+        };
         match References::are_in(start) {
             true => Ok((start.to_owned(), build(&stand_in).map_err(|error| self.unfit(error))?)),
             false => Err(error),

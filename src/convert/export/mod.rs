@@ -19,7 +19,7 @@ use crate::row::Row;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumIter, clap::ValueEnum)]
 #[strum(serialize_all = "lowercase")]
-pub enum Form {
+pub enum ExportFormat {
     /// One file, with what the job extends folded in
     Toml,
     /// The same, as JSON
@@ -33,7 +33,7 @@ pub enum Form {
 }
 
 #[derive(Default)]
-pub struct Setting<'s> {
+pub struct ExportOptions<'s> {
     /// A cron expression, a word such as `hourly`, or for systemd a calendar time. Without one, daily.
     pub schedule: Option<&'s str>,
     /// The rows of the call that a curl command makes.
@@ -63,15 +63,15 @@ pub enum ExportError {
     Io(#[from] std::io::Error),
 }
 
-pub fn export(job: &Job, form: Form, setting: &Setting) -> Result<Exported, ExportError> {
+pub fn export(job: &Job, form: ExportFormat, setting: &ExportOptions) -> Result<Exported, ExportError> {
     let schedule = setting.schedule.unwrap_or("daily");
     let whole = |text| Ok(Exported { text, warnings: Vec::new() });
     match form {
-        Form::Toml => whole(toml_of(&job.tree.standalone()).to_string()),
-        Form::Json => whole(indented(&job.tree.standalone(), "\n") + "\n"),
-        Form::Curl => curl::command(job, setting.rows, &Given::default()),
-        Form::Crontab => ScheduledRun::of(job)?.crontab(schedule),
-        Form::Systemd => ScheduledRun::of(job)?.systemd(schedule),
+        ExportFormat::Toml => whole(toml_of(&job.tree.standalone()).to_string()),
+        ExportFormat::Json => whole(indented(&job.tree.standalone(), "\n") + "\n"),
+        ExportFormat::Curl => curl::command(job, setting.rows, &Given::default()),
+        ExportFormat::Crontab => ScheduledRun::of(job)?.crontab(schedule),
+        ExportFormat::Systemd => ScheduledRun::of(job)?.systemd(schedule),
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Line, Malformed, TableLayout};
+use super::{DelimitedLine, Malformed, TableLayout};
 use crate::text::counted;
 
-pub struct Header {
+pub struct HeaderRow {
     pub line: u64,
     /// The columns of a row that has nothing under a blank name, as nearly every row does.
     pub named: Arc<[String]>,
@@ -18,8 +18,8 @@ pub struct Header {
     width: usize,
 }
 
-impl Header {
-    pub fn new(layout: &TableLayout) -> Header {
+impl HeaderRow {
+    pub fn new(layout: &TableLayout) -> HeaderRow {
         let names = || layout.header.cells.iter().map(|name| name.trim());
         let written: HashSet<&str> = names().collect();
         let (mut all, mut repeated, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
@@ -42,19 +42,19 @@ impl Header {
         }
         let was_blank: Vec<bool> = names().map(str::is_empty).collect();
         let named = all.iter().zip(&was_blank).filter(|(_, blank)| !**blank).map(|(name, _)| name.clone()).collect();
-        Header { line: layout.header.number, named, repeated, all, was_blank, width: layout.width }
+        HeaderRow { line: layout.header.number, named, repeated, all, was_blank, width: layout.width }
     }
 
-    pub fn is_longer_than(&self, row: &Line) -> bool {
+    pub fn is_longer_than(&self, row: &DelimitedLine) -> bool {
         row.cells.len() < self.named.len()
     }
 
-    pub fn is_shorter_than(&self, row: &Line) -> bool {
+    pub fn is_shorter_than(&self, row: &DelimitedLine) -> bool {
         row.cells.len() > self.width || row.filled() > self.all.len()
     }
 
     /// The error for a row of another width.
-    pub fn misfit(&self, row: &Line, advice: &str) -> Malformed {
+    pub fn misfit(&self, row: &DelimitedLine, advice: &str) -> Malformed {
         let cells = counted(row.cells.len() as u64, "cell");
         let cause =
             format!("this row has {cells}, but the header on line {} has {}{advice}", self.line, self.all.len());
@@ -62,7 +62,7 @@ impl Header {
     }
 
     /// Each column's name and cell. A column without a name of its own is there only where it has a value.
-    pub fn entries<'a>(&'a self, row: &'a Line) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub fn entries<'a>(&'a self, row: &'a DelimitedLine) -> impl Iterator<Item = (&'a str, &'a str)> {
         let cells = row.cells.iter().map(String::as_str).chain(std::iter::repeat(""));
         let entries = self.all.iter().map(String::as_str).zip(cells).zip(&self.was_blank);
         entries.filter(|((_, cell), was_blank)| !**was_blank || !cell.trim().is_empty()).map(|(entry, _)| entry)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::lines::{Dialect, Line, Lines};
+use super::lines::{DelimitedLine, DelimitedLines, Dialect};
 use crate::document::is_number;
 
 /// Spaces, `/` and the like are left out on purpose: a column of names or URLs is one column.
@@ -25,7 +25,7 @@ pub struct Hints<'a> {
 }
 
 impl Hints<'_> {
-    fn names(&self, row: &Line) -> bool {
+    fn names(&self, row: &DelimitedLine) -> bool {
         self.is_header.is_some_and(|is_header| is_header(&row.cells))
     }
 }
@@ -33,7 +33,7 @@ impl Hints<'_> {
 #[derive(Debug)]
 pub struct TableLayout {
     pub dialect: Dialect,
-    pub header: Line,
+    pub header: DelimitedLine,
     /// How many cells a row may have. Past the header's, they must be blank.
     pub width: usize,
     /// The line of a row above the header that could as well be the header.
@@ -55,7 +55,9 @@ pub fn find_layout(sample: &str, hints: &Hints) -> Option<TableLayout> {
     };
     let layouts = delimiters.iter().enumerate().filter_map(|(at, &delimiter)| {
         let dialect = dialect(sample, delimiter);
-        let rows = Lines::new(sample.as_bytes(), dialect).map_while(Result::ok).skip(usize::from(announced.is_some()));
+        let rows = DelimitedLines::new(sample.as_bytes(), dialect)
+            .map_while(Result::ok)
+            .skip(usize::from(announced.is_some()));
         let (layout, fitting) = layout(dialect, rows, hints)?;
         let width = layout.header.cells.len();
         // A separator that is only in quotes or in other rows leaves the header one column; only the usual one may.
@@ -74,9 +76,9 @@ fn dialect(sample: &str, delimiter: u8) -> Dialect {
 }
 
 /// The table under one dialect, and how many rows are exactly as wide as its header.
-fn layout(dialect: Dialect, rows: impl Iterator<Item = Line>, hints: &Hints) -> Option<(TableLayout, usize)> {
+fn layout(dialect: Dialect, rows: impl Iterator<Item = DelimitedLine>, hints: &Hints) -> Option<(TableLayout, usize)> {
     let rows = rows.skip(hints.skip_rows.unwrap_or(0).try_into().ok()?);
-    let rows: Vec<Line> = rows.filter(|row| !row.is_blank()).take(MOST_SAMPLE_ROWS).collect();
+    let rows: Vec<DelimitedLine> = rows.filter(|row| !row.is_blank()).take(MOST_SAMPLE_ROWS).collect();
     let width = commonest(rows.iter().map(|row| row.cells.len()))?;
     let by_width = by_width(&rows, width);
     let (at, rival) = match rows.iter().position(|row| hints.names(row)) {
@@ -92,7 +94,7 @@ fn layout(dialect: Dialect, rows: impl Iterator<Item = Line>, hints: &Hints) -> 
 
 /// The header, given that the row `at` has the table's usual width; and the line of its rival, if it has one.
 /// `is_plain_csv` says that the separator can't be part of the cells of a single column, as in `Lee, Ann` or `a;b`.
-fn against_rows_above(rows: &[Line], at: usize, is_plain_csv: bool) -> (usize, Option<u64>) {
+fn against_rows_above(rows: &[DelimitedLine], at: usize, is_plain_csv: bool) -> (usize, Option<u64>) {
     let (above, header) = (&rows[..at], &rows[at]);
     let Some(last) = above.last() else { return (at, None) };
     let width = header.cells.len();
@@ -100,7 +102,7 @@ fn against_rows_above(rows: &[Line], at: usize, is_plain_csv: bool) -> (usize, O
     let has_names = has_names(header, &rows[at + 1..]);
 
     // Where most rows leave out their last cells, the header is wider than they are. So is a title with commas.
-    let is_prose = |row: &Line| row.cells[1..].iter().any(|cell| cell.starts_with(' '));
+    let is_prose = |row: &DelimitedLine| row.cells[1..].iter().any(|cell| cell.starts_with(' '));
     if let Some(wide) = above.iter().position(|row| row.filled() > width && !is_prose(row)) {
         return match (has_names, (wide..at).any(is_set_off)) {
             (false, false) => (wide, None),
@@ -119,7 +121,7 @@ fn against_rows_above(rows: &[Line], at: usize, is_plain_csv: bool) -> (usize, O
 }
 
 /// Whether a row is unlike those below it, as a name is unlike the numbers, dates or addresses in its column.
-fn has_names(row: &Line, below: &[Line]) -> bool {
+fn has_names(row: &DelimitedLine, below: &[DelimitedLine]) -> bool {
     let is_data = |cell: &String| cell.contains(|c: char| c.is_ascii_digit() || c == '@');
     let stands_out = |(at, name): (usize, &String)| {
         let mut cells = below.iter().filter_map(|row| row.cells.get(at)).filter(|cell| !cell.trim().is_empty());
@@ -129,15 +131,15 @@ fn has_names(row: &Line, below: &[Line]) -> bool {
 }
 
 /// The first row with as many cells as most rows.
-fn by_width(rows: &[Line], width: usize) -> usize {
+fn by_width(rows: &[DelimitedLine], width: usize) -> usize {
     // A spreadsheet pads a title, or a row that names groups of columns, with empty cells to the table's width.
-    let texts = |row: &Line| row.cells.iter().filter(|cell| !cell.trim().is_empty()).count();
-    let filled = commonest(rows.iter().filter(|row| row.cells.len() == width).map(Line::filled)).unwrap_or(0);
-    let is_title = |row: &Line| (row.filled() < filled && row.filled() <= 2) || texts(row) * 2 < filled;
+    let texts = |row: &DelimitedLine| row.cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+    let filled = commonest(rows.iter().filter(|row| row.cells.len() == width).map(DelimitedLine::filled)).unwrap_or(0);
+    let is_title = |row: &DelimitedLine| (row.filled() < filled && row.filled() <= 2) || texts(row) * 2 < filled;
     let at = rows.iter().position(|row| row.cells.len() == width && !is_title(row)).unwrap_or(0);
 
     // Numbers right below a row of names are data, even if most rows are shorter or longer than those names.
-    let numbers = |row: &Line| row.cells.iter().filter(|cell| is_number(cell.trim())).count();
+    let numbers = |row: &DelimitedLine| row.cells.iter().filter(|cell| is_number(cell.trim())).count();
     let [.., above, row] = &rows[..=at] else { return at };
     let are_names = numbers(above) == 0 && above.number + 1 == row.number;
     let is_data = if above.cells.len() == 1 {

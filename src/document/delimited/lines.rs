@@ -27,7 +27,7 @@ impl Dialect {
 
 /// A row as the file has it.
 #[derive(Debug, Clone, Default)]
-pub struct Line {
+pub struct DelimitedLine {
     /// Where it starts, from 1.
     pub number: u64,
     /// None if the line is empty.
@@ -36,7 +36,7 @@ pub struct Line {
     pub has_line_end: bool,
 }
 
-impl Line {
+impl DelimitedLine {
     /// Ctrl+Z on a line of its own is how DOS programs end a file.
     pub fn is_blank(&self) -> bool {
         self.filled() == 0 || self.cells == ["\x1a"]
@@ -59,7 +59,7 @@ enum In {
     Closed,
 }
 
-pub struct Lines<R> {
+pub struct DelimitedLines<R> {
     text: R,
     dialect: Dialect,
     /// Is given one row at a time.
@@ -70,16 +70,16 @@ pub struct Lines<R> {
     after_cr: bool,
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> DelimitedLines<R> {
     pub fn new(text: R, dialect: Dialect) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         let splitter =
             builder.delimiter(dialect.delimiter).has_headers(false).flexible(true).from_reader(Cursor::default());
-        Lines { text, dialect, splitter, record: csv::StringRecord::new(), number: 1, after_cr: false }
+        DelimitedLines { text, dialect, splitter, record: csv::StringRecord::new(), number: 1, after_cr: false }
     }
 
     /// Reads the next row into `line`, whose memory is used again. False at the end.
-    pub fn read(&mut self, line: &mut Line) -> io::Result<bool> {
+    pub fn read(&mut self, line: &mut DelimitedLine) -> io::Result<bool> {
         let mut row = std::mem::take(self.splitter.get_mut()).into_inner();
         row.clear();
         line.number = self.number;
@@ -155,11 +155,11 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-impl<R: BufRead> Iterator for Lines<R> {
-    type Item = io::Result<Line>;
+impl<R: BufRead> Iterator for DelimitedLines<R> {
+    type Item = io::Result<DelimitedLine>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut line = Line::default();
+        let mut line = DelimitedLine::default();
         self.read(&mut line).map(|is_read| is_read.then_some(line)).transpose()
     }
 }
@@ -168,8 +168,8 @@ impl<R: BufRead> Iterator for Lines<R> {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> io::Result<Vec<Line>> {
-        Lines::new(io::BufReader::with_capacity(3, text.as_bytes()), Dialect::plain(b',')).collect()
+    fn read(text: &str) -> io::Result<Vec<DelimitedLine>> {
+        DelimitedLines::new(io::BufReader::with_capacity(3, text.as_bytes()), Dialect::plain(b',')).collect()
     }
 
     #[test]

@@ -8,9 +8,9 @@ mod lines;
 use std::io;
 
 pub use formula::{guarded, unguarded};
-pub use header::Header;
+pub use header::HeaderRow;
 pub use layout::{Hints, SEPARATORS, TableLayout, find_layout};
-pub use lines::{Dialect, Line, Lines, MOST_ROW_BYTES};
+pub use lines::{DelimitedLine, DelimitedLines, Dialect, MOST_ROW_BYTES};
 
 use super::error::Cause;
 use super::value::{write_key, write_list};
@@ -62,14 +62,14 @@ fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
     };
     let Some(layout) = layout else {
         // There is no row, or the first is malformed.
-        return Lines::new(text.as_bytes(), Dialect::plain(usual))
+        return DelimitedLines::new(text.as_bytes(), Dialect::plain(usual))
             .try_for_each(|line| line.map(drop))
             .map(|()| b"[]".into());
     };
-    let header = Header::new(&layout);
+    let header = HeaderRow::new(&layout);
     check_growth(text, layout.dialect, &header)?;
-    let mut lines = Lines::new(text.as_bytes(), layout.dialect);
-    let mut row = Line::default();
+    let mut lines = DelimitedLines::new(text.as_bytes(), layout.dialect);
+    let mut row = DelimitedLine::default();
     let mut array = vec![b'['];
     // Rows of empty cells count inside the data. After it, they are a spreadsheet's padding.
     let mut data_end = array.len();
@@ -98,11 +98,12 @@ fn records(text: &str, usual: u8) -> io::Result<Vec<u8>> {
 }
 
 /// Refuses, before any record is made, a table whose names would take far more memory than its text.
-fn check_growth(text: &str, dialect: Dialect, header: &Header) -> Result<(), Malformed> {
+fn check_growth(text: &str, dialect: Dialect, header: &HeaderRow) -> Result<(), Malformed> {
     let name_bytes: usize = header.named.iter().map(String::len).sum();
     let most_bytes = (ALWAYS_ALLOWED_BYTES + text.len() * MOST_GROWTH).min(u32::MAX as usize);
     let most_rows = most_bytes / name_bytes.max(1);
-    let rows = || Lines::new(text.as_bytes(), dialect).map_while(Result::ok).filter(|row| !row.cells.is_empty());
+    let rows =
+        || DelimitedLines::new(text.as_bytes(), dialect).map_while(Result::ok).filter(|row| !row.cells.is_empty());
     // Counting line ends is far quicker than counting rows, and settles it for nearly every table.
     if memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).count() < most_rows || rows().nth(most_rows).is_none() {
         return Ok(());

@@ -4,19 +4,19 @@ use memchr::memmem;
 use reqwest::StatusCode;
 
 use super::sent::SentValues;
-use super::{Body, Refusal, quoted};
+use super::{AnswerBody, Refusal, quoted};
 use crate::document::{Document, Kind, Node};
 use crate::engine::caller::Caller;
 use crate::engine::paging::Position;
 use crate::engine::plan::Plan;
-use crate::engine::{Fault, misses};
+use crate::engine::{CallError, misses};
 use crate::http::Response;
 use crate::job::{FailRule, Merge};
 use crate::select::Language;
 
 const KEY: &str = "response.fail_when";
 
-pub fn check(caller: &Caller, response: &Response, body: &Body) -> Result<(), Refusal> {
+pub fn check(caller: &Caller, response: &Response, body: &AnswerBody) -> Result<(), Refusal> {
     let plan = &*caller.plan;
     match (plan.job.response.fail_rule, body.root()) {
         (FailRule::Own, Some(root)) => {
@@ -39,12 +39,12 @@ pub fn check(caller: &Caller, response: &Response, body: &Body) -> Result<(), Re
 }
 
 /// The job's own selector, or GraphQL's `$.errors`.
-pub fn check_selector(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+pub fn check_selector(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
     let Some(finding) = plan.job.response.fail_when.as_ref().and_then(|selector| selector.finding(root)) else {
         return Ok(());
     };
     let described = response.describe(plan.reporter.secrets());
-    Err(Fault::new(format!(
+    Err(CallError::new(format!(
         "{described}, but `{KEY}` matched at `{}`: {}",
         finding.short_path(),
         quoted(plan, finding)
@@ -52,24 +52,24 @@ pub fn check_selector(plan: &Plan, response: &Response, root: Node) -> Result<()
 }
 
 /// This fails the call at once, not the run at its end, so that a push does not go on.
-fn check_spelling(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+fn check_spelling(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
     let Some(selector) = &plan.job.response.fail_when else { return Ok(()) };
     for misspelling in plan.misses.take_misspellings(&plan.job, KEY, selector, root) {
         if let Some(finding) = selector.finding_if_corrected(root, &misspelling) {
             let advice = misses::misspelt(KEY, &misspelling);
-            return Err(Fault::new(format!("{}\n{advice}", super::but_has(plan, response, finding))).about(KEY));
+            return Err(CallError::new(format!("{}\n{advice}", super::but_has(plan, response, finding))).about(KEY));
         }
     }
     Ok(())
 }
 
-fn check_read(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+fn check_read(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
     let Some(sign) = failure_signs(root).next() else { return Ok(()) };
     if super::record_selectors(plan).all(|selector| super::finds_records(selector, root)) {
         return Ok(());
     }
     let found = super::but_has(plan, response, sign);
-    Err(Fault::new(format!("{found}, and no records\nif that is no failure, set `{KEY} = false`")))
+    Err(CallError::new(format!("{found}, and no records\nif that is no failure, set `{KEY} = false`")))
 }
 
 fn check_write(caller: &Caller, response: &Response, root: Node) -> Result<(), Refusal> {
@@ -83,7 +83,7 @@ fn check_write(caller: &Caller, response: &Response, root: Node) -> Result<(), R
     let sent = sent_values(caller);
     let by_sign = || {
         let found = super::but_has(plan, response, failure_signs(root).find(|sign| !sent.has(*sign))?);
-        Some(Fault::new(format!("{found}\nif that is no failure, set `{KEY} = false`")))
+        Some(CallError::new(format!("{found}\nif that is no failure, set `{KEY} = false`")))
     };
     by_selector.or_else(by_sign).map_or(Ok(()), |fault| Err(refused_write(caller, response, &sent, fault)))
 }
@@ -94,7 +94,7 @@ fn sent_values(caller: &Caller) -> SentValues {
 }
 
 /// An error for one item of a list does not say that the others were left undone.
-fn refused_write(caller: &Caller, response: &Response, sent: &SentValues, mut fault: Fault) -> Refusal {
+fn refused_write(caller: &Caller, response: &Response, sent: &SentValues, mut fault: CallError) -> Refusal {
     if response.status == StatusCode::MULTI_STATUS || caller.scope.rows().len() > 1 || sent.is_list() {
         fault.message += "; a part of the request may have been carried out, and `input.reject_when` finds the rows \
                           that were not";

@@ -11,7 +11,7 @@ use std::path::Path;
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 
-use super::Fault;
+use super::CallError;
 use super::caller::Caller;
 use super::plan::Plan;
 use crate::content::{Content, ContentError, Payload};
@@ -22,7 +22,7 @@ use crate::job::Merge;
 use crate::select::{NoRecords, Selector};
 use crate::text::excerpt;
 
-pub enum Body {
+pub enum AnswerBody {
     /// A 204, a HEAD, or nothing that needs reading.
     Empty,
     /// The body of a status in `allow_statuses`, as well as it could be read.
@@ -31,32 +31,32 @@ pub enum Body {
 }
 
 /// One thing that a response holds.
-pub enum Found<'b> {
+pub enum Selected<'b> {
     Node(Node<'b>),
     /// Text, a file, or a whole body, which only `content = "full"` shows as it is.
     Whole(Value),
 }
 
-impl Found<'_> {
+impl Selected<'_> {
     pub fn to_value(&self) -> Value {
         match self {
-            Found::Node(node) => node.to_value(),
-            Found::Whole(value) => value.clone(),
+            Selected::Node(node) => node.to_value(),
+            Selected::Whole(value) => value.clone(),
         }
     }
 }
 
-impl Body {
+impl AnswerBody {
     pub fn root(&self) -> Option<Node<'_>> {
-        if let Body::Content(Content::Document(document)) = self { Some(document.root()) } else { None }
+        if let AnswerBody::Content(Content::Document(document)) = self { Some(document.root()) } else { None }
     }
 
     /// As `http.body`.
     pub fn to_value(&self) -> Value {
         match self {
-            Body::Empty => Value::Null,
-            Body::Allowed(value) => value.clone(),
-            Body::Content(content) => whole(content),
+            AnswerBody::Empty => Value::Null,
+            AnswerBody::Allowed(value) => value.clone(),
+            AnswerBody::Content(content) => whole(content),
         }
     }
 }
@@ -71,18 +71,18 @@ fn whole(content: &Content) -> Value {
 
 /// Why an answer fails its call, and what that means for a write.
 pub struct Refusal {
-    fault: Fault,
+    fault: CallError,
     /// Once the server has carried a write out, no later trouble makes it safe to send again.
     took_effect: bool,
 }
 
 impl Refusal {
-    pub fn after_effect(fault: Fault) -> Refusal {
+    pub fn after_effect(fault: CallError) -> Refusal {
         Refusal { fault, took_effect: true }
     }
 
     /// The answer says no. After a 302 or 303 it is not the write's own answer, and says nothing of the write.
-    fn of_answer(fault: Fault, response: &Response) -> Refusal {
+    fn of_answer(fault: CallError, response: &Response) -> Refusal {
         let mut statuses = response.redirects.iter().map(|redirect| redirect.status);
         Refusal {
             fault,
@@ -91,7 +91,7 @@ impl Refusal {
     }
 
     /// Tells the call's journal what became of its write.
-    pub fn into_fault(self, caller: &Caller, is_repeatable: bool) -> Fault {
+    pub fn into_error(self, caller: &Caller, is_repeatable: bool) -> CallError {
         let Refusal { mut fault, took_effect } = self;
         match &caller.journal {
             Some(journal) if !took_effect => journal.decline(),
@@ -106,7 +106,7 @@ impl Refusal {
 }
 
 /// The body of an answer that is what the job asked for. A download is moved out of `response`.
-pub async fn judge(caller: &Caller, response: &mut Response) -> Result<Body, Refusal> {
+pub async fn judge(caller: &Caller, response: &mut Response) -> Result<AnswerBody, Refusal> {
     let plan = &*caller.plan;
     check_status(plan, response).map_err(|fault| Refusal::of_answer(fault, response))?;
     not_data::check_sign_in_page(plan, response)
@@ -127,21 +127,26 @@ pub async fn judge(caller: &Caller, response: &mut Response) -> Result<Body, Ref
 }
 
 /// `Err` if the status is neither 2xx nor allowed.
-pub fn check_status(plan: &Plan, response: &Response) -> Result<(), Fault> {
+pub fn check_status(plan: &Plan, response: &Response) -> Result<(), CallError> {
     if response.status.is_success() || plan.job.response.allow_statuses.contains(response.status) {
         Ok(())
     } else {
-        Err(Fault::new(response.complaint(plan.reporter.secrets())))
+        Err(CallError::new(response.complaint(plan.reporter.secrets())))
     }
 }
 
 /// Reads the body of an answer whose status passed. A download is saved in `download`.
-pub async fn read(plan: &Plan, response: &Response, payload: Payload, download: Option<&Path>) -> Result<Body, Fault> {
+pub async fn read(
+    plan: &Plan,
+    response: &Response,
+    payload: Payload,
+    download: Option<&Path>,
+) -> Result<AnswerBody, CallError> {
     let job = &plan.job;
     let is_empty = payload.bytes().is_some_and(Bytes::is_empty);
     if !response.status.is_success() {
         let body = payload.bytes().filter(|_| job.response.full && !is_empty);
-        return Ok(Body::Allowed(body.map_or(Value::Null, |bytes| {
+        return Ok(AnswerBody::Allowed(body.map_or(Value::Null, |bytes| {
             match plan.reading.read(&response.headers, bytes.clone()) {
                 Ok(content) => whole(&content),
                 // An error page is seldom in the format that the job's selector expects.
@@ -156,14 +161,14 @@ pub async fn read(plan: &Plan, response: &Response, payload: Payload, download: 
         && job.pagination.is_none()
         && job.response.download.is_none();
     if has_none || is_unread || (is_empty && response.method != Method::GET) {
-        return Ok(Body::Empty);
+        return Ok(AnswerBody::Empty);
     }
     let content = plan.reading.receive(&response.headers, &response.url, payload, download, &plan.reporter).await;
-    Ok(Body::Content(content.map_err(|error| unreadable(plan, response, &error))?))
+    Ok(AnswerBody::Content(content.map_err(|error| unreadable(plan, response, &error))?))
 }
 
-pub fn unreadable(plan: &Plan, response: &Response, error: &ContentError) -> Fault {
-    Fault::new(format!("{error}; {}", response.complaint(plan.reporter.secrets())))
+pub fn unreadable(plan: &Plan, response: &Response, error: &ContentError) -> CallError {
+    CallError::new(format!("{error}; {}", response.complaint(plan.reporter.secrets())))
 }
 
 /// The start of a message on a place in the answer that speaks against it.
@@ -188,20 +193,20 @@ pub fn quoted(plan: &Plan, node: Node) -> String {
 }
 
 /// What the job selects from the body.
-pub fn select<'b>(plan: &Plan, response: &Response, body: &'b Body) -> Result<Vec<Found<'b>>, Fault> {
+pub fn select<'b>(plan: &Plan, response: &Response, body: &'b AnswerBody) -> Result<Vec<Selected<'b>>, CallError> {
     let spec = &plan.job.response;
     let found: Vec<_> = match body {
-        Body::Content(Content::Document(document)) => {
+        AnswerBody::Content(Content::Document(document)) => {
             nodes(plan, response, plan.job.response.select_key, spec.select.as_ref(), document.root())?
                 .into_iter()
-                .map(Found::Node)
+                .map(Selected::Node)
                 .collect()
         }
-        Body::Content(Content::Text(text)) if !spec.full => {
-            vec![Found::Whole(Value::Object([("body".to_owned(), text.as_str().into())].into()))]
+        AnswerBody::Content(Content::Text(text)) if !spec.full => {
+            vec![Selected::Whole(Value::Object([("body".to_owned(), text.as_str().into())].into()))]
         }
-        Body::Empty | Body::Allowed(_) if !spec.full => Vec::new(),
-        _ => vec![Found::Whole(body.to_value())],
+        AnswerBody::Empty | AnswerBody::Allowed(_) if !spec.full => Vec::new(),
+        _ => vec![Selected::Whole(body.to_value())],
     };
     if !found.is_empty() {
         plan.misses.note_records();
@@ -216,7 +221,7 @@ pub fn nodes<'d>(
     key: &'static str,
     selector: Option<&Selector>,
     root: Node<'d>,
-) -> Result<Vec<Node<'d>>, Fault> {
+) -> Result<Vec<Node<'d>>, CallError> {
     let Some(selector) = selector else {
         return Ok(match root.kind() {
             Kind::Array => root.items().collect(),
@@ -235,10 +240,10 @@ pub fn nodes<'d>(
         Err(NoRecords::Absent(_)) if plan.job.response.allow_missing => Ok(Vec::new()),
         Err(NoRecords::Absent(absent)) => {
             let complaint = response.complaint(plan.reporter.secrets());
-            Err(Fault::new(format!("`{}` is not in the response: {}\n{complaint}", absent.path, absent.reason))
+            Err(CallError::new(format!("`{}` is not in the response: {}\n{complaint}", absent.path, absent.reason))
                 .about(key))
         }
-        Err(error) => Err(Fault::new(format!("`{key}`: {error}")).about(key)),
+        Err(error) => Err(CallError::new(format!("`{key}`: {error}")).about(key)),
     }
 }
 

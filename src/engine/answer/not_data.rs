@@ -3,7 +3,7 @@
 use reqwest::StatusCode;
 
 use crate::content::headers::MediaType;
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::plan::Plan;
 use crate::http::Response;
 use crate::job::{BodyFormat, FailRule};
@@ -25,11 +25,11 @@ pub fn is_only_accepted(plan: &Plan, response: &Response) -> bool {
     })
 }
 
-pub fn check_accepted(plan: &Plan, response: &Response) -> Result<(), Fault> {
+pub fn check_accepted(plan: &Plan, response: &Response) -> Result<(), CallError> {
     if !is_only_accepted(plan, response) {
         return Ok(());
     }
-    Err(Fault::new(format!(
+    Err(CallError::new(format!(
         "{}\nthat says that the data is not ready; wait for it with [poll], or if this is the data, add 202 to \
          `response.allow_statuses`",
         response.complaint(plan.reporter.secrets())
@@ -41,11 +41,11 @@ pub fn lacks_body(response: &Response) -> bool {
     response.status == StatusCode::OK && response.body.bytes().is_some_and(|body| body.trim_ascii().is_empty())
 }
 
-pub fn check_sign_in_page(plan: &Plan, response: &Response) -> Result<(), Fault> {
+pub fn check_sign_in_page(plan: &Plan, response: &Response) -> Result<(), CallError> {
     if response.redirects.is_empty() || !response.status.is_success() || !is_html(plan, response) {
         return Ok(());
     }
-    Err(Fault::new(format!(
+    Err(CallError::new(format!(
         "{}\nHTML after a redirect is taken for a sign-in page; check the credentials, or if the page is wanted, set \
          `response.format = \"text\"`",
         response.complaint(plan.reporter.secrets())
@@ -69,14 +69,14 @@ fn is_html(plan: &Plan, response: &Response) -> bool {
 
 /// Jira and Confluence answer wrong credentials as they would an anonymous caller. A job that looks issues up has no
 /// preset, and the header means only this, so every job heeds it.
-pub fn check_login_header(plan: &Plan, response: &Response) -> Result<(), Fault> {
+pub fn check_login_header(plan: &Plan, response: &Response) -> Result<(), CallError> {
     let values = response.headers.get_all("x-seraph-loginreason").into_iter().filter_map(|value| value.to_str().ok());
     let reason = values.flat_map(|value| value.split(',')).map(str::trim).find(|reason| {
         ["AUTHENTICATED_FAILED", "AUTHENTICATION_DENIED"].iter().any(|failed| reason.eq_ignore_ascii_case(failed))
     });
     let Some(reason) = reason.filter(|_| plan.job.response.fail_rule != FailRule::Off) else { return Ok(()) };
     let described = response.describe(plan.reporter.secrets());
-    Err(Fault::new(format!(
+    Err(CallError::new(format!(
         "{described}, but with `X-Seraph-LoginReason: {reason}`: the server refused the credentials and answered as \
          to an anonymous caller; check [auth]"
     )))

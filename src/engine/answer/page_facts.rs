@@ -3,33 +3,33 @@
 use url::Url;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::{Body, Found};
+use super::{AnswerBody, Selected};
 use crate::content::{self, Content};
 use crate::document::{Kind, Node, Value};
-use crate::engine::Fault;
-use crate::engine::paging::{Keys, PageFacts, Position, Trail, Unnamed};
+use crate::engine::CallError;
+use crate::engine::paging::{ItemKeys, PageFacts, Position, Trail, Unnamed};
 use crate::engine::plan::Plan;
 use crate::guess::{self, List, Signs};
 use crate::http::Response;
-use crate::job::{ItemKey, Pagination, Source, Step, Style};
+use crate::job::{ItemKey, OffsetStep, Pagination, PagingSource, PagingStyle};
 use crate::request::{self, BadLink};
 use crate::select::Selector;
 use crate::text::excerpt;
 
 /// For a job without `[pagination]`: the sign, in words, that the answer is one page of a longer list.
-pub fn sign_of_more(plan: &Plan, response: &Response, body: &Body, selected: &[Found]) -> Option<String> {
+pub fn sign_of_more(plan: &Plan, response: &Response, body: &AnswerBody, selected: &[Selected]) -> Option<String> {
     let list = match body {
-        Body::Content(Content::Document(document)) => {
+        AnswerBody::Content(Content::Document(document)) => {
             List::of(document.root(), plan.job.response.select.as_ref(), nodes(selected).next())?
         }
-        Body::Content(_) => List::opaque(),
-        Body::Empty | Body::Allowed(_) => return None,
+        AnswerBody::Content(_) => List::opaque(),
+        AnswerBody::Empty | AnswerBody::Allowed(_) => return None,
     };
     Signs::read(&response.url, &response.headers, list).more()
 }
 
-fn nodes<'b>(selected: &[Found<'b>]) -> impl Iterator<Item = Node<'b>> {
-    selected.iter().filter_map(|found| if let Found::Node(node) = found { Some(*node) } else { None })
+fn nodes<'b>(selected: &[Selected<'b>]) -> impl Iterator<Item = Node<'b>> {
+    selected.iter().filter_map(|found| if let Selected::Node(node) = found { Some(*node) } else { None })
 }
 
 /// `selected` is what `response.select` found, and `own` the URL that the call began with.
@@ -38,20 +38,20 @@ pub fn read(
     spec: &Pagination,
     trail: &Trail,
     response: &Response,
-    body: &Body,
-    selected: &[Found],
+    body: &AnswerBody,
+    selected: &[Selected],
     own: &Url,
-) -> Result<PageFacts, Fault> {
+) -> Result<PageFacts, CallError> {
     let root = body.root();
     let items = match (&spec.items, root) {
         (Some(selector), Some(root)) => super::nodes(plan, response, "pagination.items", Some(selector), root)?,
         _ => nodes(selected).collect(),
     };
     let item_digests: Vec<_> = match body {
-        Body::Content(Content::Document(_)) => items.iter().map(|item| xxh3_128(item.raw().as_bytes())).collect(),
-        Body::Content(Content::Text(text)) if text.trim().is_empty() => Vec::new(),
-        Body::Content(_) => vec![xxh3_128(body.to_value().to_string().as_bytes())],
-        Body::Empty | Body::Allowed(_) => Vec::new(),
+        AnswerBody::Content(Content::Document(_)) => items.iter().map(|item| xxh3_128(item.raw().as_bytes())).collect(),
+        AnswerBody::Content(Content::Text(text)) if text.trim().is_empty() => Vec::new(),
+        AnswerBody::Content(_) => vec![xxh3_128(body.to_value().to_string().as_bytes())],
+        AnswerBody::Empty | AnswerBody::Allowed(_) => Vec::new(),
     };
     let mut digest = Xxh3::new();
     item_digests.iter().for_each(|item| digest.update(&item.to_le_bytes()));
@@ -59,14 +59,14 @@ pub fn read(
     let has_more = spec.has_more.as_ref().and_then(|selector| page.has_more(selector, trail));
     let next = match &spec.style {
         _ if has_more == Some(false) => None,
-        Style::Cursor(source) => page.next(source).map(|value| Position::token(&value)),
-        Style::NextUrl(source) => page.next(source).map(|link| page.link(&link, own)).transpose()?,
-        Style::LinkHeader => {
+        PagingStyle::Cursor(source) => page.next(source).map(|value| Position::token(&value)),
+        PagingStyle::NextUrl(source) => page.next(source).map(|link| page.link(&link, own)).transpose()?,
+        PagingStyle::LinkHeader => {
             content::link(&response.headers, "next").map(|link| page.link(&link.into(), own)).transpose()?
         }
-        Style::Offset(_) | Style::Page | Style::None => None,
+        PagingStyle::Offset(_) | PagingStyle::Page | PagingStyle::None => None,
     };
-    let step = if let Style::Offset(Step::At(selector)) = &spec.style {
+    let step = if let PagingStyle::Offset(OffsetStep::At(selector)) = &spec.style {
         root.and_then(|root| selector.first(root))
     } else {
         None
@@ -75,7 +75,7 @@ pub fn read(
     // A preset's total counts the items inside a wrapper, which a job without a selector takes whole.
     let is_taken_whole = plan.job.response.select.is_none() && root.is_some_and(|root| root.kind() == Kind::Object);
     let total = spec.total.as_ref().filter(|_| !(spec.total_optional && is_taken_whole));
-    let is_judged = !matches!(spec.style, Style::None) && (next.is_none() || page.items == 0);
+    let is_judged = !matches!(spec.style, PagingStyle::None) && (next.is_none() || page.items == 0);
     Ok(PageFacts {
         items: page.items,
         digest: digest.digest128(),
@@ -83,7 +83,7 @@ pub fn read(
         keys: page.keys(&spec.key, trail, &items),
         next,
         has_more,
-        is_bare: matches!(body, Body::Empty),
+        is_bare: matches!(body, AnswerBody::Empty),
         total: page.count(total, ["pagination.total", "pagination.total_header"], spec.total_optional)?,
         pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
         step: step.and_then(|node| whole_number(&node.to_text())),
@@ -107,12 +107,12 @@ impl<'p> PageReader<'p> {
         }
     }
 
-    fn value(&self, source: &Source) -> Option<Value> {
+    fn value(&self, source: &PagingSource) -> Option<Value> {
         match source {
-            Source::Header(name) => {
+            PagingSource::Header(name) => {
                 Some(String::from_utf8_lossy(self.response.headers.get(name)?.as_bytes()).trim().into())
             }
-            Source::Body(selector) => Some(selector.first(self.root?)?.to_value()),
+            PagingSource::Body(selector) => Some(selector.first(self.root?)?.to_value()),
         }
     }
 
@@ -129,7 +129,7 @@ impl<'p> PageReader<'p> {
         node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false))
     }
 
-    fn next(&self, source: &Source) -> Option<Value> {
+    fn next(&self, source: &PagingSource) -> Option<Value> {
         self.value(source)
             .filter(|value| !matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some(""))
     }
@@ -141,13 +141,13 @@ impl<'p> PageReader<'p> {
         let signs = Signs::read(&self.response.url, &self.response.headers, list);
         // Once `next` has led to a second page, it is not misspelt.
         let misspelt = || match &spec.style {
-            Style::Cursor(source) if trail.page == 1 && self.value(source).is_none() => match source {
-                Source::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
-                Source::Header(name) => signs.cursor_named_like(name.as_str()),
+            PagingStyle::Cursor(source) if trail.page == 1 && self.value(source).is_none() => match source {
+                PagingSource::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
+                PagingSource::Header(name) => signs.cursor_named_like(name.as_str()),
             },
             _ => None,
         };
-        let may_count_from_zero = matches!(spec.style, Style::Page) && spec.start.is_none() && trail.page == 1;
+        let may_count_from_zero = matches!(spec.style, PagingStyle::Page) && spec.start.is_none() && trail.page == 1;
         let total = (spec.style.is_numbered() && spec.total.is_none()).then(|| signs.total()).flatten();
         Unnamed {
             more_flag: signs.more_flag(),
@@ -159,10 +159,10 @@ impl<'p> PageReader<'p> {
         }
     }
 
-    fn link(&self, link: &Value, own: &Url) -> Result<Position, Fault> {
+    fn link(&self, link: &Value, own: &Url) -> Result<Position, CallError> {
         let wrong = |error: &dyn std::fmt::Display| {
             let shown = excerpt(&self.plan.masked(&link.to_string()), 200);
-            Fault::new(format!("{error}\nthe link is {shown}")).about("pagination.next")
+            CallError::new(format!("{error}\nthe link is {shown}")).about("pagination.next")
         };
         let target = link.as_str().ok_or_else(|| wrong(&BadLink::NoUrl))?;
         request::next_link(target, &self.response.url, own, &self.plan.connection.trusted)
@@ -171,14 +171,19 @@ impl<'p> PageReader<'p> {
     }
 
     /// A count of items or of pages. `keys` are the job's keys for its selector and for its header.
-    fn count(&self, source: Option<&Source>, keys: [&'static str; 2], is_optional: bool) -> Result<Option<u64>, Fault> {
+    fn count(
+        &self,
+        source: Option<&PagingSource>,
+        keys: [&'static str; 2],
+        is_optional: bool,
+    ) -> Result<Option<u64>, CallError> {
         let Some(source) = source else { return Ok(None) };
         let value = self.value(source);
-        let key = keys[usize::from(matches!(source, Source::Header(_)))];
+        let key = keys[usize::from(matches!(source, PagingSource::Header(_)))];
         self.note(key, value.is_some() || is_optional, || match (source, self.root) {
-            (Source::Header(name), _) => format!("there is no header `{name}`"),
-            (Source::Body(selector), Some(root)) => selector.explain(root).to_string(),
-            (Source::Body(_), None) => "the answer is not JSON, XML or CSV".to_owned(),
+            (PagingSource::Header(name), _) => format!("there is no header `{name}`"),
+            (PagingSource::Body(selector), Some(root)) => selector.explain(root).to_string(),
+            (PagingSource::Body(_), None) => "the answer is not JSON, XML or CSV".to_owned(),
         });
         let Some(value) = value.filter(|value| *value != Value::Null) else { return Ok(None) };
         // Content-Range has it after the slash; `*` and -1 mean that the server did not count.
@@ -186,13 +191,13 @@ impl<'p> PageReader<'p> {
             "*" | "-1" | "" => Ok(None),
             text => whole_number(text).map(Some).ok_or_else(|| {
                 let shown = excerpt(&self.plan.masked(&value.to_string()), 80);
-                Fault::new(format!("`{key}` gives {shown}, which is not a count")).about(key)
+                CallError::new(format!("`{key}` gives {shown}, which is not a count")).about(key)
             }),
         }
     }
 
-    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> Keys {
-        let mut keys = Keys::default();
+    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> ItemKeys {
+        let mut keys = ItemKeys::default();
         match key {
             ItemKey::At(selector) => {
                 items.iter().for_each(|item| keys.add(selector.select(*item)));
@@ -209,7 +214,7 @@ impl<'p> PageReader<'p> {
     }
 }
 
-impl Keys {
+impl ItemKeys {
     fn add<'d>(&mut self, parts: impl IntoIterator<Item = Node<'d>>) {
         let start = self.lines.len();
         for part in parts.into_iter().filter(|part| part.kind() != Kind::Null) {

@@ -2,15 +2,15 @@
 //! these checks; only `fail_when = false` turns them off. What the last page says of further pages is paging's to judge.
 
 use crate::document::{Kind, Node};
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::plan::Plan;
 use crate::http::Response;
-use crate::job::{FailRule, Preset, Style};
+use crate::job::{FailRule, PagingStyle, Preset};
 
 /// The place in an answer, and what it means.
 type Sign<'d> = (Node<'d>, &'static str);
 
-pub fn check(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> {
+pub fn check(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
     let spec = &plan.job.response;
     let Some(preset) = spec.preset.filter(|_| spec.fail_rule != FailRule::Off) else { return Ok(()) };
     // Only Slack's sign is about writes too.
@@ -20,12 +20,12 @@ pub fn check(plan: &Plan, response: &Response, root: Node) -> Result<(), Fault> 
     let unwanted_cut = || cut_result(preset, root).filter(|_| !asks_for_less(plan, root));
     if let Some((place, meaning)) = failure(preset, root).or_else(unwanted_cut) {
         let found = super::but_has(plan, response, place);
-        return Err(Fault::new(format!(
+        return Err(CallError::new(format!(
             "{found}\n{meaning}; to take the answer as it is, set `response.fail_when = false`"
         )));
     }
     let Some(list) = cut_list_in_records(plan, preset, root).filter(|_| !spec.allow_cut_lists) else { return Ok(()) };
-    Err(Fault::new(plan.masked(&format!(
+    Err(CallError::new(plan.masked(&format!(
         "{}, but the list at `{}` has only its first items\nread that list with a job of its own, and set \
          `response.allow_cut_lists = true` in this one",
         response.describe(plan.reporter.secrets()),
@@ -128,7 +128,7 @@ fn asks_for_less(plan: &Plan, root: Node) -> bool {
     let Some(paging) = &plan.job.pagination else { return false };
     // Notion may say it on an early page, and the run may end before the cut.
     let may_end_first = paging.max_pages.is_some() && flag(root, "has_more", true).is_some();
-    plan.is_limited || matches!(paging.style, Style::None) || paging.max_pages == Some(1) || may_end_first
+    plan.is_limited || matches!(paging.style, PagingStyle::None) || paging.max_pages == Some(1) || may_end_first
 }
 
 /// A list with only its first items that is inside a record, or that records come from.

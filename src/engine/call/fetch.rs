@@ -7,7 +7,7 @@ use bytes::Bytes;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::answer::{self, fail_when, not_data};
 use crate::engine::caller::Caller;
 use crate::event::{Kind, Tag};
@@ -37,7 +37,7 @@ impl Caller {
     }
 
     async fn poll(&self, request: &Request, page: u64, is_promised: bool) -> Result<Response, http::Failure> {
-        let failure = |fault: Fault| fault.into_failure(self.plan.reporter.secrets());
+        let failure = |fault: CallError| fault.into_failure(self.plan.reporter.secrets());
         let download = self.download_folder().map_err(failure)?;
         let page_request = PageRequest { caller: self, tag: self.tag(page), download, is_promised };
         let Some(poll) = &self.plan.job.poll else { return page_request.send(request).await };
@@ -52,7 +52,7 @@ impl Caller {
         }
     }
 
-    fn is_pending(&self, poll: &Poll, response: &Response) -> Result<bool, Fault> {
+    fn is_pending(&self, poll: &Poll, response: &Response) -> Result<bool, CallError> {
         let plan = &*self.plan;
         // A download is what was waited for.
         let Some(body) = response.body.bytes().filter(|_| response.status.is_success()) else { return Ok(false) };
@@ -85,7 +85,7 @@ impl Caller {
         tag: Tag,
         repeats: u32,
         started: Instant,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), CallError> {
         let limit = match poll.max {
             Some(max) if repeats >= max => {
                 format!("{}, the most that `poll.max` allows", counted(max.into(), "repeat"))
@@ -98,7 +98,10 @@ impl Caller {
                 return Ok(self.stop.sleep(wait).await?);
             }
         };
-        Err(Fault::new(format!("still not ready after {limit}: {}", response.complaint(self.plan.reporter.secrets()))))
+        Err(CallError::new(format!(
+            "still not ready after {limit}: {}",
+            response.complaint(self.plan.reporter.secrets())
+        )))
     }
 }
 
@@ -119,7 +122,7 @@ impl PageRequest<'_> {
         if self.lacks_promised_body(&response) && !is_empty_list() {
             let described = response.describe(plan.reporter.secrets());
             let message = format!("{described} with an empty body, though the page before said that there is more");
-            return Err(Fault::new(message).into_failure(plan.reporter.secrets()));
+            return Err(CallError::new(message).into_failure(plan.reporter.secrets()));
         }
         Ok(response)
     }
@@ -129,7 +132,7 @@ impl PageRequest<'_> {
     }
 }
 
-impl http::Call for PageRequest<'_> {
+impl http::RequestHooks for PageRequest<'_> {
     fn tag(&self) -> Tag {
         self.tag
     }

@@ -10,10 +10,10 @@ use url::Url;
 use observe::observe;
 use prefetch::Prefetcher;
 
-use super::Fault;
-use super::answer::{self, Body, Refusal, page_facts};
+use super::CallError;
+use super::answer::{self, AnswerBody, Refusal, page_facts};
 use super::caller::Caller;
-use super::page_result::{Lines, Piece, Reject, Sequel};
+use super::page_result::{JsonLines, NextStep, PageResult, Reject};
 use super::paging::{Bookmark, Decision, Next, Pager, Position};
 use crate::event::{self, Kind, Outcome};
 use crate::http::Response;
@@ -75,7 +75,7 @@ impl Call {
     }
 
     /// The request for the page that is next.
-    pub fn request(&mut self) -> Result<Request, Fault> {
+    pub fn request(&mut self) -> Result<Request, CallError> {
         self.start()?;
         Ok(self.caller.request(&self.position(), self.page())?)
     }
@@ -87,7 +87,7 @@ impl Call {
         self.caller.page_scope(&self.position()).unwrap_or_else(|| self.caller.scope.clone())
     }
 
-    fn start(&mut self) -> Result<(), Fault> {
+    fn start(&mut self) -> Result<(), CallError> {
         if let (None, Some(spec)) = (&self.pager, &self.caller.plan.job.pagination) {
             self.pager = Some(Pager::start(spec, &self.caller.scope)?);
         }
@@ -95,21 +95,21 @@ impl Call {
     }
 
     /// Sends what [`Call::request`] gave, and takes the page in.
-    pub async fn step(&mut self, request: &Result<Request, Fault>) -> Piece {
+    pub async fn step(&mut self, request: &Result<Request, CallError>) -> PageResult {
         let tag = self.caller.tag(self.page());
-        let mut piece = match self.fetch(request).await {
+        let mut result = match self.fetch(request).await {
             Ok((response, is_repeatable)) => {
                 let may_be_encoded_twice = !matches!(response.status.as_u16(), 401 | 429)
                     && self.paging().is_some_and(|(pager, spec)| pager.trail.may_encode_twice(spec));
-                let mut piece = self.take(response, is_repeatable).await;
-                if let (true, Sequel::Failed(fault)) = (may_be_encoded_twice, &mut piece.sequel) {
+                let mut result = self.take(response, is_repeatable).await;
+                if let (true, NextStep::Failed(fault)) = (may_be_encoded_twice, &mut result.next_step) {
                     fault.message += ENCODED_TWICE;
                 }
-                piece
+                result
             }
             Err(fault) => fault.into(),
         };
-        if let Sequel::Failed(fault) = &mut piece.sequel {
+        if let NextStep::Failed(fault) = &mut result.next_step {
             // Its key makes it safe to repeat in this run, but from a rejects file it would go with another.
             let has_key = self.caller.plan.job.retry.idempotency_header.is_some();
             if has_key
@@ -121,12 +121,12 @@ impl Call {
             }
             fault.message = self.caller.plan.masked(&tag.label(&fault.message));
         }
-        piece
+        result
     }
 
     /// The next page's answer, and whether sending its request again would be harmless.
-    async fn fetch(&mut self, request: &Result<Request, Fault>) -> Result<(Response, bool), Fault> {
-        let request = request.as_ref().map_err(Fault::clone)?;
+    async fn fetch(&mut self, request: &Result<Request, CallError>) -> Result<(Response, bool), CallError> {
+        let request = request.as_ref().map_err(CallError::clone)?;
         let is_repeatable = self.caller.plan.job.retry.is_harmless(&request.method, request.read_only);
         if let (None, Some(pager)) = (&self.own, &mut self.pager) {
             let is_link = matches!(pager.trail.position, Position::Link(_));
@@ -148,22 +148,22 @@ impl Call {
         Ok((response, is_repeatable))
     }
 
-    async fn take(&mut self, mut response: Response, is_repeatable: bool) -> Piece {
+    async fn take(&mut self, mut response: Response, is_repeatable: bool) -> PageResult {
         if let Some(turn) = self.end_by_status(&response) {
-            return self.turned(turn, Piece::default()).unwrap_or_else(Piece::from);
+            return self.turned(turn, PageResult::default()).unwrap_or_else(PageResult::from);
         }
         let taken = match answer::judge(&self.caller, &mut response).await {
             Ok(body) => self.records(&response, &body).map_err(Refusal::after_effect),
             Err(refusal) => Err(refusal),
         };
-        taken.unwrap_or_else(|refusal| refusal.into_fault(&self.caller, is_repeatable).into())
+        taken.unwrap_or_else(|refusal| refusal.into_error(&self.caller, is_repeatable).into())
     }
 
     fn end_by_status(&self, response: &Response) -> Option<Decision> {
         self.paging().and_then(|(pager, spec)| pager.refused(spec, response.status.as_u16()))
     }
 
-    fn records(&mut self, response: &Response, body: &Body) -> Result<Piece, Fault> {
+    fn records(&mut self, response: &Response, body: &AnswerBody) -> Result<PageResult, CallError> {
         let plan = self.caller.plan.clone();
         let is_passthrough = matches!(plan.job.input.merge, Merge::Passthrough) && !self.caller.scope.rows().is_empty();
         let is_selected = !is_passthrough || plan.job.pagination.is_some();
@@ -171,7 +171,7 @@ impl Call {
         let page = self.page();
         let position = self.position();
         let turn = match (&mut self.pager, &plan.job.pagination, &self.own) {
-            (Some(pager), Some(spec), _) if matches!(body, Body::Allowed(_)) => {
+            (Some(pager), Some(spec), _) if matches!(body, AnswerBody::Allowed(_)) => {
                 Some(pager.allowed(spec, response.status.as_u16()))
             }
             (Some(pager), Some(spec), Some(own)) => {
@@ -185,62 +185,62 @@ impl Call {
             _ if plan.writes() || is_passthrough => None,
             _ => page_facts::sign_of_more(&plan, response, body, &found).map(|sign| Decision::unpaged(&sign)),
         };
-        let mut piece = Piece { pages: 1, ..Piece::default() };
+        let mut result = PageResult { pages: 1, ..PageResult::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
-            piece.watermark = observe(&self.caller, response, &mut found)?;
-            piece.lines = shape::page(&plan, &self.caller.scope, response, body, found, &mut self.waiting)?;
-            self.had_records |= piece.lines.count > 0;
+            result.watermark = observe(&self.caller, response, &mut found)?;
+            result.lines = shape::page(&plan, &self.caller.scope, response, body, found, &mut self.waiting)?;
+            self.had_records |= result.lines.count > 0;
         }
-        piece.items = self.pager.as_ref().map(|pager| (pager.trail.received, pager.trail.total));
-        let records = piece.lines.count;
-        let piece = match turn {
-            Some(turn) => self.turned(turn, piece)?,
-            None => self.ended(piece, Sequel::Done)?,
+        result.items = self.pager.as_ref().map(|pager| (pager.trail.received, pager.trail.total));
+        let records = result.lines.count;
+        let result = match turn {
+            Some(turn) => self.turned(turn, result)?,
+            None => self.ended(result, NextStep::Done)?,
         };
         plan.reporter.traffic(|| {
             let param = plan.job.pagination.as_ref().and_then(|spec| spec.param.as_deref());
             let position = position.describe(param, self.own.as_ref());
-            let stopped = if let Sequel::Ended(ending) = &piece.sequel { Some(ending.why.clone()) } else { None };
-            let total = piece.items.and_then(|(_, total)| total);
+            let stopped = if let NextStep::Ended(ending) = &result.next_step { Some(ending.why.clone()) } else { None };
+            let total = result.items.and_then(|(_, total)| total);
             Kind::Page(event::Page { tag: self.caller.tag(page), records, total, position, stopped })
         });
-        Ok(piece)
+        Ok(result)
     }
 
-    fn turned(&mut self, turn: Decision, piece: Piece) -> Result<Piece, Fault> {
+    fn turned(&mut self, turn: Decision, result: PageResult) -> Result<PageResult, CallError> {
         if let Some(warning) = turn.warning {
             self.caller.plan.reporter.warn(warning);
         }
         match turn.next {
-            Next::Page => Ok(Piece { sequel: Sequel::More(self.bookmark()), ..piece }),
-            Next::End(ending) => self.ended(piece, Sequel::Ended(ending)),
+            Next::Page => Ok(PageResult { next_step: NextStep::More(self.bookmark()), ..result }),
+            Next::End(ending) => self.ended(result, NextStep::Ended(ending)),
             // A resumed run reads this page again, and a stream can't take its records back.
             Next::Fail(fault) if self.leaves_bookmarks => {
-                Ok(Piece { lines: Lines::default(), sequel: Sequel::Failed(fault), ..piece })
+                Ok(PageResult { lines: JsonLines::default(), next_step: NextStep::Failed(fault), ..result })
             }
-            Next::Fail(fault) => Ok(Piece { sequel: Sequel::Failed(fault), ..piece }),
+            Next::Fail(fault) => Ok(PageResult { next_step: NextStep::Failed(fault), ..result }),
         }
     }
 
-    fn ended(&mut self, mut piece: Piece, sequel: Sequel) -> Result<Piece, Fault> {
+    fn ended(&mut self, mut result: PageResult, next_step: NextStep) -> Result<PageResult, CallError> {
         let (caller, waiting) = (&self.caller, std::mem::take(&mut self.waiting));
         let last = shape::ending(&caller.plan, caller.scope.rows(), self.had_records, waiting, &mut self.refused)?;
-        piece.lines.bytes.extend(last.bytes);
-        piece.lines.count += last.count;
-        Ok(Piece { rejects: std::mem::take(&mut self.refused), sequel, ..piece })
+        result.lines.bytes.extend(last.bytes);
+        result.lines.count += last.count;
+        Ok(PageResult { rejects: std::mem::take(&mut self.refused), next_step, ..result })
     }
 
     /// Ends a call that failed, or was not sent, by rejecting its rows.
-    pub fn rejected(&mut self, mut piece: Piece, fault: Option<&Fault>) -> Piece {
-        piece.rejects = std::mem::take(&mut self.refused);
-        if let Some(Fault { message, outcome, .. }) = fault {
+    pub fn rejected(&mut self, mut result: PageResult, fault: Option<&CallError>) -> PageResult {
+        result.rejects = std::mem::take(&mut self.refused);
+        if let Some(CallError { message, outcome, .. }) = fault {
             let reject = |row: &Row| Reject { row: row.clone(), error: message.replace('\n', "; "), outcome: *outcome };
-            piece.rejects.extend(self.caller.scope.rows().iter().map(reject));
+            result.rejects.extend(self.caller.scope.rows().iter().map(reject));
         }
-        let rows = shape::in_order(&self.caller.plan, Vec::new(), &mut piece.rejects);
-        piece.lines.bytes.extend(rows.bytes);
-        piece.lines.count += rows.count;
-        Piece { sequel: Sequel::Done, ..piece }
+        let rows = shape::in_order(&self.caller.plan, Vec::new(), &mut result.rejects);
+        result.lines.bytes.extend(rows.bytes);
+        result.lines.count += rows.count;
+        PageResult { next_step: NextStep::Done, ..result }
     }
 
     fn bookmark(&mut self) -> Option<Box<Bookmark>> {

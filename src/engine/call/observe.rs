@@ -6,15 +6,19 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::shape;
 use crate::document::{Kind, Node, Value};
-use crate::engine::Fault;
-use crate::engine::answer::Found;
+use crate::engine::CallError;
+use crate::engine::answer::Selected;
 use crate::engine::caller::Caller;
 use crate::engine::state::incremental::count;
 use crate::engine::state::watermark::Watermark;
 use crate::http::Response;
 
 /// Finds the watermark of a page's records, and takes out those that the last run has already appended.
-pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> Result<Option<Watermark>, Fault> {
+pub fn observe(
+    caller: &Caller,
+    response: &Response,
+    found: &mut Vec<Selected>,
+) -> Result<Option<Watermark>, CallError> {
     let plan = &caller.plan;
     let selector = plan.job.state.as_ref().and_then(|state| state.watermark.as_ref());
     let (Some(incremental), Some(selector)) = (&plan.incremental, selector) else { return Ok(None) };
@@ -29,7 +33,7 @@ pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> 
     for record in std::mem::take(found) {
         let digest = incremental.drops_repeats.then(|| digest(&record));
         match &record {
-            Found::Node(node) if !plan.job.response.full && node.kind() == Kind::Object => offer(*node, digest)?,
+            Selected::Node(node) if !plan.job.response.full && node.kind() == Kind::Object => offer(*node, digest)?,
             other => {
                 offer(Value::Object(shape::record(plan, response, other.to_value())).to_document().root(), digest)?
             }
@@ -42,11 +46,11 @@ pub fn observe(caller: &Caller, response: &Response, found: &mut Vec<Found>) -> 
     Ok(Some(greatest))
 }
 
-fn digest(record: &Found) -> u128 {
+fn digest(record: &Selected) -> u128 {
     let mut json = Vec::new();
     match record {
-        Found::Node(node) => node.write_json(&mut json),
-        Found::Whole(value) => value.write_json(&mut json),
+        Selected::Node(node) => node.write_json(&mut json),
+        Selected::Whole(value) => value.write_json(&mut json),
     }
     xxh3_128(&json)
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::task::JoinHandle;
 
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::caller::Caller;
 use crate::engine::paging::{Position, Trail};
 use crate::http::Response;
@@ -24,7 +24,7 @@ pub struct Prefetcher {
 struct Prefetch {
     position: u64,
     stop: Stop,
-    answer: JoinHandle<Result<Response, Fault>>,
+    answer: JoinHandle<Result<Response, CallError>>,
 }
 
 impl Drop for Prefetch {
@@ -45,7 +45,7 @@ impl Prefetcher {
     }
 
     /// The answer for the trail's page, with those after it under way. `None` where pages can't be guessed.
-    pub async fn next(&mut self, caller: &Caller, trail: &Trail) -> Option<Result<Response, Fault>> {
+    pub async fn next(&mut self, caller: &Caller, trail: &Trail) -> Option<Result<Response, CallError>> {
         let (stride, &Position::Number(at)) = (self.stride?, &trail.position) else { return None };
         // One wrong guess makes all after it wrong.
         if self.guesses.front().is_none_or(|guess| guess.position != at) {
@@ -72,6 +72,6 @@ impl Prefetcher {
             self.guesses.push_back(Prefetch { position, stop, answer: tokio::spawn(answer) });
         }
         let mut guess = self.guesses.pop_front()?;
-        Some((&mut guess.answer).await.unwrap_or_else(|error| Err(Fault::new(error))))
+        Some((&mut guess.answer).await.unwrap_or_else(|error| Err(CallError::new(error))))
     }
 }

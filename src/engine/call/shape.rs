@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::document::{Kind, Node, Object, Value, write_string};
-use crate::engine::Fault;
-use crate::engine::answer::{self, Body, Found};
-use crate::engine::page_result::{Lines, Reject};
+use crate::engine::CallError;
+use crate::engine::answer::{self, AnswerBody, Selected};
+use crate::engine::page_result::{JsonLines, Reject};
 use crate::engine::plan::Plan;
 use crate::engine::shaper::{RECORD, Unshaped};
 use crate::event::Outcome;
@@ -31,12 +31,12 @@ pub fn page(
     plan: &Plan,
     scope: &Scope,
     response: &Response,
-    body: &Body,
-    found: Vec<Found>,
+    body: &AnswerBody,
+    found: Vec<Selected>,
     waiting: &mut Vec<Waiting>,
-) -> Result<Lines, Fault> {
+) -> Result<JsonLines, CallError> {
     let job = &plan.job;
-    let mut lines = Lines::default();
+    let mut lines = JsonLines::default();
     let merge = if scope.rows().is_empty() { &Merge::Replace } else { &job.input.merge };
     let is_untouched = plan.shaper.is_idle() && !job.response.full && !plan.keeps_unshaped();
     let is_bare_line = plan.keeps_unshaped() && scope.rows().is_empty() && !plan.needs_http && !job.response.full;
@@ -51,19 +51,19 @@ pub fn page(
     lines.bytes.reserve(if row.is_some() { 256 } else { body.root().map_or(0, |root| root.raw().len()) });
     for found in found {
         let objection = match (merge, &found) {
-            (Merge::Zip { reject_when: Some(when), .. }, Found::Node(node)) => {
+            (Merge::Zip { reject_when: Some(when), .. }, Selected::Node(node)) => {
                 when.finding(*node).map(|_| answer::quoted(plan, *node))
             }
             _ => None,
         };
         let value = match found {
             // The usual case, and the fast one: a record is a slice of the body.
-            Found::Node(node) if is_untouched && matches!(merge, Merge::Replace) && node.kind() == Kind::Object => {
+            Selected::Node(node) if is_untouched && matches!(merge, Merge::Replace) && node.kind() == Kind::Object => {
                 node.write_json(&mut lines.bytes);
                 lines.end_line();
                 continue;
             }
-            Found::Node(node)
+            Selected::Node(node)
                 if let Some(row) = &row_json
                     && node.kind() == Kind::Object
                     && fits_beside_row(node) =>
@@ -71,12 +71,12 @@ pub fn page(
                 lines.push_joined(row, node);
                 continue;
             }
-            Found::Node(node) if is_bare_line && node.kind() == Kind::Object => {
+            Selected::Node(node) if is_bare_line && node.kind() == Kind::Object => {
                 lines.push_member(RECORD, node);
                 continue;
             }
-            Found::Node(node) => node.to_value(),
-            Found::Whole(value) => value,
+            Selected::Node(node) => node.to_value(),
+            Selected::Whole(value) => value,
         };
         let record = record(plan, response, value);
         match merge {
@@ -92,14 +92,14 @@ pub fn record(plan: &Plan, response: &Response, value: Value) -> Object {
     if plan.job.response.full { answer::envelope(response, value) } else { as_record(value) }
 }
 
-fn line(plan: &Plan, parts: Unshaped, http: Option<&Value>) -> Result<Object, Fault> {
+fn line(plan: &Plan, parts: Unshaped, http: Option<&Value>) -> Result<Object, CallError> {
     if plan.keeps_unshaped() {
         return parts.into_line(http, plan.fields_need_rows);
     }
     plan.shaper.shape(parts, |record| plan.misses.note_columns(&plan.job, record))
 }
 
-fn alone(plan: &Plan, row: &Row) -> Result<(Option<u64>, Object), Fault> {
+fn alone(plan: &Plan, row: &Row) -> Result<(Option<u64>, Object), CallError> {
     Ok((Some(row.index), line(plan, Unshaped { row: Some(row), ..Unshaped::default() }, None)?))
 }
 
@@ -122,7 +122,7 @@ impl<'r> ColumnNames<'r> {
     }
 }
 
-fn json(row: &Row) -> Result<Vec<u8>, Fault> {
+fn json(row: &Row) -> Result<Vec<u8>, CallError> {
     let mut json = Vec::with_capacity(128);
     json.push(b'{');
     for (at, (name, cell)) in row.entries().enumerate() {
@@ -131,7 +131,7 @@ fn json(row: &Row) -> Result<Vec<u8>, Fault> {
         json.push(b':');
         match cell {
             Cell::Text(text) => write_string(text, &mut json),
-            other => other.to_value().map_err(Fault::new)?.write_json(&mut json),
+            other => other.to_value().map_err(CallError::new)?.write_json(&mut json),
         }
     }
     json.push(b'}');
@@ -146,8 +146,8 @@ pub fn ending(
     had_records: bool,
     waiting: Vec<Waiting>,
     rejects: &mut Vec<Reject>,
-) -> Result<Lines, Fault> {
-    let beside: Result<Vec<_>, Fault> = match &plan.job.input.merge {
+) -> Result<JsonLines, CallError> {
+    let beside: Result<Vec<_>, CallError> = match &plan.job.input.merge {
         Merge::Join if had_records => Ok(Vec::new()),
         Merge::Replace => Ok(Vec::new()),
         Merge::Join | Merge::Passthrough => sent.iter().map(|row| alone(plan, row)).collect(),
@@ -162,7 +162,7 @@ fn zipped(
     shift: i64,
     waiting: Vec<Waiting>,
     rejects: &mut Vec<Reject>,
-) -> Result<Vec<(Option<u64>, Object)>, Fault> {
+) -> Result<Vec<(Option<u64>, Object)>, CallError> {
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -170,10 +170,10 @@ fn zipped(
     if waiting.len() as i64 != expected {
         let (records, rows) = (counted(waiting.len() as u64, "record"), counted(rows.len() as u64, "row"));
         let message = format!("`zip` got {records} for {rows}, and with `input.shift` = {shift} it needs {expected}");
-        return Err(Fault::new(message).about("input.merge"));
+        return Err(CallError::new(message).about("input.merge"));
     }
     let before = rows.iter().take(usize::try_from(shift).unwrap_or(0));
-    let mut out = before.map(|row| alone(plan, row)).collect::<Result<Vec<_>, Fault>>()?;
+    let mut out = before.map(|row| alone(plan, row)).collect::<Result<Vec<_>, CallError>>()?;
     let mut objections = Vec::new();
     for (at, Waiting { record, scope, http, objection }) in (shift..).zip(waiting) {
         let row = usize::try_from(at).ok().and_then(|at| rows.get(at));
@@ -193,7 +193,7 @@ fn zipped(
 }
 
 /// The records, each after the index of its row, with the rejected rows in their places between them.
-pub fn in_order(plan: &Plan, mut records: Vec<(Option<u64>, Object)>, rejects: &mut [Reject]) -> Lines {
+pub fn in_order(plan: &Plan, mut records: Vec<(Option<u64>, Object)>, rejects: &mut [Reject]) -> JsonLines {
     rejects.sort_by_key(|reject| reject.row.index);
     if plan.shows_errors && !rejects.is_empty() {
         for Reject { row, error, .. } in rejects.iter() {
@@ -202,7 +202,7 @@ pub fn in_order(plan: &Plan, mut records: Vec<(Option<u64>, Object)>, rejects: &
         }
         records.sort_by_key(|(index, _)| *index);
     }
-    let mut lines = Lines::default();
+    let mut lines = JsonLines::default();
     records.into_iter().for_each(|(_, record)| lines.push(record));
     lines
 }

@@ -3,7 +3,7 @@
 use super::pager::fail;
 use super::trail::TotalConfidence;
 use super::{PageFacts, Pager};
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::job::{ItemKey, Pagination};
 use crate::text::grouped;
 
@@ -12,7 +12,7 @@ const SET_AN_END: &str =
 
 impl Pager {
     /// Gives a warning where `allow_drift` let the page pass.
-    pub(super) fn check(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<Option<String>, Fault> {
+    pub(super) fn check(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<Option<String>, CallError> {
         if let Some(sign) = &facts.unnamed.earlier {
             let message = format!(
                 "page 1 has {sign}, so it is not the first; set `pagination.start = 0` if the API counts from 0, or `= 1` to begin here"
@@ -24,7 +24,7 @@ impl Pager {
         self.check_totals(spec, facts)
     }
 
-    fn check_repeats(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<(), Fault> {
+    fn check_repeats(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<(), CallError> {
         let is_as_before = facts.digest == self.trail.last_digest;
         if facts.items == 0 || (self.see(facts.digest) && !is_as_before) {
             return Ok(());
@@ -52,7 +52,7 @@ impl Pager {
         Err(fail(key, format!("this page has the same items as the one before, so {cause}")))
     }
 
-    fn check_keys(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<(), Fault> {
+    fn check_keys(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<(), CallError> {
         let digests = &facts.keys.digests;
         let repeated = digests.iter().position(|digest| !self.see(*digest));
         let is_default = matches!(spec.key, ItemKey::IdIfDistinct);
@@ -68,7 +68,7 @@ impl Pager {
         Err(fail("pagination.key", message))
     }
 
-    fn check_totals(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<Option<String>, Fault> {
+    fn check_totals(&mut self, spec: &Pagination, facts: &PageFacts) -> Result<Option<String>, CallError> {
         let trail = &mut self.trail;
         // A server that counts the rows of its own answer says 0 on the page past the end.
         let named = facts.total.filter(|&total| total > 0 || facts.items > 0 || trail.total.is_none());

@@ -8,7 +8,7 @@ pub struct PageFacts {
     /// Of the items together, and of each.
     pub digest: u128,
     pub item_digests: Vec<u128>,
-    pub keys: Keys,
+    pub keys: ItemKeys,
     pub next: Option<Position>,
     pub has_more: Option<bool>,
     /// The answer has no body that could say whether there is more.
@@ -23,7 +23,7 @@ pub struct PageFacts {
 
 /// The keys of the items that have one.
 #[derive(Debug, Default)]
-pub struct Keys {
+pub struct ItemKeys {
     pub digests: Vec<u128>,
     /// Their JSON, a line each, for a message.
     pub lines: Vec<u8>,

@@ -10,7 +10,7 @@ mod tests;
 mod trail;
 
 pub use bookmark::Bookmark;
-pub use facts::{Keys, PageFacts, Unnamed};
-pub use pager::{Decision, Ending, Next, Pager};
+pub use facts::{ItemKeys, PageFacts, Unnamed};
+pub use pager::{Decision, Next, Pager, PagingEnd};
 pub use position::Position;
 pub use trail::Trail;

@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::trail::TotalConfidence;
 use super::{PageFacts, Position, Trail};
-use crate::engine::Fault;
-use crate::job::{Pagination, Source, Step, Style};
+use crate::engine::CallError;
+use crate::job::{OffsetStep, Pagination, PagingSource, PagingStyle};
 use crate::request;
 use crate::template::Scope;
 use crate::text::{counted, grouped};
@@ -51,38 +51,38 @@ impl Decision {
 pub enum Next {
     /// The trail says which.
     Page,
-    End(Ending),
-    Fail(Fault),
+    End(PagingEnd),
+    Fail(CallError),
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Ending {
+pub struct PagingEnd {
     pub why: String,
     /// There may be more.
     pub cut_short: bool,
 }
 
 fn end(why: impl Into<String>) -> Next {
-    Next::End(Ending { why: why.into(), cut_short: false })
+    Next::End(PagingEnd { why: why.into(), cut_short: false })
 }
 
-pub(super) fn fail(key: &str, message: String) -> Fault {
-    Fault::new(message).about(key)
+pub(super) fn fail(key: &str, message: String) -> CallError {
+    CallError::new(message).about(key)
 }
 
 fn cut_short(max_pages: u64) -> Decision {
     let why = format!("`pagination.max_pages` is {max_pages}");
     let warning = format!("paging stopped after {}, since {why}; there may be more", counted(max_pages, "page"));
-    Decision { keep: true, next: Next::End(Ending { why, cut_short: true }), warning: Some(warning) }
+    Decision { keep: true, next: Next::End(PagingEnd { why, cut_short: true }), warning: Some(warning) }
 }
 
 impl Pager {
-    pub fn start(spec: &Pagination, scope: &Scope) -> Result<Pager, Fault> {
+    pub fn start(spec: &Pagination, scope: &Scope) -> Result<Pager, CallError> {
         let start = request::first_position(spec, scope)?;
         let number = start.as_ref().and_then(|start| start.to_text().parse().ok()).unwrap_or_default();
         let (position, received, is_later) = match &spec.style {
-            Style::Offset(_) => (Position::Number(number), number, false),
-            Style::Page => (Position::Number(number), 0, number > 1),
+            PagingStyle::Offset(_) => (Position::Number(number), number, false),
+            PagingStyle::Page => (Position::Number(number), 0, number > 1),
             _ => (start.as_ref().map_or(Position::Start, Position::token), 0, start.is_some()),
         };
         let confidence = if is_later { TotalConfidence::Ignored } else { TotalConfidence::Firm };
@@ -116,7 +116,7 @@ impl Pager {
     pub fn refused(&self, spec: &Pagination, status: u16) -> Option<Decision> {
         let trail = &self.trail;
         let is_confirmed = trail.confirming && PAST_THE_END.contains(&status);
-        let is_past_the_end = matches!(spec.style, Style::Page) && status == 404 && trail.page > 1;
+        let is_past_the_end = matches!(spec.style, PagingStyle::Page) && status == 404 && trail.page > 1;
         (is_confirmed || is_past_the_end).then(|| Decision {
             keep: false,
             next: self.end_by_status(spec, status),
@@ -215,7 +215,7 @@ impl Pager {
     fn follow(&mut self, spec: &Pagination, facts: PageFacts) -> Next {
         let page = self.trail.page;
         let position = match (&spec.style, &self.trail.position) {
-            (Style::None, _) => Err(self.checked_end(spec, "`pagination.type` is `none`", page)),
+            (PagingStyle::None, _) => Err(self.checked_end(spec, "`pagination.type` is `none`", page)),
             _ if facts.has_more == Some(false) => Err(self.dead_end(spec, "a false `has_more`", page)),
             (_, &Position::Number(at)) => self.next_number(spec, &facts, at),
             _ => self.next_given(spec, facts),
@@ -242,7 +242,7 @@ impl Pager {
             let is_total_reached = ends_paging && trail.total.is_some_and(|total| trail.received >= total);
             let is_exact = trail.total == Some(trail.received) && trail.first_length > Some(facts.items);
             let is_undisputed = facts.unnamed.next.is_none();
-            if is_undisputed && is_last_counted == Some(true) && matches!(spec.style, Style::Page) {
+            if is_undisputed && is_last_counted == Some(true) && matches!(spec.style, PagingStyle::Page) {
                 return Err(self.checked_end(spec, "the last page was reached", trail.page));
             }
             if is_undisputed && is_total_reached && is_exact {
@@ -252,12 +252,12 @@ impl Pager {
         }
         let step = match &spec.style {
             // An empty page covers no fewer items than the first page had, so this skips none.
-            Style::Offset(Step::Items) if facts.items == 0 => {
+            PagingStyle::Offset(OffsetStep::Items) if facts.items == 0 => {
                 self.trail.first_length.filter(|&length| length > 0).or(spec.size).or(Some(1))
             }
-            Style::Offset(Step::Items) => Some(facts.items),
-            Style::Offset(Step::Size(size)) => Some(*size),
-            Style::Offset(Step::At(_)) => facts.step,
+            PagingStyle::Offset(OffsetStep::Items) => Some(facts.items),
+            PagingStyle::Offset(OffsetStep::Size(size)) => Some(*size),
+            PagingStyle::Offset(OffsetStep::At(_)) => facts.step,
             _ => Some(1),
         };
         let next = step.filter(|&step| step > 0).and_then(|step| at.checked_add(step)).map(Position::Number);
@@ -289,7 +289,7 @@ impl Pager {
     /// The cursor or link that the page gave, or why there is none.
     fn next_given(&mut self, spec: &Pagination, facts: PageFacts) -> Result<Position, Next> {
         let page = self.trail.page;
-        let what = if matches!(spec.style, Style::Cursor(_)) { "cursor" } else { "link" };
+        let what = if matches!(spec.style, PagingStyle::Cursor(_)) { "cursor" } else { "link" };
         let is_stuck = facts.items == 0 && facts.next.as_ref().is_none_or(|next| *next == self.trail.position);
         if is_stuck && self.trail.may_encode_twice(spec) {
             return Err(Next::Fail(fail("pagination.encoded", "the page is empty".into())));
@@ -330,8 +330,10 @@ impl Pager {
         let trail = &self.trail;
         if let Some(total) = trail.unreached_total() {
             let fix = match spec.style {
-                Style::None => "; set `pagination.type` and its keys to get the rest",
-                Style::Page if spec.start.is_none() => "; if the API counts pages from 0, set `pagination.start = 0`",
+                PagingStyle::None => "; set `pagination.type` and its keys to get the rest",
+                PagingStyle::Page if spec.start.is_none() => {
+                    "; if the API counts pages from 0, set `pagination.start = 0`"
+                }
                 _ => "",
             };
             let received = counted(trail.received, "item");
@@ -356,9 +358,11 @@ impl Pager {
 fn unread_sign(spec: &Pagination, sign: &str, why: &str) -> Next {
     let key = match &spec.style {
         _ if spec.style.is_numbered() && spec.has_more.is_some() => "pagination.has_more",
-        Style::Cursor(Source::Body(_)) | Style::NextUrl(Source::Body(_)) => "pagination.next",
-        Style::Cursor(Source::Header(_)) | Style::NextUrl(Source::Header(_)) => "pagination.next_header",
-        Style::Offset(_) | Style::Page | Style::LinkHeader | Style::None => "pagination.type",
+        PagingStyle::Cursor(PagingSource::Body(_)) | PagingStyle::NextUrl(PagingSource::Body(_)) => "pagination.next",
+        PagingStyle::Cursor(PagingSource::Header(_)) | PagingStyle::NextUrl(PagingSource::Header(_)) => {
+            "pagination.next_header"
+        }
+        PagingStyle::Offset(_) | PagingStyle::Page | PagingStyle::LinkHeader | PagingStyle::None => "pagination.type",
     };
     let also = if key == "pagination.type" { "" } else { " and `pagination.type`" };
     let message = format!(

@@ -96,7 +96,7 @@ fn a_later_start_ignores_the_total() {
 #[test]
 fn a_key_may_come_only_once() {
     let keyed = |digest, keys: [u128; 2]| PageFacts {
-        keys: facts::Keys { digests: keys.into(), lines: Vec::new() },
+        keys: facts::ItemKeys { digests: keys.into(), lines: Vec::new() },
         ..page(2, digest)
     };
     assert_eq!(walk(OFFSET, [keyed(1, [11, 12]), keyed(2, [12, 13])]), ["2", "fail key, dropped"]);

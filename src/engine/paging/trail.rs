@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Position;
-use crate::job::{Pagination, Source, Style};
+use crate::job::{Pagination, PagingSource, PagingStyle};
 
 /// A checkpoint holds it, so a field that an older one lacks has a default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl Trail {
     pub fn ordinal(&self, spec: &Pagination) -> Option<u64> {
         match (&spec.style, &self.position) {
             // The number of a page that counts from 0 is below the count of pages fetched.
-            (Style::Page, &Position::Number(number)) => Some(number.max(self.page)),
+            (PagingStyle::Page, &Position::Number(number)) => Some(number.max(self.page)),
             _ => spec.start.as_ref().is_none_or(|start| start.as_literal() == Some("0")).then_some(self.page),
         }
     }
@@ -83,9 +83,9 @@ impl Trail {
     pub fn is_promised(&self, spec: &Pagination) -> bool {
         let is_given = match &spec.style {
             // A cursor that is taken from the last item is there on the last page too.
-            Style::Cursor(Source::Body(next)) => next.plain_keys().is_some(),
-            Style::Cursor(Source::Header(_)) | Style::NextUrl(_) | Style::LinkHeader => true,
-            Style::Offset(_) | Style::Page | Style::None => false,
+            PagingStyle::Cursor(PagingSource::Body(next)) => next.plain_keys().is_some(),
+            PagingStyle::Cursor(PagingSource::Header(_)) | PagingStyle::NextUrl(_) | PagingStyle::LinkHeader => true,
+            PagingStyle::Offset(_) | PagingStyle::Page | PagingStyle::None => false,
         };
         let is_counted = self.pages.zip(self.ordinal(spec)).is_some_and(|(pages, ordinal)| ordinal <= pages);
         let is_said = self.promised || self.unnamed_promise.is_some();

@@ -143,7 +143,7 @@ fn target(job: &Job, options: &Options, scope: &Scope) -> Result<Target, Mistake
     }
     let is_file = target.file().is_some();
     if job.state.is_some() && is_file && !job.output.names_mode && options.limit.is_none() {
-        return Err(job.mistake("state.path", "`output.mode` is missing").fix(job::Output::MODE_WITH_STATE));
+        return Err(job.mistake("state.path", "`output.mode` is missing").fix(job::OutputSpec::MODE_WITH_STATE));
     }
     let shared = [("output.path", is_own && is_file), ("state.path", job.state.is_some())];
     for (key, _) in shared.into_iter().filter(|(_, is_used)| *is_used && options.shard.count > 1) {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use url::{Origin, Url};
 
-use super::fingerprint::{Fingerprint, Parts};
+use super::fingerprint::{Fingerprint, FingerprintParts};
 use super::misses::Misses;
-use super::state::file::{RunValues, State};
+use super::state::file::{RunValues, SyncState};
 use super::state::incremental::{Incremental, LABEL};
-use super::{Halt, Options, RunMode, Shaper, Shard};
+use super::{Options, RunError, RunMode, Shaper, Shard};
 use crate::content::Reading;
 use crate::event::Reporter;
 use crate::http::Client;
@@ -75,7 +75,7 @@ pub enum RunStart {
 
 impl Plan {
     /// Sends nothing, and writes nothing.
-    pub fn resolve(job: Arc<Job>, options: &Options, start: RunStart, reporter: Reporter) -> Result<Plan, Halt> {
+    pub fn resolve(job: Arc<Job>, options: &Options, start: RunStart, reporter: Reporter) -> Result<Plan, RunError> {
         let variables = variables(&job, options, reporter.secrets())?;
         let (RunStart::Now(run) | RunStart::Resumed(run)) = &start;
         let stateless = |variables: &Scope| run.scope(variables, options.shard, Default::default());
@@ -84,7 +84,7 @@ impl Plan {
         let incremental = incremental(&job, options, &stateless(&variables), &fingerprint, run)?;
         let run = match (start, &incremental) {
             (RunStart::Now(run), Some(incremental)) => {
-                RunValues { state: State::load(&incremental.path).map_err(Halt::failed)?, ..run }
+                RunValues { state: SyncState::load(&incremental.path).map_err(RunError::failed)?, ..run }
             }
             (RunStart::Now(run) | RunStart::Resumed(run), _) => run,
         };
@@ -208,7 +208,7 @@ fn incremental(
         Some(label) => {
             let label =
                 label.render(scope).map_err(|error| job.mistake("state.owner", format!("`state.owner`: {error}")))?;
-            Parts::from([(LABEL.to_owned(), scope.secrets().mask(&label).into_owned())])
+            FingerprintParts::from([(LABEL.to_owned(), scope.secrets().mask(&label).into_owned())])
         }
         None => fingerprint.owner(),
     };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::disk;
 use crate::engine::Options;
-use crate::engine::store::commit::Tally;
+use crate::engine::store::commit::RunTotals;
 use crate::input::{Origin, Rows};
 use crate::job::{InputSource, Job, Mistake};
 use crate::template::Scope;
@@ -61,5 +61,5 @@ pub struct OpenInput {
     /// Of what a write would send, where that comes from files.
     pub file_fingerprint: Option<u128>,
     /// What became of the job that made the rows.
-    pub tally: Tally,
+    pub tally: RunTotals,
 }

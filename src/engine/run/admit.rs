@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::call::Call;
 use crate::engine::caller::Caller;
 use crate::engine::feed::CallInput;
 use crate::engine::journal::{Journal, WriteLog};
-use crate::engine::page_result::{Piece, Reject};
+use crate::engine::page_result::{PageResult, Reject};
 use crate::engine::paging::Position;
 use crate::engine::plan::Plan;
 use crate::engine::push::Push;
 use crate::engine::store::checkpoint::Checkpoint;
-use crate::engine::store::checkpoint_entry::{CallId, Unfinished, Write};
+use crate::engine::store::checkpoint_entry::{CallId, ResumePoint, WriteState};
 use crate::event::Outcome;
 use crate::input::cast_error;
 use crate::row::Row;
@@ -20,14 +20,14 @@ use crate::stop::Stop;
 
 pub enum Admitted {
     ToSend(Box<Call>),
-    Settled(Box<Piece>),
+    Settled(Box<PageResult>),
 }
 
 pub struct CallBuilder {
     pub plan: Arc<Plan>,
     pub checkpoint: Option<Arc<Checkpoint>>,
     pub push: Option<Arc<Push>>,
-    pub unfinished: Unfinished,
+    pub unfinished: ResumePoint,
     pub resend_unknown: bool,
     pub stop: Stop,
 }
@@ -38,8 +38,8 @@ impl CallBuilder {
         let sent_by_trial = self.push.as_ref().zip(all_rows.first()).and_then(|(push, row)| push.sent_call(row.index));
         // The checkpoint knows what became of a write since the trial.
         let (earlier, answer) = match (self.unfinished.writes.remove(&id.number), sent_by_trial) {
-            (Some(Write::Done(held)), _) => return Admitted::Settled(Box::new(held.into_piece(all_rows))),
-            (Some(Write::Begun(error)), _) => (Some((error, self.unfinished.had_keys)), None),
+            (Some(WriteState::Done(held)), _) => return Admitted::Settled(Box::new(held.into_result(all_rows))),
+            (Some(WriteState::Begun(error)), _) => (Some((error, self.unfinished.had_keys)), None),
             (None, Some(sent)) => (sent.answer.is_none().then(|| (sent.error.clone(), false)), sent.answer),
             (None, None) => (None, None),
         };
@@ -47,14 +47,14 @@ impl CallBuilder {
         if let Some(bookmark) = self.unfinished.bookmark.take() {
             call.resume(bookmark);
         }
-        let piece = match earlier {
+        let result = match earlier {
             Some((error, had_key)) if !self.resend_unknown && !self.is_repeatable(&call, had_key) => {
                 of_unknown_outcome(&mut call, error)
             }
-            _ if rows.is_some() && call.caller.scope.rows().is_empty() => call.rejected(Piece::default(), None),
+            _ if rows.is_some() && call.caller.scope.rows().is_empty() => call.rejected(PageResult::default(), None),
             _ => return Admitted::ToSend(call),
         };
-        Admitted::Settled(Box::new(piece))
+        Admitted::Settled(Box::new(result))
     }
 
     /// The call for those of the rows that may be sent. `answer` is where the receipt has its answer.
@@ -114,12 +114,12 @@ pub fn sendable(plan: &Plan, rows: Option<Arc<[Row]>>, resend_unknown: bool) -> 
     (rows.map(|rows| rows.iter().filter(|row| refusal(row).is_none()).cloned().collect()), refused)
 }
 
-fn of_unknown_outcome(call: &mut Call, error: Option<String>) -> Piece {
+fn of_unknown_outcome(call: &mut Call, error: Option<String>) -> PageResult {
     let in_flight = || call.caller.tag(1).label("it was in flight when a run ended, so its outcome is unknown");
-    let mut fault = Fault { outcome: Outcome::Unknown, ..Fault::new(error.unwrap_or_else(in_flight)) };
+    let mut fault = CallError { outcome: Outcome::Unknown, ..CallError::new(error.unwrap_or_else(in_flight)) };
     if call.caller.scope.rows().is_empty() && call.refused.is_empty() {
         fault.message += "; if the server does not have it, send it again with --restart";
         return fault.into();
     }
-    call.rejected(Piece::default(), Some(&fault))
+    call.rejected(PageResult::default(), Some(&fault))
 }

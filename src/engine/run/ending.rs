@@ -16,9 +16,9 @@ use crate::disk::{self, Access};
 use crate::engine::plan::Plan;
 use crate::engine::push::Push;
 use crate::engine::store::checkpoint::{self, Checkpoint};
-use crate::engine::store::commit::{Commit, NextContent, Tally};
+use crate::engine::store::commit::{Commit, NextContent, RunTotals};
 use crate::engine::store::receipt::CompletePush;
-use crate::engine::{Fault, Halt};
+use crate::engine::{CallError, RunError};
 use crate::output::{self, Output, OutputError, Prepared, Rejects};
 use crate::stop::Stop;
 use crate::text::counted;
@@ -30,40 +30,45 @@ const PATIENCE: Duration = Duration::from_secs(2);
 enum NotCommitted {
     ClosedPipe,
     /// All came, and as a whole it can't be trusted.
-    Refused(Fault),
-    Halt(Halt),
+    Refused(CallError),
+    Halt(RunError),
 }
 
 impl From<OutputError> for NotCommitted {
     fn from(error: OutputError) -> NotCommitted {
         match error {
             OutputError::ClosedPipe => NotCommitted::ClosedPipe,
-            other => NotCommitted::Halt(Halt::failed(other)),
+            other => NotCommitted::Halt(RunError::failed(other)),
         }
     }
 }
 
-impl From<Halt> for NotCommitted {
-    fn from(halt: Halt) -> NotCommitted {
-        NotCommitted::Halt(halt)
+impl From<RunError> for NotCommitted {
+    fn from(error: RunError) -> NotCommitted {
+        NotCommitted::Halt(error)
     }
 }
 
 /// `sent` is how the calls ended.
-pub async fn end(run: PreparedRun, sent: Result<(), Halt>, stop: &Stop, report: &mut Report) -> Result<(), Halt> {
+pub async fn end(
+    run: PreparedRun,
+    sent: Result<(), RunError>,
+    stop: &Stop,
+    report: &mut Report,
+) -> Result<(), RunError> {
     let PreparedRun { plan, writer, files, checkpoint, push, target, rejects, so_far, .. } = run;
     report.tally.cut_short |= plan.is_limited;
     let mut ending =
-        Ending { plan: plan.clone(), checkpoint: checkpoint.clone(), push, rejects, report, has_steps_left: false };
+        Finisher { plan: plan.clone(), checkpoint: checkpoint.clone(), push, rejects, report, has_steps_left: false };
     let impatient = async {
         stop.requested().await;
         tokio::time::sleep(PATIENCE).await;
     };
     let finished = tokio::select! {
         finished = ending.finish(writer, sent, so_far) => finished,
-        () = impatient, if target.file().is_none() => Err(Halt::Stopped.into()),
+        () = impatient, if target.file().is_none() => Err(RunError::Stopped.into()),
     };
-    let Ending { has_steps_left, push: _held_to_the_end, .. } = ending;
+    let Finisher { has_steps_left, push: _held_to_the_end, .. } = ending;
 
     // Resuming a read that was refused whole would only refuse it again, night after night.
     let may_resume = plan.writes() || !matches!(finished, Err(NotCommitted::Refused(_)));
@@ -81,13 +86,13 @@ pub async fn end(run: PreparedRun, sent: Result<(), Halt>, stop: &Stop, report: 
     ended
 }
 
-fn outcome(finished: Result<(), NotCommitted>, plan: &Plan, report: &mut Report) -> Result<(), Halt> {
+fn outcome(finished: Result<(), NotCommitted>, plan: &Plan, report: &mut Report) -> Result<(), RunError> {
     match finished {
         Ok(()) => Ok(()),
-        Err(NotCommitted::Halt(halt)) => Err(halt),
-        Err(NotCommitted::Refused(fault)) => Err(Halt::Failed(fault)),
+        Err(NotCommitted::Halt(error)) => Err(error),
+        Err(NotCommitted::Refused(fault)) => Err(RunError::Failed(fault)),
         Err(NotCommitted::ClosedPipe) if plan.writes() && !report.closing.all_sent => {
-            Err(Halt::failed("the reader of the output closed the pipe before every row was sent"))
+            Err(RunError::failed("the reader of the output closed the pipe before every row was sent"))
         }
         Err(NotCommitted::ClosedPipe) => {
             report.closing.pipe_closed = true;
@@ -98,7 +103,7 @@ fn outcome(finished: Result<(), NotCommitted>, plan: &Plan, report: &mut Report)
     }
 }
 
-struct Ending<'e> {
+struct Finisher<'e> {
     plan: Arc<Plan>,
     checkpoint: Option<Arc<Checkpoint>>,
     push: Option<Arc<Push>>,
@@ -108,14 +113,14 @@ struct Ending<'e> {
     has_steps_left: bool,
 }
 
-impl Ending<'_> {
+impl Finisher<'_> {
     async fn finish(
         &mut self,
         writer: OutputWriter,
-        sent: Result<(), Halt>,
+        sent: Result<(), RunError>,
         so_far: SoFar,
     ) -> Result<(), NotCommitted> {
-        let written = writer.finish().await.ok_or_else(|| Halt::failed("the output's thread ended early"))?;
+        let written = writer.finish().await.ok_or_else(|| RunError::failed("the output's thread ended early"))?;
         let is_whole = sent.is_ok() && written.result.is_ok() && !self.plan.is_limited;
         let mut rejects = self.rejects_to_write(written.rejects, is_whole);
         // A resumed run must find its input unchanged, so where the rejects replace it they go last.
@@ -128,7 +133,7 @@ impl Ending<'_> {
         sent?;
         rejects_written?;
         self.check_whole(&written.output).map_err(NotCommitted::Refused)?;
-        self.plan.reporter.flush().map_err(Halt::failed)?;
+        self.plan.reporter.flush().map_err(RunError::failed)?;
 
         let commit = self.commit(written.output, so_far).await?;
         // The records are in place. A failure from here on would make someone run it again, and double them.
@@ -137,8 +142,8 @@ impl Ending<'_> {
             self.has_steps_left = true;
             self.plan.reporter.warn(format!("{error}; the next run does that first"));
         }
-        if let Err(halt) = self.write_rejects(rejects) {
-            self.plan.reporter.warn(halt.to_string());
+        if let Err(error) = self.write_rejects(rejects) {
+            self.plan.reporter.warn(error.to_string());
         }
         Ok(())
     }
@@ -152,14 +157,14 @@ impl Ending<'_> {
         Some(file)
     }
 
-    fn write_rejects(&mut self, file: Option<Rejects>) -> Result<(), Halt> {
+    fn write_rejects(&mut self, file: Option<Rejects>) -> Result<(), RunError> {
         let (Some(file), Some(plan)) = (file, &self.rejects) else { return Ok(()) };
-        let unmoved = |error| Halt::failed(format!("can't move {} aside: {error}", plan.path.display()));
+        let unmoved = |error| RunError::failed(format!("can't move {} aside: {error}", plan.path.display()));
         self.report.closing.rejects_moved_to = plan.move_old_aside().map_err(unmoved)?;
-        file.finish().map_err(Halt::failed)
+        file.finish().map_err(RunError::failed)
     }
 
-    fn check_whole(&self, output: &Output) -> Result<(), Fault> {
+    fn check_whole(&self, output: &Output) -> Result<(), CallError> {
         self.plan.misses.verdict(&self.plan.job, &self.plan.reporter)?;
         if self.plan.is_limited || !self.plan.mode.is_real() {
             return Ok(());
@@ -175,14 +180,14 @@ impl Ending<'_> {
             }
             _ => return Ok(()),
         };
-        Err(Fault::new(cause).about("output.min_records"))
+        Err(CallError::new(cause).about("output.min_records"))
     }
 
     /// Puts the output in place, and gives the commit, whose other steps are next.
     async fn commit(&mut self, output: Output, so_far: SoFar) -> Result<Commit, NotCommitted> {
         let tally = self.report.tally.clone();
         let saves_state = self.plan.mode.is_real() && !tally.cut_short && tally.rejected == 0;
-        let receipt = self.receipt(&so_far).transpose().map_err(Halt::failed)?;
+        let receipt = self.receipt(&so_far).transpose().map_err(RunError::failed)?;
         let plan = self.plan.clone();
         let checkpoint = self.checkpoint.clone();
         let committing = on_thread(move || {
@@ -190,12 +195,13 @@ impl Ending<'_> {
             let state = incremental.map(|state| state.next_state(&plan.run.state, so_far.advances));
             let state = state.transpose().map_err(NotCommitted::Refused)?;
             let state = state.map(|(path, state)| state.to_json().map(|json| (path, json)));
-            let state = state.transpose().map_err(Halt::failed)?;
+            let state = state.transpose().map_err(RunError::failed)?;
             let prepared = output.prepare()?;
             prepared.warnings.iter().for_each(|warning| plan.reporter.warn(warning));
             let counts = (prepared.escaped, prepared.upserted);
             let receipt = receipt.as_ref().map(|(path, content)| (path.as_path(), content.clone()));
-            let commit = place_output(prepared, state, receipt, tally, checkpoint.as_deref()).map_err(Halt::failed)?;
+            let commit =
+                place_output(prepared, state, receipt, tally, checkpoint.as_deref()).map_err(RunError::failed)?;
             Ok::<_, NotCommitted>((commit, counts))
         });
         let (commit, (escaped, upserted)) = committing.await??;
@@ -217,9 +223,9 @@ impl Ending<'_> {
     }
 
     /// Every row was sent, though nobody read the results.
-    fn keep_receipt_alone(&self, so_far: &SoFar) -> Result<(), Halt> {
-        let Some((path, content)) = self.receipt(so_far).transpose().map_err(Halt::failed)? else { return Ok(()) };
-        disk::replace(&path, &content, Access::Private).map_err(Halt::failed)
+    fn keep_receipt_alone(&self, so_far: &SoFar) -> Result<(), RunError> {
+        let Some((path, content)) = self.receipt(so_far).transpose().map_err(RunError::failed)? else { return Ok(()) };
+        disk::replace(&path, &content, Access::Private).map_err(RunError::failed)
     }
 }
 
@@ -227,7 +233,7 @@ fn place_output(
     prepared: Prepared,
     state: NextContent,
     receipt: NextContent,
-    tally: Tally,
+    tally: RunTotals,
     checkpoint: Option<&Checkpoint>,
 ) -> io::Result<Commit> {
     let commit = Commit::stage(prepared, state, receipt, tally)?;

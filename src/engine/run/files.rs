@@ -7,7 +7,7 @@ use crate::disk;
 use crate::engine::plan::Plan;
 use crate::engine::store::checkpoint_entry::SPOOL;
 use crate::engine::store::lock::{Lock, is_in_use, try_lock};
-use crate::engine::{Halt, Options, Resume};
+use crate::engine::{Options, Resume, RunError};
 
 const CHECKPOINT: &str = ".checkpoint";
 
@@ -23,7 +23,7 @@ pub struct RunFiles {
 
 impl RunFiles {
     /// `plan` has this run's own `run.*`, since the checkpoint that may give it others is not found yet.
-    pub fn claim(plan: &Plan, options: &Options) -> Result<RunFiles, Halt> {
+    pub fn claim(plan: &Plan, options: &Options) -> Result<RunFiles, RunError> {
         let mut files = RunFiles { is_usual: options.checkpoint.is_none(), ..RunFiles::default() };
         if !plan.mode.is_real() {
             return Ok(files);
@@ -55,24 +55,24 @@ impl RunFiles {
     }
 
     /// Until the checkpoint is open, only the lock files keep a second run out.
-    pub fn check_still_held(&self) -> Result<(), Halt> {
+    pub fn check_still_held(&self) -> Result<(), RunError> {
         let lost =
-            || Halt::failed("a lock file was removed while the run was starting, so another run may be under way");
+            || RunError::failed("a lock file was removed while the run was starting, so another run may be under way");
         self.locks.iter().all(Lock::is_in_place).then_some(()).ok_or_else(lost)
     }
 
-    fn hold(&mut self, path: &Path) -> Result<PathBuf, Halt> {
-        self.locks.push(Lock::take(path).map_err(Halt::failed)?.ok_or_else(|| busy(path))?);
+    fn hold(&mut self, path: &Path) -> Result<PathBuf, RunError> {
+        self.locks.push(Lock::take(path).map_err(RunError::failed)?.ok_or_else(|| busy(path))?);
         Ok(path.to_owned())
     }
 
-    fn beside_job(&mut self, plan: &Plan, job_file: &Path, options: &Options) -> Result<PathBuf, Halt> {
+    fn beside_job(&mut self, plan: &Plan, job_file: &Path, options: &Options) -> Result<PathBuf, RunError> {
         let named = |part: &str| disk::beside(job_file, &format!("{part}{CHECKPOINT}"));
         let shard = options.shard;
         let path = if shard.count > 1 { named(&format!(".{}-of-{}", shard.index, shard.count)) } else { named("") };
         let is_stdin = plan.source.as_ref().and_then(|source| source.path()) == Some(Path::new("-"));
         let lock = Lock::take(&path)
-            .map_err(|error| Halt::failed(format!("{error}; name another place with --checkpoint")))?;
+            .map_err(|error| RunError::failed(format!("{error}; name another place with --checkpoint")))?;
         match lock {
             Some(lock) => self.locks.push(lock),
             // As a filter, one job rightly runs many times at once, each on rows of its own.
@@ -104,6 +104,6 @@ impl RunFiles {
     }
 }
 
-fn busy(path: &Path) -> Halt {
-    Halt::failed(format!("another run is using {}; wait for it to end", path.display()))
+fn busy(path: &Path) -> RunError {
+    RunError::failed(format!("another run is using {}; wait for it to end", path.display()))
 }

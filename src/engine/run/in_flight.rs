@@ -1,4 +1,4 @@
-//! The calls in flight. They start and land in batches, though none waits for another.
+//! The calls in flight. They start and finish in batches, though none waits for another.
 //!
 //! The code of one call is several times a processor's instruction cache. Doing one part of it for all the calls that
 //! are ready, and then the next part, lets them share what is loaded.
@@ -11,23 +11,23 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 
 use crate::engine::call::Call;
-use crate::engine::page_result::{Piece, Sequel};
+use crate::engine::page_result::{NextStep, PageResult};
 
 #[derive(Default)]
-pub struct Flight {
+pub struct InFlight {
     #[expect(clippy::vec_box, reason = "a call keeps one box from its first page to its last")]
-    boarding: Vec<Box<Call>>,
-    flying: FuturesUnordered<BoxFuture<'static, (Piece, Box<Call>)>>,
+    queued: Vec<Box<Call>>,
+    running: FuturesUnordered<BoxFuture<'static, (PageResult, Box<Call>)>>,
 }
 
-impl Flight {
-    /// Adds a call for its next page. Nothing is done for it until [`Flight::landed`] is awaited.
+impl InFlight {
+    /// Adds a call for its next page. Nothing is done for it until [`InFlight::finished`] is awaited.
     pub fn push(&mut self, call: Box<Call>) {
-        self.boarding.push(call);
+        self.queued.push(call);
     }
 
     pub fn len(&self) -> usize {
-        self.boarding.len() + self.flying.len()
+        self.queued.len() + self.running.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -35,30 +35,30 @@ impl Flight {
     }
 
     /// The calls that have their page, once there is one. Dropping the future loses none.
-    pub async fn landed(&mut self) -> Vec<(Piece, Box<Call>)> {
+    pub async fn finished(&mut self) -> Vec<(PageResult, Box<Call>)> {
         poll_fn(|context| {
-            let landed = self.advance(context);
-            if landed.is_empty() { Poll::Pending } else { Poll::Ready(landed) }
+            let finished = self.advance(context);
+            if finished.is_empty() { Poll::Pending } else { Poll::Ready(finished) }
         })
         .await
     }
 
-    fn advance(&mut self, context: &mut Context) -> Vec<(Piece, Box<Call>)> {
-        for mut call in self.boarding.drain(..) {
+    fn advance(&mut self, context: &mut Context) -> Vec<(PageResult, Box<Call>)> {
+        for mut call in self.queued.drain(..) {
             let request = call.request();
             // A step's state is kilobytes. With its box made first it is built there, where `Box::pin` would copy it.
             let step = Box::write(Box::new_uninit(), async move { (call.step(&request).await, call) });
-            self.flying.push(Box::into_pin(step));
+            self.running.push(Box::into_pin(step));
         }
-        let mut landed = Vec::new();
-        while let Poll::Ready(Some((piece, call))) = self.flying.poll_next_unpin(context) {
+        let mut finished = Vec::new();
+        while let Poll::Ready(Some((result, call))) = self.running.poll_next_unpin(context) {
             // A failure may stop the run, and must be heard before another write gets to leave.
-            let has_failed = matches!(piece.sequel, Sequel::Failed(_)) || !piece.rejects.is_empty();
-            landed.push((piece, call));
+            let has_failed = matches!(result.next_step, NextStep::Failed(_)) || !result.rejects.is_empty();
+            finished.push((result, call));
             if has_failed {
                 break;
             }
         }
-        landed
+        finished
     }
 }

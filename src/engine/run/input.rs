@@ -14,8 +14,8 @@ use crate::disk::{self, Access};
 use crate::engine::plan::Plan;
 use crate::engine::plan::row_source::{OpenInput, RowSource};
 use crate::engine::state::incremental::Incremental;
-use crate::engine::store::commit::Tally;
-use crate::engine::{Halt, Options, RunMode};
+use crate::engine::store::commit::RunTotals;
+use crate::engine::{Options, RunError, RunMode};
 use crate::input::{Origin, Rows};
 use crate::job::{self, Batch, InputFormat, Job, Merge, Mistake, Mistakes};
 use crate::row::Cell;
@@ -28,7 +28,7 @@ pub struct KeptRows<'p> {
 }
 
 /// The job whose records are the rows, with the options for running it.
-pub fn input_job(plan: &Plan, options: &Options) -> Result<Option<(Arc<Job>, Options)>, Halt> {
+pub fn input_job(plan: &Plan, options: &Options) -> Result<Option<(Arc<Job>, Options)>, RunError> {
     let job = &plan.job;
     let Some(RowSource::Job(path)) = &plan.source else { return Ok(None) };
     let mut dependents =
@@ -68,10 +68,10 @@ pub async fn open(
     options: &Options,
     kept: Option<KeptRows<'_>>,
     stop: &Stop,
-) -> Result<Option<OpenInput>, Halt> {
+) -> Result<Option<OpenInput>, RunError> {
     let job = &plan.job;
     let mut spec = job.input.clone();
-    let mut tally = Tally::default();
+    let mut tally = RunTotals::default();
     // Once open, the rows outlive its name.
     let temporary;
     let origin = match &plan.source {
@@ -81,7 +81,7 @@ pub async fn open(
             let path = match &kept {
                 Some(kept) => kept.path,
                 None => {
-                    temporary = tempfile::NamedTempFile::new().map_err(Halt::failed)?;
+                    temporary = tempfile::NamedTempFile::new().map_err(RunError::failed)?;
                     temporary.path()
                 }
             };
@@ -99,11 +99,11 @@ pub async fn open(
         let file_fingerprint = match origin {
             _ if !is_from_files => None,
             Origin::Files(_) => {
-                Some(content_fingerprint(open_rows(&for_thread, &spec, origin)?).map_err(Halt::failed)?)
+                Some(content_fingerprint(open_rows(&for_thread, &spec, origin)?).map_err(RunError::failed)?)
             }
             Origin::Path(_) | Origin::Rows(_) => rows.fingerprint(),
         };
-        Ok::<_, Halt>(OpenInput { rows, file_fingerprint, tally })
+        Ok::<_, RunError>(OpenInput { rows, file_fingerprint, tally })
     });
     let input = stop.unless(opening).await???;
     job.check_columns(input.rows.columns())?;
@@ -111,10 +111,10 @@ pub async fn open(
     Ok(Some(input))
 }
 
-pub fn open_rows(job: &Job, spec: &job::Input, origin: Origin) -> Result<Rows, Halt> {
+pub fn open_rows(job: &Job, spec: &job::Input, origin: Origin) -> Result<Rows, RunError> {
     let needed = [&job.needed_columns(), Incremental::named_columns(job)].concat();
     let id = job.request.update.as_ref().map(|update| update.if_set.as_str());
-    Rows::open(spec, origin, &needed, id).map_err(Halt::failed)
+    Rows::open(spec, origin, &needed, id).map_err(RunError::failed)
 }
 
 /// The names and bytes of files, wherever they lie.
@@ -142,23 +142,23 @@ fn pull<'a>(
     options: &'a Options,
     path: &'a Path,
     stop: &'a Stop,
-) -> BoxFuture<'a, Result<Tally, Halt>> {
+) -> BoxFuture<'a, Result<RunTotals, RunError>> {
     let pulled = async move {
-        let Some((job, options)) = input_job(plan, options)? else { return Ok(Tally::default()) };
-        let unwritable = |error| Halt::failed(format!("can't write {}: {error}", path.display()));
+        let Some((job, options)) = input_job(plan, options)? else { return Ok(RunTotals::default()) };
+        let unwritable = |error| RunError::failed(format!("can't write {}: {error}", path.display()));
         let file = Access::Private.options().truncate(true).open(path).map_err(unwritable)?;
         let options = Options { output: Some(path.to_owned()), ..options };
         let mut report = Report::default();
         let name = job.file.clone().unwrap_or_default();
         match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
-            Err(Halt::Failed(fault)) => {
-                Err(Halt::failed(format!("`input.job` {} failed: {}", name.display(), fault.message)))
+            Err(RunError::Failed(fault)) => {
+                Err(RunError::failed(format!("`input.job` {} failed: {}", name.display(), fault.message)))
             }
-            Err(halt) => Err(halt),
+            Err(error) => Err(error),
             Ok(()) => {
                 file.sync_all().map_err(unwritable)?;
-                let Tally { rejected, cut_short, .. } = report.tally;
-                Ok(Tally { rejected, cut_short, ..Tally::default() })
+                let RunTotals { rejected, cut_short, .. } = report.tally;
+                Ok(RunTotals { rejected, cut_short, ..RunTotals::default() })
             }
         }
     };

@@ -21,7 +21,7 @@ mod writer;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Halt, Options};
+use super::{Options, RunError};
 use crate::event::{Reporter, Summary};
 use crate::job::{Job, Mistakes};
 use crate::stop::Stop;
@@ -45,7 +45,7 @@ async fn execute(
     reporter: &mut Reporter,
     stop: &Stop,
     report: &mut Report,
-) -> Result<(), Halt> {
+) -> Result<(), RunError> {
     let Some(mut run) = setup::prepare(job, options, reporter, stop, report).await? else { return Ok(()) };
     let sent = schedule::drive(&mut run, options, stop, report).await;
     ending::end(run, sent, stop, report).await

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use crate::engine::Halt;
-use crate::engine::store::commit::Tally;
+use crate::engine::RunError;
+use crate::engine::store::commit::RunTotals;
 use crate::event::{Closing, Kind, Reporter, Status, Summary};
 use crate::job::Mistakes;
 
@@ -11,7 +11,7 @@ use crate::job::Mistakes;
 #[derive(Default)]
 pub struct Report {
     pub run_id: String,
-    pub tally: Tally,
+    pub tally: RunTotals,
     /// The rows that the input job rejected, which are in a file of its own.
     pub rejected_before: u64,
     pub stopped: Option<String>,
@@ -19,17 +19,22 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn conclude(self, ended: Result<(), Halt>, reporter: &Reporter, started: Instant) -> Result<Summary, Mistakes> {
+    pub fn conclude(
+        self,
+        ended: Result<(), RunError>,
+        reporter: &Reporter,
+        started: Instant,
+    ) -> Result<Summary, Mistakes> {
         let Report { run_id, tally, stopped, mut closing, .. } = self;
         let (status, mut error) = match ended {
             Ok(()) if tally.rejected > 0 => (Status::Partial, None),
             Ok(()) => (Status::Ok, None),
-            Err(Halt::Stopped) => (Status::Interrupted, None),
-            Err(Halt::Failed(fault)) => {
+            Err(RunError::Stopped) => (Status::Interrupted, None),
+            Err(RunError::Failed(fault)) => {
                 closing.blame = fault.blame;
                 (Status::Failed, Some(fault.message))
             }
-            Err(Halt::Wrong(mut mistakes)) => {
+            Err(RunError::Wrong(mut mistakes)) => {
                 mistakes.0.iter_mut().for_each(|mistake| reporter.mask_text(&mut mistake.cause));
                 return Err(mistakes);
             }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::background::on_thread;
 use crate::engine::feed::Feed;
-use crate::engine::fingerprint::Parts;
+use crate::engine::fingerprint::FingerprintParts;
 use crate::engine::store::checkpoint::{self, Checkpoint};
-use crate::engine::store::checkpoint_entry::Header;
-use crate::engine::store::commit::Tally;
-use crate::engine::store::saved::Saved;
-use crate::engine::{Halt, Resume};
+use crate::engine::store::checkpoint_entry::CheckpointHeader;
+use crate::engine::store::commit::RunTotals;
+use crate::engine::store::saved::SavedCheckpoint;
+use crate::engine::{Resume, RunError};
 use crate::job::Mistake;
 use crate::row::Row;
 use crate::stop::Stop;
@@ -21,43 +21,44 @@ pub enum EarlierRun {
     None {
         restarts: bool,
     },
-    Unfinished(Box<Saved>),
+    Unfinished(Box<SavedCheckpoint>),
     /// It had only its last step left, which is now done.
     Finished {
         run_id: String,
-        tally: Tally,
+        tally: RunTotals,
     },
 }
 
 /// Leaves no checkpoint behind unless it gives `Unfinished`.
-pub async fn find(path: Option<&Path>, writes: bool, mut resume: Resume, stop: &Stop) -> Result<EarlierRun, Halt> {
-    let saved = match path.map_or(Ok(None), Saved::load) {
+pub async fn find(path: Option<&Path>, writes: bool, mut resume: Resume, stop: &Stop) -> Result<EarlierRun, RunError> {
+    let saved = match path.map_or(Ok(None), SavedCheckpoint::load) {
         Err(_) if matches!(resume, Resume::Restart) => None,
-        other => other.map_err(Halt::failed)?,
+        other => other.map_err(RunError::failed)?,
     };
     let mut finished = None;
-    if let (Some(mut saved), Some(path)) = (saved.filter(Saved::has_achieved_something), path) {
+    if let (Some(mut saved), Some(path)) = (saved.filter(SavedCheckpoint::has_achieved_something), path) {
         resume = stop.unless(decide(path, &saved, writes, resume)).await??;
         let goes_on = matches!(resume, Resume::Continue);
         // Even a run that starts over must finish a commit, or the output and the state could disagree.
         if let Some(commit) = saved.commit.take() {
-            let checkpoint = Checkpoint::reopen(path, &saved).map_err(Halt::failed)?;
+            let checkpoint = Checkpoint::reopen(path, &saved).map_err(RunError::failed)?;
             let placed =
                 commit.place_output(|| checkpoint.commit(None)).and_then(|()| commit.place_state_and_receipt());
-            placed.map_err(Halt::failed)?;
+            placed.map_err(RunError::failed)?;
             finished = goes_on.then_some(EarlierRun::Finished { run_id: saved.header.run.id, tally: commit.tally });
         } else if goes_on {
             return Ok(EarlierRun::Unfinished(Box::new(saved)));
         }
     }
     if let Some(path) = path {
-        checkpoint::remove(path).map_err(|error| Halt::failed(format!("can't remove {}: {error}", path.display())))?;
+        checkpoint::remove(path)
+            .map_err(|error| RunError::failed(format!("can't remove {}: {error}", path.display())))?;
     }
     Ok(finished.unwrap_or(EarlierRun::None { restarts: matches!(resume, Resume::Restart) }))
 }
 
 /// Gives `Continue` or `Restart`.
-async fn decide(path: &Path, saved: &Saved, writes: bool, mut resume: Resume) -> Result<Resume, Halt> {
+async fn decide(path: &Path, saved: &SavedCheckpoint, writes: bool, mut resume: Resume) -> Result<Resume, RunError> {
     let (calls, records) = saved.mark.as_ref().map_or((0, 0), |mark| (mark.calls, mark.tally.records));
     let writes = writes || saved.header.writes;
     let done = if writes { counted(calls + saved.writes.len() as u64, "write") } else { counted(records, "record") };
@@ -65,7 +66,7 @@ async fn decide(path: &Path, saved: &Saved, writes: bool, mut resume: Resume) ->
     let found = format!("a run that began at {started:.0} did not finish; {} has its {done}", path.display());
     if let Resume::Ask(ask) = resume {
         let found = found.clone();
-        resume = on_thread(move || ask(&found)).await?.ok_or(Halt::Stopped)?;
+        resume = on_thread(move || ask(&found)).await?.ok_or(RunError::Stopped)?;
     }
     match resume {
         Resume::Continue | Resume::Restart => Ok(resume),
@@ -78,20 +79,21 @@ async fn decide(path: &Path, saved: &Saved, writes: bool, mut resume: Resume) ->
 
 /// This run, as checkpoints of each version describe one.
 pub struct ThisRun {
-    pub header: Header,
-    pub fixed_v1: Parts,
+    pub header: CheckpointHeader,
+    pub fixed_v1: FingerprintParts,
 }
 
 impl ThisRun {
     /// The first of the deciding things that is not as it was in `saved`.
-    fn difference<'h>(&'h self, saved: &'h Header, counts: impl Fn(&str) -> bool) -> Option<&'h String> {
+    fn difference<'h>(&'h self, saved: &'h CheckpointHeader, counts: impl Fn(&str) -> bool) -> Option<&'h String> {
         let own = if saved.version == 1 { &self.fixed_v1 } else { &self.header.fixed };
         own.keys().chain(saved.fixed.keys()).find(|key| counts(key) && own.get(*key) != saved.fixed.get(*key))
     }
 
     /// Refuses to go on from `saved` unless this run makes the same calls into the same output.
-    pub fn check_unchanged(&self, saved: &Header) -> Result<(), Halt> {
-        let name = |header: &Header| header.output.as_ref().map(|path| path.file_name().map(ToOwned::to_owned));
+    pub fn check_unchanged(&self, saved: &CheckpointHeader) -> Result<(), RunError> {
+        let name =
+            |header: &CheckpointHeader| header.output.as_ref().map(|path| path.file_name().map(ToOwned::to_owned));
         match self.difference(saved, |_| true) {
             Some(key) => Err(changed(key)),
             None if name(saved) != name(&self.header) => Err(changed("output")),
@@ -101,9 +103,9 @@ impl ThisRun {
 
     /// Refuses to start while one of the `checkpoints` is that of the same writes, as after a change of the output or
     /// of the shards. Without this they would all be sent again.
-    pub fn check_no_other_has_begun(&self, checkpoints: impl Iterator<Item = PathBuf>) -> Result<(), Halt> {
+    pub fn check_no_other_has_begun(&self, checkpoints: impl Iterator<Item = PathBuf>) -> Result<(), RunError> {
         for path in checkpoints {
-            let Ok(Some(saved)) = Saved::load(&path) else { continue };
+            let Ok(Some(saved)) = SavedCheckpoint::load(&path) else { continue };
             let other = &saved.header;
             let decides_v1 = |key: &str| ["request", "input"].contains(&key) || key.starts_with("vars.");
             let is_same_push = match other.version {
@@ -125,8 +127,8 @@ impl ThisRun {
     }
 }
 
-/// `key` is `output`, or one of those in [`Header::fixed`].
-pub fn changed(key: &str) -> Halt {
+/// `key` is `output`, or one of those in [`CheckpointHeader::fixed`].
+pub fn changed(key: &str) -> RunError {
     let what = match key {
         "shard" => "--shard".to_owned(),
         "input" | "output" | "receipt" => format!("the {key}"),
@@ -142,12 +144,12 @@ pub async fn skip(
     mut feed: Feed,
     done: u64,
     furthest: (u64, u128),
-    mut each: impl FnMut(&[Row]) -> Result<(), Halt>,
-) -> Result<Feed, Halt> {
+    mut each: impl FnMut(&[Row]) -> Result<(), RunError>,
+) -> Result<Feed, RunError> {
     let mut ahead = VecDeque::new();
     let mut through = 0;
     for number in 0..furthest.0 {
-        let call = feed.next().await.ok_or_else(|| changed("input"))?.map_err(Halt::failed)?;
+        let call = feed.next().await.ok_or_else(|| changed("input"))?.map_err(RunError::failed)?;
         through = call.id.through;
         if number < done {
             each(call.rows.as_deref().unwrap_or_default())?;

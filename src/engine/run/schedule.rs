@@ -1,4 +1,4 @@
-//! Keeps calls in flight, and hands their pieces on in input order.
+//! Keeps calls in flight, and hands their results on in input order.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::admit::{Admitted, CallBuilder};
-use super::in_flight::Flight;
+use super::in_flight::InFlight;
 use super::rejects::RejectsPlan;
 use super::report::Report;
 use super::setup::{PreparedRun, SoFar};
@@ -16,11 +16,11 @@ use super::upsert_check::UpsertCheck;
 use super::writer::{Delivery, OutputWriter, Room};
 use crate::engine::call::Call;
 use crate::engine::feed::CallInput;
-use crate::engine::page_result::{Piece, Reject, Sequel};
+use crate::engine::page_result::{NextStep, PageResult, Reject};
 use crate::engine::plan::Plan;
 use crate::engine::state::incremental::Advance;
 use crate::engine::store::checkpoint_entry::{CallId, Mark};
-use crate::engine::{Fault, Halt, Options};
+use crate::engine::{CallError, Options, RunError};
 use crate::event::{Detail, Kind, Outcome, Progress};
 use crate::row::Row;
 use crate::stop::Stop;
@@ -35,8 +35,8 @@ const PAGES_AHEAD: usize = 2;
 const PROGRESS_EVERY: Duration = Duration::from_millis(25);
 
 /// A call's place in the queue. That of a call that failed is never left, so nothing behind it comes out.
-struct Slot {
-    pieces: VecDeque<Piece>,
+struct QueuedCall {
+    results: VecDeque<PageResult>,
     /// The call, while it has more pages and none is in flight.
     resting: Option<Box<Call>>,
     id: CallId,
@@ -56,11 +56,11 @@ struct Scheduler<'r> {
     upsert_check: Option<UpsertCheck>,
     report: &'r mut Report,
     limit: Option<u64>,
-    slots: VecDeque<Slot>,
+    slots: VecDeque<QueuedCall>,
     /// The number of the call in the first slot.
     first: u64,
     /// What stops the run, by call. No call starts after one, but those before it go on.
-    faults: BTreeMap<u64, Fault>,
+    faults: BTreeMap<u64, CallError>,
     /// A read has as many records as `--limit` asks for.
     has_enough: bool,
     /// What the pages since the last mark add to the state.
@@ -69,7 +69,7 @@ struct Scheduler<'r> {
 }
 
 /// `Ok` once every call has come out, or as many records as `--limit` asks for.
-pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report: &mut Report) -> Result<(), Halt> {
+pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report: &mut Report) -> Result<(), RunError> {
     let PreparedRun { plan, feed, writer, checkpoint, push, target, rejects, so_far, .. } = run;
     let writer = &*writer;
     let concurrency = plan.job.throttle.concurrency;
@@ -96,26 +96,26 @@ pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report
         unmarked: Vec::new(),
         progress_told: None,
     };
-    let mut flying = Flight::default();
+    let mut running = InFlight::default();
     // In a set, the two are polled only once woken, and not at every turn of the loop.
     let mut cut = FuturesUnordered::from_iter([stop.requested().boxed(), writer.gone().boxed()]);
     let (mut is_fed, mut is_cut) = (false, false);
     while !scheduler.has_enough {
         while !is_cut
-            && flying.len() < concurrency
+            && running.len() < concurrency
             && let Some(call) = scheduler.wake()
         {
-            flying.push(call);
+            running.push(call);
         }
         let takes_more = !is_fed && !is_cut && scheduler.faults.is_empty();
         let next_size =
-            scheduler.slots.front().and_then(|slot| slot.pieces.front()).map(|piece| piece.lines.bytes.len());
+            scheduler.slots.front().and_then(|slot| slot.results.front()).map(|result| result.lines.bytes.len());
         let next_size = next_size.filter(|_| !is_cut);
         // Only a write in flight is worth waiting for after a signal: its outcome must be known.
-        if (flying.is_empty() && !takes_more && next_size.is_none()) || (is_cut && !plan.writes()) {
+        if (running.is_empty() && !takes_more && next_size.is_none()) || (is_cut && !plan.writes()) {
             break;
         }
-        let has_room = takes_more && flying.len() < concurrency && scheduler.slots.len() < concurrency * WINDOW;
+        let has_room = takes_more && running.len() < concurrency && scheduler.slots.len() < concurrency * WINDOW;
         tokio::select! {
             biased;
             _ = cut.next(), if !is_cut => {
@@ -124,16 +124,16 @@ pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report
             }
             Some(room) = writer.room(next_size.unwrap_or_default()), if next_size.is_some() => scheduler.deliver(room),
             input = feed.next(), if has_room => match input {
-                Some(Ok(input)) => scheduler.admit(input).into_iter().for_each(|call| flying.push(call)),
-                Some(Err(error)) => scheduler.fail(scheduler.next_number(), Fault::new(error)),
+                Some(Ok(input)) => scheduler.admit(input).into_iter().for_each(|call| running.push(call)),
+                Some(Err(error)) => scheduler.fail(scheduler.next_number(), CallError::new(error)),
                 None => is_fed = true,
             },
-            landed = flying.landed() => landed.into_iter().for_each(|(piece, call)| scheduler.land(piece, call)),
+            finished = running.finished() => finished.into_iter().for_each(|(result, call)| scheduler.take_result(result, call)),
             () = options.abandon.requested(), if is_cut => break,
         }
     }
     let is_fed = is_fed || matches!(feed.next().now_or_never(), Some(None));
-    scheduler.report.closing.all_sent = is_fed && flying.is_empty() && scheduler.faults.is_empty();
+    scheduler.report.closing.all_sent = is_fed && running.is_empty() && scheduler.faults.is_empty();
     scheduler.close(is_fed, options.limit)
 }
 
@@ -146,17 +146,23 @@ impl Scheduler<'_> {
     fn admit(&mut self, input: CallInput) -> Option<Box<Call>> {
         let CallInput { id, rows } = input.clone();
         self.rejects.iter_mut().for_each(|rejects| rejects.supersede(rows.as_deref().unwrap_or_default()));
-        let mut slot =
-            Slot { pieces: VecDeque::with_capacity(1), resting: None, id, rows, is_replayed: false, is_refused: false };
+        let mut slot = QueuedCall {
+            results: VecDeque::with_capacity(1),
+            resting: None,
+            id,
+            rows,
+            is_replayed: false,
+            is_refused: false,
+        };
         match self.calls.admit(input) {
             Admitted::ToSend(call) => {
                 slot.is_replayed = call.caller.journal.as_ref().is_some_and(|journal| journal.is_replayed());
                 self.slots.push_back(slot);
                 Some(call)
             }
-            Admitted::Settled(piece) => {
+            Admitted::Settled(result) => {
                 self.slots.push_back(slot);
-                self.queue(id.number, *piece, None);
+                self.queue(id.number, *result, None);
                 None
             }
         }
@@ -168,51 +174,51 @@ impl Scheduler<'_> {
         let before_fault =
             self.faults.keys().next().map_or(usize::MAX, |call| call.saturating_sub(self.first) as usize);
         let mut slots = self.slots.iter_mut().take(before_fault);
-        slots.find(|slot| slot.resting.is_some() && slot.pieces.len() < PAGES_AHEAD)?.resting.take()
+        slots.find(|slot| slot.resting.is_some() && slot.results.len() < PAGES_AHEAD)?.resting.take()
     }
 
-    fn land(&mut self, mut piece: Piece, mut call: Box<Call>) {
+    fn take_result(&mut self, mut result: PageResult, mut call: Box<Call>) {
         let (number, errors) = (call.caller.number, &self.plan.job.errors);
         let (go_on, keeps_rejects) = (errors.go_on && !call.caller.scope.rows().is_empty(), errors.rejects.is_some());
-        if let (Some(journal), Sequel::Failed(fault)) = (&call.caller.journal, &piece.sequel) {
+        if let (Some(journal), NextStep::Failed(fault)) = (&call.caller.journal, &result.next_step) {
             journal.failed(fault);
         }
-        match std::mem::take(&mut piece.sequel) {
-            Sequel::Failed(fault) if go_on && !fault.stopped => piece = call.rejected(piece, Some(&fault)),
-            Sequel::Failed(fault) => {
+        match std::mem::take(&mut result.next_step) {
+            NextStep::Failed(fault) if go_on && !fault.stopped => result = call.rejected(result, Some(&fault)),
+            NextStep::Failed(fault) => {
                 self.report.closing.ended_by_row |= !fault.stopped && !call.caller.scope.rows().is_empty();
                 if keeps_rejects && !fault.stopped {
-                    piece.rejects = call.rejected(Piece::default(), Some(&fault)).rejects;
+                    result.rejects = call.rejected(PageResult::default(), Some(&fault)).rejects;
                 }
-                piece.sequel = Sequel::Failed(fault);
+                result.next_step = NextStep::Failed(fault);
             }
-            sequel => {
+            next_step => {
                 // `reject_when` failed a row of a batch that is done. The batch is recorded, and then the run stops.
-                if let Some(reject) = piece.rejects.iter().find(|reject| reject.outcome == Outcome::Failed && !go_on) {
-                    self.fail(number, Fault::new(&reject.error));
+                if let Some(reject) = result.rejects.iter().find(|reject| reject.outcome == Outcome::Failed && !go_on) {
+                    self.fail(number, CallError::new(&reject.error));
                 }
-                piece.sequel = sequel;
+                result.next_step = next_step;
             }
         }
-        if let (Some(journal), Sequel::Done | Sequel::Ended(_)) = (&call.caller.journal, &piece.sequel)
-            && let Err(error) = journal.done(&piece)
+        if let (Some(journal), NextStep::Done | NextStep::Ended(_)) = (&call.caller.journal, &result.next_step)
+            && let Err(error) = journal.done(&result)
         {
-            self.fail(number, Fault::new(error));
+            self.fail(number, CallError::new(error));
         }
-        self.queue(number, piece, Some(call));
+        self.queue(number, result, Some(call));
     }
 
-    fn queue(&mut self, number: u64, piece: Piece, call: Option<Box<Call>>) {
-        if let Sequel::Failed(fault) = &piece.sequel {
+    fn queue(&mut self, number: u64, result: PageResult, call: Option<Box<Call>>) {
+        if let NextStep::Failed(fault) = &result.next_step {
             self.fail(number, fault.clone());
         }
         if let Some(slot) = self.slots.get_mut((number - self.first) as usize).filter(|slot| !slot.is_refused) {
-            slot.resting = call.filter(|_| matches!(piece.sequel, Sequel::More(_)));
-            slot.pieces.push_back(piece);
+            slot.resting = call.filter(|_| matches!(result.next_step, NextStep::More(_)));
+            slot.results.push_back(result);
         }
     }
 
-    fn fail(&mut self, number: u64, fault: Fault) {
+    fn fail(&mut self, number: u64, fault: CallError) {
         self.faults.entry(number).or_insert(fault);
         // Writes that only wait for their turn must not leave now.
         if self.plan.writes() {
@@ -221,33 +227,33 @@ impl Scheduler<'_> {
     }
 
     /// What can be judged only in the order of the output: the keys of an upsert, and the state.
-    fn take_in(&mut self, piece: &mut Piece) -> Result<(), Fault> {
+    fn take_in(&mut self, result: &mut PageResult) -> Result<(), CallError> {
         let rows = self.slots.front().and_then(|slot| slot.rows.as_deref()).unwrap_or_default();
         if let Some(check) = &mut self.upsert_check {
-            check.page(&piece.lines.bytes, rows, !matches!(piece.sequel, Sequel::More(_)))?;
+            check.page(&result.lines.bytes, rows, !matches!(result.next_step, NextStep::More(_)))?;
         }
         if let Some(incremental) = &self.plan.incremental {
-            let advance = Advance { rows: incremental.keys(rows), seen: piece.watermark.take().unwrap_or_default() };
+            let advance = Advance { rows: incremental.keys(rows), seen: result.watermark.take().unwrap_or_default() };
             incremental.add(&mut self.so_far.advances, &advance)?;
             self.unmarked.extend((self.calls.checkpoint.is_some() && !advance.seen.is_empty()).then_some(advance));
         }
         Ok(())
     }
 
-    /// Hands on the piece whose turn it is.
+    /// Hands on the result whose turn it is.
     fn deliver(&mut self, room: Room) {
-        let Some(mut piece) = self.slots.front_mut().and_then(|slot| slot.pieces.pop_front()) else { return };
-        if let Err(fault) = self.take_in(&mut piece) {
+        let Some(mut result) = self.slots.front_mut().and_then(|slot| slot.results.pop_front()) else { return };
+        if let Err(fault) = self.take_in(&mut result) {
             if let Some(slot) = self.slots.front_mut() {
-                slot.pieces.clear();
+                slot.results.clear();
                 slot.resting = None;
                 slot.is_refused = true;
             }
             self.fail(self.first, fault.clone());
-            piece = fault.into();
+            result = fault.into();
         }
         let Some(slot) = self.slots.front() else { return };
-        let Piece { mut lines, rejects, pages, items, sequel, .. } = piece;
+        let PageResult { mut lines, rejects, pages, items, next_step, .. } = result;
         let through = slot.id.through;
         let rows = slot.rows.as_ref().map_or(0, |rows| rows.len() as u64);
         if slot.is_replayed {
@@ -264,15 +270,15 @@ impl Scheduler<'_> {
         if let (false, Some((done, total))) = (progress.by_rows, items) {
             (progress.done, progress.total) = (done, total);
         }
-        let (is_done, bookmark) = match sequel {
-            Sequel::More(bookmark) => (false, bookmark),
-            Sequel::Done => (true, None),
-            Sequel::Ended(ending) => {
+        let (is_done, bookmark) = match next_step {
+            NextStep::More(bookmark) => (false, bookmark),
+            NextStep::Done => (true, None),
+            NextStep::Ended(ending) => {
                 tally.cut_short |= ending.cut_short;
                 self.report.stopped = Some(ending.why);
                 (true, None)
             }
-            Sequel::Failed(_) => {
+            NextStep::Failed(_) => {
                 // All before it are out, so nothing that still waits is of use.
                 self.calls.stop.request();
                 (false, None)
@@ -301,7 +307,7 @@ impl Scheduler<'_> {
         }
     }
 
-    fn close(mut self, is_fed: bool, limit: Option<u64>) -> Result<(), Halt> {
+    fn close(mut self, is_fed: bool, limit: Option<u64>) -> Result<(), RunError> {
         self.tell_progress();
         if self.has_enough || (self.limit.is_some() && self.plan.writes()) {
             self.report.stopped = limit.map(|limit| format!("--limit is {limit}"));
@@ -314,18 +320,18 @@ impl Scheduler<'_> {
             return Ok(());
         }
         // Calls that failed out of turn are told too: one of them may be a write of unknown outcome.
-        let failed = self.slots.iter_mut().flat_map(|slot| &mut slot.pieces);
-        let failed = failed.filter(|piece| matches!(piece.sequel, Sequel::Failed(_)));
-        let rejects: Vec<_> = failed.flat_map(|piece| std::mem::take(&mut piece.rejects)).collect();
+        let failed = self.slots.iter_mut().flat_map(|slot| &mut slot.results);
+        let failed = failed.filter(|result| matches!(result.next_step, NextStep::Failed(_)));
+        let rejects: Vec<_> = failed.flat_map(|result| std::mem::take(&mut result.rejects)).collect();
         self.tell_rejects(&rejects);
         self.writer.send(Delivery { lines: Vec::new(), rejects, mark: None, room: None });
         let mut faults = self.faults.into_values().filter(|fault| !fault.stopped);
         let first = faults.next();
         faults.filter(|_| self.plan.writes()).for_each(|fault| self.plan.reporter.warn(fault.message));
         match first {
-            Some(fault) => Err(Halt::Failed(fault)),
+            Some(fault) => Err(RunError::Failed(fault)),
             None if is_fed && self.slots.is_empty() => Ok(()),
-            None => Err(Halt::Stopped),
+            None => Err(RunError::Stopped),
         }
     }
 

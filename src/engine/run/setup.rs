@@ -18,9 +18,9 @@ use crate::engine::state::file::RunValues;
 use crate::engine::state::incremental::{Advance, Advances};
 use crate::engine::state::watermark::Watermark;
 use crate::engine::store::checkpoint::{self, Checkpoint};
-use crate::engine::store::checkpoint_entry::{Header, Mark, ROWS, Unfinished, VERSION};
-use crate::engine::store::saved::Saved;
-use crate::engine::{Halt, Options};
+use crate::engine::store::checkpoint_entry::{CheckpointHeader, Mark, ROWS, ResumePoint, VERSION};
+use crate::engine::store::saved::SavedCheckpoint;
+use crate::engine::{Options, RunError};
 use crate::event::{Outcome, Progress, Reporter};
 use crate::job::{Job, Mistake, Mode};
 use crate::output::{self, Audit, Output, Rejects, Target};
@@ -43,7 +43,7 @@ pub struct PreparedRun {
 /// What the calls have come to, those before a resume included.
 #[derive(Default)]
 pub struct SoFar {
-    pub unfinished: Unfinished,
+    pub unfinished: ResumePoint,
     pub progress: Progress,
     pub advances: Advances,
     /// For the receipt, by the row's index.
@@ -59,7 +59,7 @@ pub async fn prepare(
     reporter: &mut Reporter,
     stop: &Stop,
     report: &mut Report,
-) -> Result<Option<PreparedRun>, Halt> {
+) -> Result<Option<PreparedRun>, RunError> {
     let fresh = RunValues::fresh();
     report.run_id.clone_from(&fresh.id);
     let plan = Plan::resolve(job, options, RunStart::Now(fresh), reporter.clone())?;
@@ -86,14 +86,20 @@ pub async fn prepare(
 }
 
 /// The plan with what is known only under the locks: a resumed run's own values, or the state as it is now.
-fn settle(plan: Plan, saved: Option<&Saved>, options: &Options, reporter: &mut Reporter) -> Result<Plan, Halt> {
+fn settle(
+    plan: Plan,
+    saved: Option<&SavedCheckpoint>,
+    options: &Options,
+    reporter: &mut Reporter,
+) -> Result<Plan, RunError> {
     let job = plan.job.clone();
     let start = || saved.map_or(RunStart::Now(plan.run.clone()), |saved| RunStart::Resumed(saved.header.run.clone()));
     let is_settled = saved.is_none() && plan.incremental.is_none();
     let settled = (!is_settled).then(|| Plan::resolve(job.clone(), options, start(), reporter.clone())).transpose()?;
     let plan = settled.unwrap_or(plan);
     let (Some(path), Some(spec)) = (&plan.destination.audit, &job.audit) else { return Ok(plan) };
-    *reporter = reporter.clone().with(Arc::new(Audit::open(path.clone(), spec, &plan.run.id).map_err(Halt::failed)?));
+    *reporter =
+        reporter.clone().with(Arc::new(Audit::open(path.clone(), spec, &plan.run.id).map_err(RunError::failed)?));
     Plan::resolve(job, options, RunStart::Resumed(plan.run), reporter.clone())
 }
 
@@ -102,13 +108,13 @@ struct Setup<'s> {
     options: &'s Options,
     files: RunFiles,
     /// The checkpoint to go on from.
-    saved: Option<Saved>,
+    saved: Option<SavedCheckpoint>,
     restarts: bool,
     stop: &'s Stop,
 }
 
 impl Setup<'_> {
-    async fn open(mut self, report: &mut Report) -> Result<Option<PreparedRun>, Halt> {
+    async fn open(mut self, report: &mut Report) -> Result<Option<PreparedRun>, RunError> {
         let mut target = self.target();
         report.closing.output = target.path.clone().filter(|_| target.file().is_some());
         let input = self.open_input().await?;
@@ -137,7 +143,7 @@ impl Setup<'_> {
 
         let mut rejects = self.rejects_plan(input.is_some());
         let rejects_file = rejects.as_ref().map(|rejects| Rejects::open(&rejects.path, &self.plan.job.input));
-        let mut rejects_file = rejects_file.transpose().map_err(Halt::failed)?;
+        let mut rejects_file = rejects_file.transpose().map_err(RunError::failed)?;
         let mut so_far = SoFar { progress: self.progress(input.as_ref(), push.as_deref()), ..SoFar::default() };
         let mut feed = self.feed(input, push.clone());
         let header = this_run.header;
@@ -145,7 +151,7 @@ impl Setup<'_> {
         report.rejected_before = self.saved.as_ref().map_or(&header, |saved| &saved.header).tally.rejected;
         let mut checkpoint = None;
         if let (Some(saved), Some(path)) = (self.saved.take(), &self.files.checkpoint) {
-            checkpoint = Some(Checkpoint::reopen(path, &saved).map_err(Halt::failed)?);
+            checkpoint = Some(Checkpoint::reopen(path, &saved).map_err(RunError::failed)?);
             let rejects = rejects.as_mut().zip(rejects_file.as_mut());
             feed = self.catch_up(saved, feed, &target, rejects, &mut so_far, report).await?;
         }
@@ -174,7 +180,7 @@ impl Setup<'_> {
         target
     }
 
-    async fn open_input(&self) -> Result<Option<OpenInput>, Halt> {
+    async fn open_input(&self) -> Result<Option<OpenInput>, RunError> {
         let Plan { job, destination, source, .. } = &*self.plan;
         let rows_file = self.files.checkpoint.as_deref().map(|path| disk::beside(path, ROWS));
         let kept = rows_file.as_deref().map(|path| KeptRows { path, is_there: self.saved.is_some() && path.exists() });
@@ -196,10 +202,10 @@ impl Setup<'_> {
     }
 
     /// Found now, it costs no write an unknown outcome. A folder named by the row can't be tried yet.
-    fn check_download_folder(&self) -> Result<(), Halt> {
+    fn check_download_folder(&self) -> Result<(), RunError> {
         let folder = self.plan.job.response.download.as_ref().filter(|_| self.plan.writes());
         if let Some(Ok(folder)) = folder.map(|folder| folder.render(&self.plan.scope)) {
-            content::spool(&folder).map_err(|error| Halt::failed(content::ContentError::Download(error)))?;
+            content::spool(&folder).map_err(|error| RunError::failed(content::ContentError::Download(error)))?;
         }
         Ok(())
     }
@@ -232,20 +238,20 @@ impl Setup<'_> {
     /// Takes over what the checkpoint knows, and reads past the calls that are done.
     async fn catch_up(
         &self,
-        saved: Saved,
+        saved: SavedCheckpoint,
         feed: Feed,
         target: &Target,
         mut rejects: Option<(&mut RejectsPlan, &mut Rejects)>,
         so_far: &mut SoFar,
         report: &mut Report,
-    ) -> Result<Feed, Halt> {
+    ) -> Result<Feed, RunError> {
         let mut mark = saved.mark.unwrap_or_else(|| Mark { tally: saved.header.tally, ..Mark::default() });
         if mark.tail.zip(output::spool_path(target)).is_some_and(|(tail, spool)| tail.differs(&spool, mark.output)) {
             return Err(resume::changed("output"));
         }
         let incremental = self.plan.incremental.as_ref();
         let mut advance = |advance: &Advance| {
-            incremental.map_or(Ok(()), |state| state.add(&mut so_far.advances, advance)).map_err(Halt::Failed)
+            incremental.map_or(Ok(()), |state| state.add(&mut so_far.advances, advance)).map_err(RunError::Failed)
         };
         mark.advances.iter().try_for_each(&mut advance)?;
         let watermark_v1 = Watermark::of(mark.tally.watermark.take());
@@ -260,7 +266,7 @@ impl Setup<'_> {
             plan.supersede(rows);
             for row in rows {
                 if let Some(rejected) = rejected.next_if(|next| next.index == row.index) {
-                    file.add(row, &rejected.error, rejected.outcome).map_err(Halt::failed)?;
+                    file.add(row, &rejected.error, rejected.outcome).map_err(RunError::failed)?;
                 }
             }
             Ok(())
@@ -269,26 +275,30 @@ impl Setup<'_> {
         self.plan.misses.restore(mark.misses);
         let bookmark = mark.bookmark.map(|bookmark| *bookmark);
         so_far.unfinished =
-            Unfinished { calls: mark.calls, bookmark, writes: saved.writes, had_keys: saved.header.has_keys };
+            ResumePoint { calls: mark.calls, bookmark, writes: saved.writes, had_keys: saved.header.has_keys };
         so_far.spooled = mark.output;
         report.tally = mark.tally;
         Ok(feed)
     }
 
-    async fn open_output(&self, target: &Target, spooled: u64) -> Result<Output, Halt> {
+    async fn open_output(&self, target: &Target, spooled: u64) -> Result<Output, RunError> {
         let target = target.clone();
         let is_real = self.plan.mode.is_real();
         // Opening a named pipe waits for its reader.
         let opening =
             on_thread(move || if is_real { Output::open(target, Some(spooled)) } else { Output::direct(target) });
-        self.stop.unless(opening).await??.map_err(Halt::failed)
+        self.stop.unless(opening).await??.map_err(RunError::failed)
     }
 
-    fn create_checkpoint(&self, header: &Header, push: Option<&Push>) -> Result<Option<Checkpoint>, Halt> {
+    fn create_checkpoint(
+        &self,
+        header: &CheckpointHeader,
+        push: Option<&Push>,
+    ) -> Result<Option<Checkpoint>, RunError> {
         let Some(path) = &self.files.checkpoint else { return Ok(None) };
         self.files.check_still_held()?;
-        push.map(|push| push.receipt.note_checkpoint(path)).transpose().map_err(Halt::failed)?;
-        Checkpoint::create(path, header).map(Some).map_err(Halt::failed)
+        push.map(|push| push.receipt.note_checkpoint(path)).transpose().map_err(RunError::failed)?;
+        Checkpoint::create(path, header).map(Some).map_err(RunError::failed)
     }
 }
 
@@ -317,7 +327,7 @@ pub fn describe(
     fixed.extend((trial_calls > 0).then(|| ("receipt".to_owned(), trial_calls.to_string())));
     // Rows from a pipe can't be told from another pipe's.
     let is_push = plan.writes() && input.is_some_and(|input| !input.rows.streams());
-    let header = Header {
+    let header = CheckpointHeader {
         version: VERSION,
         run: plan.run.clone(),
         writes: plan.writes(),
@@ -336,7 +346,7 @@ pub fn check_no_other_has_begun(
     plan: &Plan,
     files: &RunFiles,
     push: Option<&Push>,
-) -> Result<(), Halt> {
+) -> Result<(), RunError> {
     if this_run.header.push.is_none() {
         return Ok(());
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::document::Document;
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::plan::Plan;
 use crate::job::{Merge, Mode};
 use crate::output::{RecordKey, Target, record_key};
@@ -34,7 +34,7 @@ impl UpsertCheck {
     }
 
     /// Takes the pages in order. `rows` are those of the page's call.
-    pub fn page(&mut self, lines: &[u8], rows: &[Row], is_last: bool) -> Result<(), Fault> {
+    pub fn page(&mut self, lines: &[u8], rows: &[Row], is_last: bool) -> Result<(), CallError> {
         let is_column = |row: &Row| self.names.iter().all(|name| row.columns.contains(name));
         let is_the_rows = self.joins && rows.first().is_some_and(is_column);
         if self.allows_versions && !is_the_rows {
@@ -42,7 +42,7 @@ impl UpsertCheck {
         }
         let lines = Bytes::copy_from_slice(lines);
         for line in lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-            let record = Document::json(lines.slice_ref(line)).map_err(Fault::new)?;
+            let record = Document::json(lines.slice_ref(line)).map_err(CallError::new)?;
             // A record without a key fails the run when the output is made.
             let Some((key, parts)) = record_key(record.root(), &self.names) else { continue };
             let digest = xxh3_128(line);
@@ -58,7 +58,7 @@ impl UpsertCheck {
         Ok(())
     }
 
-    fn fault(&self, value: &str, is_the_rows: bool) -> Fault {
+    fn fault(&self, value: &str, is_the_rows: bool) -> CallError {
         let names = listed(&self.names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>());
         let fix = match &self.names[..] {
             [name, ..] if is_the_rows => format!(
@@ -67,6 +67,6 @@ impl UpsertCheck {
             _ => "put the columns that tell them apart in `output.key`".to_owned(),
         };
         let cause = format!("different records have {value} in {names}, so `upsert` would keep only one");
-        Fault::new(format!("{cause}\n{fix}")).about("output.key")
+        CallError::new(format!("{cause}\n{fix}")).about("output.key")
     }
 }

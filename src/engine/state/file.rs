@@ -16,7 +16,7 @@ const VERSION: u32 = 2;
 
 /// What one complete run leaves for the next.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct SyncState {
     version: u32,
     /// The server and the variables that it is about, or the job's `label` for them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -43,22 +43,26 @@ pub struct SyncPoint {
     pub written: Vec<u128>,
 }
 
-impl Default for State {
-    fn default() -> State {
-        State::new(BTreeMap::new(), SyncPoint::default(), None)
+impl Default for SyncState {
+    fn default() -> SyncState {
+        SyncState::new(BTreeMap::new(), SyncPoint::default(), None)
     }
 }
 
-impl State {
-    pub fn new(owner: BTreeMap<String, String>, job: SyncPoint, rows: Option<BTreeMap<String, SyncPoint>>) -> State {
-        State { version: VERSION, owner, last: job.last, watermark: job.watermark, written: job.written, rows }
+impl SyncState {
+    pub fn new(
+        owner: BTreeMap<String, String>,
+        job: SyncPoint,
+        rows: Option<BTreeMap<String, SyncPoint>>,
+    ) -> SyncState {
+        SyncState { version: VERSION, owner, last: job.last, watermark: job.watermark, written: job.written, rows }
     }
 
     /// No file is the first run.
-    pub fn load(path: &Path) -> Result<State, String> {
+    pub fn load(path: &Path) -> Result<SyncState, String> {
         let refused = |why: String| format!("the state file {} {why}", path.display());
         let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(State::default()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(SyncState::default()),
             other => other.map_err(|error| refused(format!("can't be read: {error}")))?,
         };
         crate::engine::encoding::check_version(&bytes, VERSION).map_err(refused)?;
@@ -84,12 +88,12 @@ impl State {
 pub struct RunValues {
     pub id: String,
     pub started: Timestamp,
-    pub state: State,
+    pub state: SyncState,
 }
 
 impl RunValues {
     pub fn fresh() -> RunValues {
-        RunValues { id: uuid::Uuid::new_v4().to_string(), started: Timestamp::now(), state: State::default() }
+        RunValues { id: uuid::Uuid::new_v4().to_string(), started: Timestamp::now(), state: SyncState::default() }
     }
 
     pub fn scope(&self, scope: &Scope, shard: Shard, progress: SyncPoint) -> Scope {
@@ -114,7 +118,7 @@ mod tests {
     fn a_state_keeps_every_digit() {
         let watermark = Some(Value::Number("90071992547409920001.10".into()));
         let progress = SyncPoint { last: None, watermark, written: vec![7] };
-        let state = State::new(BTreeMap::new(), progress.clone(), Some([("a".to_owned(), progress)].into()));
-        assert_eq!(serde_json::from_slice::<State>(&state.to_json().unwrap()).unwrap(), state);
+        let state = SyncState::new(BTreeMap::new(), progress.clone(), Some([("a".to_owned(), progress)].into()));
+        assert_eq!(serde_json::from_slice::<SyncState>(&state.to_json().unwrap()).unwrap(), state);
     }
 }

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::file::{State, SyncPoint};
+use super::file::{SyncPoint, SyncState};
 use super::watermark::{Watermark, WatermarkOrder};
-use crate::engine::Fault;
-use crate::engine::fingerprint::Parts;
+use crate::engine::CallError;
+use crate::engine::fingerprint::FingerprintParts;
 use crate::job::{self, BodyContent, Job, Mistake, Mode};
 use crate::row::Row;
 use crate::secret::is_credential_name;
@@ -21,7 +21,7 @@ pub const LABEL: &str = "label";
 
 pub struct Incremental {
     pub path: PathBuf,
-    owner: Parts,
+    owner: FingerprintParts,
     pub order: WatermarkOrder,
     /// The columns that tell one row's state from another's. `None` is all of them.
     key: Option<Vec<String>>,
@@ -46,7 +46,13 @@ pub struct Advances {
 }
 
 impl Incremental {
-    pub fn new(job: &Job, spec: &job::State, path: PathBuf, owner: Parts, started: Timestamp) -> Incremental {
+    pub fn new(
+        job: &Job,
+        spec: &job::StateSpec,
+        path: PathBuf,
+        owner: FingerprintParts,
+        started: Timestamp,
+    ) -> Incremental {
         let in_auth: Vec<String> = job.needs("auth.").columns.into_keys().collect();
         Incremental {
             path,
@@ -59,7 +65,7 @@ impl Incremental {
     }
 
     /// A state without an owner adopts one, and so does any state that is given a label.
-    pub fn check_owner(&self, state: &State) -> Result<(), Mistake> {
+    pub fn check_owner(&self, state: &SyncState) -> Result<(), Mistake> {
         let differs = |(name, stored): &(&String, &String)| match self.owner.get(*name) {
             Some(own) => own != *stored,
             None => *name == LABEL,
@@ -107,7 +113,7 @@ impl Incremental {
     }
 
     /// A call for several rows starts where the one that is furthest behind stands.
-    pub fn start_of(&self, state: &State, rows: &[Row]) -> SyncPoint {
+    pub fn start_of(&self, state: &SyncState, rows: &[Row]) -> SyncPoint {
         let earliest = |mut a: SyncPoint, b: SyncPoint| {
             // Values that don't compare fail the run when it saves its state.
             if self.order.compare(b.watermark.as_ref(), a.watermark.as_ref()).is_ok_and(|order| order.is_lt()) {
@@ -118,7 +124,7 @@ impl Incremental {
         self.keys(rows).iter().map(|key| state.of_row(key)).reduce(earliest).unwrap_or_else(|| state.of_job())
     }
 
-    pub fn add(&self, advances: &mut Advances, Advance { rows, seen }: &Advance) -> Result<(), Fault> {
+    pub fn add(&self, advances: &mut Advances, Advance { rows, seen }: &Advance) -> Result<(), CallError> {
         if rows.is_empty() {
             return self.order.merge(&mut advances.job, seen.clone());
         }
@@ -128,7 +134,7 @@ impl Incremental {
     }
 
     /// The state to save once the run is complete. Rows that were not in this run keep theirs.
-    pub fn next_state(&self, state: &State, advances: Advances) -> Result<(&Path, State), Fault> {
+    pub fn next_state(&self, state: &SyncState, advances: Advances) -> Result<(&Path, SyncState), CallError> {
         let has_own_rows = state.rows.is_some() || !advances.rows.is_empty();
         let mut rows = state.rows.clone().unwrap_or_default();
         for (key, seen) in advances.rows {
@@ -140,11 +146,11 @@ impl Incremental {
             Err(_) if has_own_rows => state.of_job(),
             job => job?,
         };
-        Ok((&self.path, State::new(self.owner.clone(), job, has_own_rows.then_some(rows))))
+        Ok((&self.path, SyncState::new(self.owner.clone(), job, has_own_rows.then_some(rows))))
     }
 
     /// A watermark never goes back.
-    fn advanced(&self, before: SyncPoint, seen: Watermark) -> Result<SyncPoint, Fault> {
+    fn advanced(&self, before: SyncPoint, seen: Watermark) -> Result<SyncPoint, CallError> {
         let last = Timestamp::from_second(self.order.started.as_second()).ok();
         let written = sorted([seen.at_value, seen.later].concat());
         Ok(if self.order.compare(seen.value.as_ref(), before.watermark.as_ref())?.is_gt() {

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{Value, compare_numbers, is_number};
-use crate::engine::Fault;
+use crate::engine::CallError;
 use crate::engine::encoding::{digests, exact};
 use crate::job::WatermarkFormat;
 use crate::template::pattern;
@@ -54,7 +54,7 @@ pub struct WatermarkOrder {
 }
 
 /// What a value means.
-enum Meaning<'t> {
+enum WatermarkKind<'t> {
     /// With the time that it may stand for.
     Number(&'t str, Option<Time>),
     Time(Time),
@@ -64,7 +64,7 @@ enum Meaning<'t> {
 impl WatermarkOrder {
     /// Takes in one record's value. A time after the run's start is passed over: another change in between may be
     /// on a page that was already read.
-    pub fn offer(&self, greatest: &mut Watermark, value: Value, record: Option<u128>) -> Result<(), Fault> {
+    pub fn offer(&self, greatest: &mut Watermark, value: Value, record: Option<u128>) -> Result<(), CallError> {
         let text = match &value {
             Value::Null => return Ok(()),
             Value::String(text) if text.trim().is_empty() => return Ok(()),
@@ -72,7 +72,7 @@ impl WatermarkOrder {
             other => {
                 let cause =
                     format!("`state.watermark` selects {}, not a time, a number or text", other.kind().described());
-                return Err(Fault::new(cause).about("state.watermark"));
+                return Err(CallError::new(cause).about("state.watermark"));
             }
         };
         if self.is_after_start(&self.meaning(text)?) {
@@ -82,7 +82,7 @@ impl WatermarkOrder {
         self.merge(greatest, Watermark { value: Some(value), at_value: Vec::from_iter(record), later: Vec::new() })
     }
 
-    pub fn merge(&self, greatest: &mut Watermark, other: Watermark) -> Result<(), Fault> {
+    pub fn merge(&self, greatest: &mut Watermark, other: Watermark) -> Result<(), CallError> {
         greatest.later.extend(other.later);
         match self.compare(other.value.as_ref(), greatest.value.as_ref())? {
             Ordering::Less => {}
@@ -93,13 +93,13 @@ impl WatermarkOrder {
     }
 
     /// No value is the least.
-    pub fn compare(&self, a: Option<&Value>, b: Option<&Value>) -> Result<Ordering, Fault> {
+    pub fn compare(&self, a: Option<&Value>, b: Option<&Value>) -> Result<Ordering, CallError> {
         let (Some(a), Some(b)) = (a, b) else { return Ok(a.is_some().cmp(&b.is_some())) };
         let (a, b) = (a.to_text(), b.to_text());
         match (self.meaning(&a)?, self.meaning(&b)?) {
-            (Meaning::Number(a, _), Meaning::Number(b, _)) => Ok(compare_numbers(a, b)),
-            (Meaning::Time(a), Meaning::Time(b)) => Ok(a.timestamp().cmp(&b.timestamp())),
-            (Meaning::Time(_), _) | (_, Meaning::Time(_)) => {
+            (WatermarkKind::Number(a, _), WatermarkKind::Number(b, _)) => Ok(compare_numbers(a, b)),
+            (WatermarkKind::Time(a), WatermarkKind::Time(b)) => Ok(a.timestamp().cmp(&b.timestamp())),
+            (WatermarkKind::Time(_), _) | (_, WatermarkKind::Time(_)) => {
                 Err(unordered(format!("of the watermarks {} and {}, only one is a time", quoted(&a), quoted(&b))))
             }
             _ if a.chars().count() == b.chars().count() || matches!(self.format, WatermarkFormat::Text) => {
@@ -113,22 +113,22 @@ impl WatermarkOrder {
         }
     }
 
-    fn meaning<'t>(&self, text: &'t str) -> Result<Meaning<'t>, Fault> {
+    fn meaning<'t>(&self, text: &'t str) -> Result<WatermarkKind<'t>, CallError> {
         let zone = self.zone.as_ref();
-        let unix = |unit| Time::from_unix(text, Some(unit), zone).map(Meaning::Time);
+        let unix = |unit| Time::from_unix(text, Some(unit), zone).map(WatermarkKind::Time);
         let meaning = match &self.format {
             WatermarkFormat::Auto => return self.meaning_by_spelling(text),
             WatermarkFormat::Unix => unix(UnixUnit::Seconds),
             WatermarkFormat::UnixMs => unix(UnixUnit::Milliseconds),
-            WatermarkFormat::Number => number(text).map(|digits| Meaning::Number(digits, None)),
-            WatermarkFormat::Text => Some(Meaning::Text),
-            WatermarkFormat::Pattern(pattern) => Time::from_pattern(text, pattern, zone).map(Meaning::Time),
+            WatermarkFormat::Number => number(text).map(|digits| WatermarkKind::Number(digits, None)),
+            WatermarkFormat::Text => Some(WatermarkKind::Text),
+            WatermarkFormat::Pattern(pattern) => Time::from_pattern(text, pattern, zone).map(WatermarkKind::Time),
         };
-        let unfit = || Fault::new(format!("the watermark {} does not fit `state.format`", quoted(text)));
+        let unfit = || CallError::new(format!("the watermark {} does not fit `state.format`", quoted(text)));
         meaning.ok_or_else(|| unfit().about("state.format"))
     }
 
-    fn meaning_by_spelling<'t>(&self, text: &'t str) -> Result<Meaning<'t>, Fault> {
+    fn meaning_by_spelling<'t>(&self, text: &'t str) -> Result<WatermarkKind<'t>, CallError> {
         static DATE: LazyLock<Regex> = LazyLock::new(|| {
             let month = r"\b(?i-u:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\b.*[0-9]{2}";
             pattern(&format!(
@@ -139,27 +139,27 @@ impl WatermarkOrder {
         if let Some(digits) = number(text) {
             let time = Time::from_calendar(text, zone).or_else(|| Time::from_unix(text, None, zone));
             let is_near = |time: &Time| (time.timestamp().as_second() - self.started.as_second()).abs() <= PLAUSIBLE;
-            return Ok(Meaning::Number(digits, time.filter(is_near)));
+            return Ok(WatermarkKind::Number(digits, time.filter(is_near)));
         }
         match Time::from_calendar(text, zone) {
-            Some(time) => Ok(Meaning::Time(time)),
+            Some(time) => Ok(WatermarkKind::Time(time)),
             None if DATE.is_match(text) => Err(unordered(format!(
                 "the watermark {} looks like a date, in a spelling that is not certain",
                 quoted(text)
             ))),
-            None => Ok(Meaning::Text),
+            None => Ok(WatermarkKind::Text),
         }
     }
 
-    fn is_after_start(&self, meaning: &Meaning) -> bool {
+    fn is_after_start(&self, meaning: &WatermarkKind) -> bool {
         match meaning {
-            Meaning::Time(time) | Meaning::Number(_, Some(time)) if time.zone_is_known => {
+            WatermarkKind::Time(time) | WatermarkKind::Number(_, Some(time)) if time.zone_is_known => {
                 time.timestamp() > self.started
             }
-            Meaning::Time(time) | Meaning::Number(_, Some(time)) => {
+            WatermarkKind::Time(time) | WatermarkKind::Number(_, Some(time)) => {
                 time.timestamp().as_second() > self.started.as_second() + UNKNOWN_ZONE_GRACE
             }
-            Meaning::Number(_, None) | Meaning::Text => false,
+            WatermarkKind::Number(_, None) | WatermarkKind::Text => false,
         }
     }
 }
@@ -174,9 +174,9 @@ fn quoted(text: &str) -> String {
     format!("`{}`", excerpt(text, 60))
 }
 
-fn unordered(cause: String) -> Fault {
+fn unordered(cause: String) -> CallError {
     let fix = "set `state.format` to a pattern such as \"%m/%d/%Y\", or to unix, unix_ms, number or text";
-    Fault::new(format!("{cause}; {fix}")).about("state.watermark")
+    CallError::new(format!("{cause}; {fix}")).about("state.watermark")
 }
 
 #[cfg(test)]

@@ -10,12 +10,12 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::append_log::{self, AppendLog};
-use super::checkpoint_entry::{CallId, Entry, HELD, Header, Held, Mark, ROWS, SPOOL};
+use super::checkpoint_entry::{CallId, CheckpointEntry, CheckpointHeader, HELD, HeldRecords, Mark, ROWS, SPOOL};
 use super::commit::Commit;
 use super::naming;
-use super::saved::Saved;
+use super::saved::SavedCheckpoint;
 use crate::disk::{self, Access};
-use crate::engine::page_result::Piece;
+use crate::engine::page_result::PageResult;
 
 /// A checkpoint that is being written.
 pub struct Checkpoint {
@@ -27,13 +27,13 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn create(path: &Path, header: &Header) -> io::Result<Checkpoint> {
+    pub fn create(path: &Path, header: &CheckpointHeader) -> io::Result<Checkpoint> {
         let line = append_log::line(header)?;
         disk::replace(path, &line, Access::Private).map_err(naming(path))?;
         Checkpoint::open(path, line.len() as u64, header.writes)
     }
 
-    pub fn reopen(path: &Path, saved: &Saved) -> io::Result<Checkpoint> {
+    pub fn reopen(path: &Path, saved: &SavedCheckpoint) -> io::Result<Checkpoint> {
         Checkpoint::open(path, saved.length, saved.header.writes)
     }
 
@@ -59,45 +59,50 @@ impl Checkpoint {
 
     /// Returns once the write is on disk as begun.
     pub fn begin(&self, call: CallId) -> io::Result<()> {
-        self.log.append(&Entry::Begun { call: call.number, through: call.through })?;
+        self.log.append(&CheckpointEntry::Begun { call: call.number, through: call.through })?;
         self.sync().inspect_err(|_| self.decline(call))
     }
 
     /// If this is lost, the write counts as unknown, which errs on the safe side.
     pub fn decline(&self, call: CallId) {
-        let _ = self.log.append(&Entry::Declined { call: call.number });
+        let _ = self.log.append(&CheckpointEntry::Declined { call: call.number });
     }
 
     /// If this is lost, only the words are.
     pub fn doubt(&self, call: CallId, error: &str) {
-        let _ = self.log.append(&Entry::Unknown { call: call.number, error: error.to_owned() });
+        let _ = self.log.append(&CheckpointEntry::Unknown { call: call.number, error: error.to_owned() });
     }
 
     /// Notes a write as done, with what it adds to the output. Only the scheduler's thread calls it.
-    pub fn hold(&self, call: CallId, piece: &Piece) -> io::Result<()> {
-        let (Some(file), lines) = (&self.held, &piece.lines.bytes) else { return Ok(()) };
+    pub fn hold(&self, call: CallId, result: &PageResult) -> io::Result<()> {
+        let (Some(file), lines) = (&self.held, &result.lines.bytes) else { return Ok(()) };
         let naming = naming(&self.log.path);
         let length = u32::try_from(lines.len()).map_err(|_| naming(io::ErrorKind::FileTooLarge.into()))?;
         let at = self.held_length.load(SeqCst);
         file.write_all_at(lines, at).map_err(naming)?;
         self.held_length.store(at + u64::from(length), SeqCst);
-        self.log.append(&Entry::Done { call: call.number, through: call.through, held: Held::new(piece, at, length) })
+        self.log.append(&CheckpointEntry::Done {
+            call: call.number,
+            through: call.through,
+            held: HeldRecords::new(result, at, length),
+        })
     }
 
     /// Needs no sync of its own: if it is lost, the mark before it is still true.
     pub fn mark(&self, mark: Box<Mark>) -> io::Result<()> {
-        self.log.append(&Entry::Mark(mark))
+        self.log.append(&CheckpointEntry::Mark(mark))
     }
 
     pub fn commit(&self, commit: Option<Commit>) -> io::Result<()> {
-        self.log.append(&Entry::Commit(commit.map(Box::new)))?;
+        self.log.append(&CheckpointEntry::Commit(commit.map(Box::new)))?;
         self.sync()
     }
 
     /// Whether the run may need resuming. If so, the checkpoint is made durable.
     pub fn is_worth_keeping(&self) -> bool {
         let _ = self.sync();
-        Saved::load(&self.log.path).map_or(true, |saved| saved.is_some_and(|saved| saved.has_achieved_something()))
+        SavedCheckpoint::load(&self.log.path)
+            .map_or(true, |saved| saved.is_some_and(|saved| saved.has_achieved_something()))
     }
 }
 

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::commit::{Commit, Tally};
+use super::commit::{Commit, RunTotals};
 use crate::document::Value;
 use crate::engine::encoding::{digest, digests, exact};
-use crate::engine::fingerprint::Parts;
+use crate::engine::fingerprint::FingerprintParts;
 use crate::engine::misses::SavedMisses;
-use crate::engine::page_result::{Lines, Piece, Reject};
+use crate::engine::page_result::{JsonLines, PageResult, Reject};
 use crate::engine::paging::Bookmark;
 use crate::engine::state::file::RunValues;
 use crate::engine::state::incremental::Advance;
@@ -40,7 +40,7 @@ pub struct CallId {
 
 /// The first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Header {
+pub struct CheckpointHeader {
     pub version: u32,
     pub run: RunValues,
     pub writes: bool,
@@ -51,12 +51,12 @@ pub struct Header {
     /// `None` is stdout.
     pub output: Option<PathBuf>,
     /// A digest of each thing that must not change before a resume.
-    pub fixed: Parts,
+    pub fixed: FingerprintParts,
     /// For writes from rows that could be checked: a digest of those rows and the requests.
     #[serde(default)]
     pub push: Option<String>,
     /// What the input job came to.
-    pub tally: Tally,
+    pub tally: RunTotals,
 }
 
 /// Everything up to here is in the output.
@@ -72,7 +72,7 @@ pub struct Mark {
     /// The length of the spool.
     pub output: u64,
     pub tail: Option<Tail>,
-    pub tally: Tally,
+    pub tally: RunTotals,
     /// The rows rejected since the mark before.
     pub rejected: Vec<Rejected>,
     /// What the pages since the mark before add to the state.
@@ -136,7 +136,7 @@ impl Rejected {
 
 /// What a write that is done adds to the output.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Held {
+pub struct HeldRecords {
     /// Where its lines are in the `.held` file.
     at: u64,
     length: u32,
@@ -153,15 +153,15 @@ pub struct Held {
     lines: Vec<u8>,
 }
 
-impl Held {
+impl HeldRecords {
     /// For a result whose lines are at `at` in the `.held` file.
-    pub(super) fn new(piece: &Piece, at: u64, length: u32) -> Held {
-        let Watermark { value, at_value, later } = piece.watermark.clone().unwrap_or_default();
-        Held {
+    pub(super) fn new(result: &PageResult, at: u64, length: u32) -> HeldRecords {
+        let Watermark { value, at_value, later } = result.watermark.clone().unwrap_or_default();
+        HeldRecords {
             at,
             length,
-            digest: xxh3_128(&piece.lines.bytes),
-            rejected: piece.rejects.iter().map(Rejected::of).collect(),
+            digest: xxh3_128(&result.lines.bytes),
+            rejected: result.rejects.iter().map(Rejected::of).collect(),
             watermark: value,
             at_watermark: at_value,
             after_start: later,
@@ -177,22 +177,22 @@ impl Held {
         file.read_exact_at(&mut self.lines, self.at).is_ok() && xxh3_128(&self.lines) == self.digest
     }
 
-    pub fn into_piece(self, rows: &[Row]) -> Piece {
+    pub fn into_result(self, rows: &[Row]) -> PageResult {
         let reject = |Rejected { index, error, outcome }| {
             let row = rows.get(rows.binary_search_by_key(&index, |row| row.index).ok()?)?;
             Some(Reject { row: row.clone(), error, outcome })
         };
         let count = memchr::memchr_iter(b'\n', &self.lines).count() as u64;
         let (lines, rejects) =
-            (Lines { bytes: self.lines, count }, self.rejected.into_iter().filter_map(reject).collect());
+            (JsonLines { bytes: self.lines, count }, self.rejected.into_iter().filter_map(reject).collect());
         let watermark = Some(Watermark { value: self.watermark, at_value: self.at_watermark, later: self.after_start });
-        Piece { lines, rejects, pages: 1, watermark, ..Piece::default() }
+        PageResult { lines, rejects, pages: 1, watermark, ..PageResult::default() }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Entry {
+pub(super) enum CheckpointEntry {
     Mark(Box<Mark>),
     /// A write is about to leave.
     Begun {
@@ -213,7 +213,7 @@ pub(super) enum Entry {
         call: u64,
         #[serde(with = "digest")]
         through: u128,
-        held: Held,
+        held: HeldRecords,
     },
     /// The run is complete, and only these renames are left. `None` takes that back.
     Commit(Option<Box<Commit>>),
@@ -221,17 +221,17 @@ pub(super) enum Entry {
 
 /// What is known of a write past the last mark.
 #[derive(Debug)]
-pub enum Write {
+pub enum WriteState {
     /// With its error, if it came to one.
     Begun(Option<String>),
-    Done(Held),
+    Done(HeldRecords),
 }
 
 /// Where a resumed run's calls begin.
 #[derive(Debug, Default)]
-pub struct Unfinished {
+pub struct ResumePoint {
     pub calls: u64,
     pub bookmark: Option<Bookmark>,
-    pub writes: BTreeMap<u64, Write>,
+    pub writes: BTreeMap<u64, WriteState>,
     pub had_keys: bool,
 }

@@ -15,7 +15,7 @@ use crate::output::Prepared;
 
 /// What a run has come to.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct RunTotals {
     pub records: u64,
     pub pages: u64,
     pub rejected: u64,
@@ -33,7 +33,7 @@ pub struct Commit {
     state: Option<PathBuf>,
     #[serde(default)]
     receipt: Option<PathBuf>,
-    pub tally: Tally,
+    pub tally: RunTotals,
 }
 
 /// A file and its next content.
@@ -45,7 +45,7 @@ fn staged(path: &Path) -> PathBuf {
 
 impl Commit {
     /// Writes the next files beside the present ones, so that a full disk shows before anything changes.
-    pub fn stage(output: Prepared, state: NextContent, receipt: NextContent, tally: Tally) -> io::Result<Commit> {
+    pub fn stage(output: Prepared, state: NextContent, receipt: NextContent, tally: RunTotals) -> io::Result<Commit> {
         let stage = |(path, content): (&Path, Vec<u8>), access| {
             let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
             disk::replace(&staged(&path), &content, access).map_err(naming(&path))?;

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::append_log::{self, AppendLog, LogReader};
-use super::commit::Tally;
+use super::commit::RunTotals;
 use super::lock::try_lock;
 use crate::content::Payload;
 use crate::disk;
@@ -26,14 +26,14 @@ use crate::secret::{Secrets, is_credential_name};
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct ReceiptHeader {
     version: u32,
 }
 
 /// A call is known by its first row, since a trial may end in the middle of a batch.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Entry {
+enum ReceiptEntry {
     Begun {
         row: u64,
         last_row: u64,
@@ -60,7 +60,7 @@ enum Entry {
 pub struct CompletePush {
     pub at: Timestamp,
     pub run_id: String,
-    pub tally: Tally,
+    pub tally: RunTotals,
     /// By the row's index.
     pub rejected: BTreeMap<u64, Outcome>,
 }
@@ -68,7 +68,8 @@ pub struct CompletePush {
 impl CompletePush {
     /// The whole of its receipt.
     pub fn into_file(self) -> io::Result<Vec<u8>> {
-        Ok([append_log::line(&Header { version: VERSION })?, append_log::line(&Entry::Complete(self))?].concat())
+        Ok([append_log::line(&ReceiptHeader { version: VERSION })?, append_log::line(&ReceiptEntry::Complete(self))?]
+            .concat())
     }
 }
 
@@ -105,7 +106,7 @@ impl History {
     pub fn read(reader: impl BufRead) -> Result<(History, u64), String> {
         let mut history = History::default();
         let mut log = LogReader::new(reader);
-        if log.header::<Header>(VERSION)?.is_some() {
+        if log.header::<ReceiptHeader>(VERSION)?.is_some() {
             let mut offset = log.length;
             while let Some(entry) = log.entry()? {
                 history.apply(entry, offset);
@@ -115,16 +116,20 @@ impl History {
         Ok((history, log.length))
     }
 
-    fn apply(&mut self, entry: Entry, offset: u64) {
+    fn apply(&mut self, entry: ReceiptEntry, offset: u64) {
         match entry {
-            Entry::Begun { row, last_row } => {
+            ReceiptEntry::Begun { row, last_row } => {
                 self.calls.insert(row, SentCall { last_row, answer: None, error: None });
             }
-            Entry::Declined { row } => drop(self.calls.remove(&row)),
-            Entry::Unknown { row, error } => drop(self.calls.entry(row).and_modify(|call| call.error = Some(error))),
-            Entry::Answered { row, .. } => drop(self.calls.entry(row).and_modify(|call| call.answer = Some(offset))),
-            Entry::Running { checkpoint } => self.checkpoint = Some(checkpoint),
-            Entry::Complete(complete) => self.complete = Some(complete),
+            ReceiptEntry::Declined { row } => drop(self.calls.remove(&row)),
+            ReceiptEntry::Unknown { row, error } => {
+                drop(self.calls.entry(row).and_modify(|call| call.error = Some(error)))
+            }
+            ReceiptEntry::Answered { row, .. } => {
+                drop(self.calls.entry(row).and_modify(|call| call.answer = Some(offset)))
+            }
+            ReceiptEntry::Running { checkpoint } => self.checkpoint = Some(checkpoint),
+            ReceiptEntry::Complete(complete) => self.complete = Some(complete),
         }
     }
 
@@ -150,7 +155,7 @@ impl Receipt {
         let start = || {
             let log = AppendLog::new(path, file, length)?;
             if length == 0 {
-                log.append(&Header { version: VERSION })?;
+                log.append(&ReceiptHeader { version: VERSION })?;
                 disk::sync_folder_of(path)?;
             }
             io::Result::Ok(log)
@@ -163,27 +168,27 @@ impl Receipt {
     }
 
     pub fn note_checkpoint(&self, checkpoint: &Path) -> io::Result<()> {
-        self.log.append(&Entry::Running { checkpoint: std::path::absolute(checkpoint)? })?;
+        self.log.append(&ReceiptEntry::Running { checkpoint: std::path::absolute(checkpoint)? })?;
         self.log.sync()
     }
 
     /// Returns once the write is on disk as begun.
     pub fn begin(&self, row: u64, last_row: u64) -> io::Result<()> {
-        self.log.append(&Entry::Begun { row, last_row })?;
+        self.log.append(&ReceiptEntry::Begun { row, last_row })?;
         self.log.sync().inspect_err(|_| self.decline(row))
     }
 
     /// If this is lost, the write counts as unknown, which errs on the safe side. So it is with the next two.
     pub fn decline(&self, row: u64) {
-        let _ = self.log.append(&Entry::Declined { row });
+        let _ = self.log.append(&ReceiptEntry::Declined { row });
     }
 
     pub fn doubt(&self, row: u64, error: &str) {
-        let _ = self.log.append(&Entry::Unknown { row, error: error.to_owned() });
+        let _ = self.log.append(&ReceiptEntry::Unknown { row, error: error.to_owned() });
     }
 
     pub fn answered(&self, row: u64, response: &Response, secrets: &Secrets) {
-        let _ = Answer::of(response, secrets).map(|answer| self.log.append(&Entry::Answered { row, answer }));
+        let _ = Answer::of(response, secrets).map(|answer| self.log.append(&ReceiptEntry::Answered { row, answer }));
     }
 
     /// The answer at a [`SentCall::answer`].
@@ -192,7 +197,7 @@ impl Receipt {
             let mut file = File::open(self.path()).ok()?;
             file.seek(SeekFrom::Start(offset)).ok()?;
             match LogReader::new(BufReader::new(file)).entry().ok()?? {
-                Entry::Answered { answer, .. } => answer.into_response(),
+                ReceiptEntry::Answered { answer, .. } => answer.into_response(),
                 _ => None,
             }
         };

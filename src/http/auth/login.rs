@@ -15,7 +15,7 @@ use crate::template::Scope;
 
 pub struct LoginSource {
     /// Built anew for each login, since it may hold the time or a nonce.
-    request: job::Request,
+    request: job::RequestSpec,
     select: Option<Selector>,
     name: HeaderName,
     prefix: String,

@@ -11,7 +11,7 @@ use url::Url;
 use crate::event::{Kind, Tag};
 use crate::http::attempt::{Purpose, Sender};
 use crate::http::auth_scheme::{AuthAttempt, AuthScheme};
-use crate::http::call::Call;
+use crate::http::call::RequestHooks;
 use crate::http::challenge;
 use crate::http::context::ClientContext;
 use crate::http::credential::Credential;
@@ -177,7 +177,7 @@ impl TokenClient<'_> {
     }
 }
 
-impl Call for TokenClient<'_> {
+impl RequestHooks for TokenClient<'_> {
     fn tag(&self) -> Tag {
         Tag::default()
     }

@@ -11,11 +11,11 @@ use reqwest::header::HeaderName;
 
 use crate::document::Value;
 use crate::job::fields::{self, Kind};
-use crate::job::setting::Parser;
-use crate::job::tree::{Place, Source};
+use crate::job::setting::SettingParser;
+use crate::job::tree::{Place, SourceFile};
 use crate::job::{Charset, Entry, Item, Mistake, Mistakes, Pairs, Setting, Statuses, Tree, Use};
 use crate::select::Selector;
-use crate::template::{PathTemplate, Shape, SyntaxError, Template};
+use crate::template::{PathTemplate, Shape, Template, TemplateSyntaxError};
 use crate::text::nearest;
 
 /// Ten years. Nothing waits so long, and sums of such times can't overflow.
@@ -93,7 +93,8 @@ impl<'t> Reader<'t> {
             Some(entry) => self.parse(key, entry, parse),
             None => {
                 let default = fields::find(key).filter(|field| field.has_fixed_default)?.default;
-                let source = Arc::new(Source { name: String::new(), folder: Default::default(), text: String::new() });
+                let source =
+                    Arc::new(SourceFile { name: String::new(), folder: Default::default(), text: String::new() });
                 let place = Place { source, span: 0..0 };
                 self.parse(key, &Entry { item: Item::Plain(default.into()), key_place: place.clone(), place }, parse)
             }
@@ -105,7 +106,7 @@ impl<'t> Reader<'t> {
         self.read(key, |entry| name(&text(entry)?))
     }
 
-    pub fn setting<T>(&self, key: &str, parse: Parser<T>) -> Option<Setting<T>> {
+    pub fn setting<T>(&self, key: &str, parse: SettingParser<T>) -> Option<Setting<T>> {
         self.read(key, |entry| match text(entry)? {
             text if text.contains('{') => match self.template_at(key, entry)? {
                 template if template.as_literal().is_none() => Ok(Setting::Open(template, parse)),
@@ -212,7 +213,7 @@ impl<'t> Reader<'t> {
         &self,
         key: &str,
         entry: &Entry,
-        parse: impl FnOnce(&str, &std::path::Path) -> Result<Template, SyntaxError>,
+        parse: impl FnOnce(&str, &std::path::Path) -> Result<Template, TemplateSyntaxError>,
     ) -> Parsed<Template> {
         let template = parse(&text(entry)?, &entry.place.source.folder).map_err(|error| match fields::find(key) {
             // The error would quote it.

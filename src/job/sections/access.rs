@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::{AUTHORIZATION, HeaderName};
 use strum::{Display, EnumString, VariantNames};
 
-use super::request::{self, Pairs, Request};
+use super::request::{self, Pairs, RequestSpec};
 use crate::job::check::reader::{Reader, header_name, name, time_limit};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
 use crate::job::{Mistake, Setting};
@@ -128,7 +128,7 @@ pub enum ClientAuth {
 #[derive(Debug, Clone)]
 pub struct Login {
     /// It has the job's `base_url` unless it names its own.
-    pub request: Request,
+    pub request: RequestSpec,
     /// Without it, the cookies are the credential.
     pub select: Option<Selector>,
     pub name: Setting<HeaderName>,

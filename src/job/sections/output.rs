@@ -38,7 +38,7 @@ pub(in crate::job) fn audit_fields() -> Vec<Field> {
 }
 
 #[derive(Debug, Clone)]
-pub struct Output {
+pub struct OutputSpec {
     /// `None`, or rendering to `-`, is stdout.
     pub path: Option<PathTemplate>,
     /// `None` goes by the path's extension.
@@ -56,7 +56,7 @@ pub struct Output {
     pub min_records: Option<u64>,
 }
 
-impl Output {
+impl OutputSpec {
     /// Why a job with `[state]` and an output file must name its mode.
     pub const MODE_WITH_STATE: &str =
         "with [state] each run gets only what is new; say whether to `append`, `upsert` or `replace`";
@@ -114,13 +114,13 @@ pub enum Mode {
 }
 
 #[derive(Debug, Clone)]
-pub struct Audit {
+pub struct AuditSpec {
     pub path: PathTemplate,
     pub table: String,
     pub request_body: bool,
 }
 
-pub(in crate::job) fn output(reader: &Reader) -> Output {
+pub(in crate::job) fn output(reader: &Reader) -> OutputSpec {
     let mode = match reader.word("output.mode") {
         Some("append") => Mode::Append,
         Some("upsert") => {
@@ -135,9 +135,9 @@ pub(in crate::job) fn output(reader: &Reader) -> Output {
     };
     let path = reader.path("output.path");
     if reader.has("state") && path.as_ref().is_some_and(|path| path.template.source() != "-") {
-        reader.require("output.mode", Output::MODE_WITH_STATE);
+        reader.require("output.mode", OutputSpec::MODE_WITH_STATE);
     }
-    Output {
+    OutputSpec {
         path,
         format: reader.choice("output.format"),
         mode,
@@ -151,9 +151,9 @@ pub(in crate::job) fn output(reader: &Reader) -> Output {
     }
 }
 
-pub(in crate::job) fn audit(reader: &Reader) -> Option<Audit> {
+pub(in crate::job) fn audit(reader: &Reader) -> Option<AuditSpec> {
     reader.tree.get("audit")?;
     reader.require("audit.path", "it names the SQLite file for the calls");
     let (table, request_body) = (reader.name("audit.table").unwrap_or_default(), reader.is_on("audit.request_body"));
-    Some(Audit { path: reader.path("audit.path")?, table, request_body })
+    Some(AuditSpec { path: reader.path("audit.path")?, table, request_body })
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use reqwest::Method;
 use reqwest::header::HeaderName;
 
-use super::request::Request;
+use super::request::RequestSpec;
 use crate::job::check::reader::{self, Parsed, Reader};
 use crate::job::fields::{Field, Form, Kind::*, field};
 use crate::job::{Mistake, Statuses};
@@ -108,7 +108,7 @@ pub(in crate::job) fn retry(reader: &Reader) -> Retry {
     }
 }
 
-pub(in crate::job) fn poll(reader: &Reader, request: &Request, retry: &Retry) -> Option<Poll> {
+pub(in crate::job) fn poll(reader: &Reader, request: &RequestSpec, retry: &Retry) -> Option<Poll> {
     reader.tree.get("poll")?;
     let until = reader.has("poll.until");
     let key = if until { "poll.until" } else { "poll.while" };
@@ -131,7 +131,7 @@ pub(in crate::job) fn poll(reader: &Reader, request: &Request, retry: &Retry) ->
     Some(Poll { pattern: pattern?, until, select, interval, timeout, max })
 }
 
-pub(in crate::job) fn throttle(reader: &Reader, request: &Request) -> Throttle {
+pub(in crate::job) fn throttle(reader: &Reader, request: &RequestSpec) -> Throttle {
     if reader.has("throttle.burst") {
         reader.require("throttle.rate", "`burst` lets requests run ahead of it");
     }

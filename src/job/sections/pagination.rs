@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use reqwest::header::HeaderName;
 use strum::{EnumString, VariantNames};
 
-use super::request::{BodyType, Request};
-use super::response::Response;
+use super::request::{BodyType, RequestSpec};
+use super::response::ResponseSpec;
 use crate::job::check::reader::{self, Reader};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
 use crate::job::{Mistake, PRESETS};
@@ -52,7 +52,7 @@ pub(in crate::job) fn pagination_fields() -> Vec<Field> {
 
 #[derive(Debug, Clone)]
 pub struct Pagination {
-    pub style: Style,
+    pub style: PagingStyle,
     pub location: Location,
     /// `None` where no parameter carries the position: with links, or `location = "template"`.
     pub param: Option<String>,
@@ -60,9 +60,9 @@ pub struct Pagination {
     pub size: Option<u64>,
     pub start: Option<Template>,
     pub has_more: Option<Selector>,
-    pub total: Option<Source>,
+    pub total: Option<PagingSource>,
     pub total_optional: bool,
-    pub pages: Option<Source>,
+    pub pages: Option<PagingSource>,
     pub max_pages: Option<u64>,
     /// `None` where it is the same as `response.select`.
     pub items: Option<Selector>,
@@ -74,19 +74,19 @@ pub struct Pagination {
 }
 
 #[derive(Debug, Clone)]
-pub enum Style {
-    Offset(Step),
+pub enum PagingStyle {
+    Offset(OffsetStep),
     Page,
-    Cursor(Source),
-    NextUrl(Source),
+    Cursor(PagingSource),
+    NextUrl(PagingSource),
     LinkHeader,
     None,
 }
 
-impl Style {
+impl PagingStyle {
     /// Whether the job works out each position itself, with no word from the server.
     pub fn is_numbered(&self) -> bool {
-        matches!(self, Style::Offset(_) | Style::Page)
+        matches!(self, PagingStyle::Offset(_) | PagingStyle::Page)
     }
 }
 
@@ -100,7 +100,7 @@ pub enum ItemKey {
 }
 
 #[derive(Debug, Clone)]
-pub enum Step {
+pub enum OffsetStep {
     Items,
     Size(u64),
     At(Selector),
@@ -108,7 +108,7 @@ pub enum Step {
 
 /// Where in a response a value is.
 #[derive(Debug, Clone)]
-pub enum Source {
+pub enum PagingSource {
     Body(Selector),
     Header(HeaderName),
 }
@@ -129,7 +129,11 @@ impl Location {
     }
 }
 
-pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &Response) -> Option<Pagination> {
+pub(in crate::job) fn pagination(
+    reader: &Reader,
+    request: &RequestSpec,
+    response: &ResponseSpec,
+) -> Option<Pagination> {
     reader.tree.get("pagination")?;
     reader.require("pagination.type", "it is offset, page, cursor, next_url, link_header or none; or set `preset`");
     let kind = reader.word("pagination.type")?;
@@ -142,12 +146,12 @@ pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &
         source(reader, "pagination.next", "pagination.next_header")
     };
     let style = match kind {
-        "offset" => step(reader, size).map(Style::Offset),
-        "page" => Some(Style::Page),
-        "cursor" => next().map(Style::Cursor),
-        "next_url" => next().map(Style::NextUrl),
-        "link_header" => Some(Style::LinkHeader),
-        _ => Some(Style::None),
+        "offset" => step(reader, size).map(PagingStyle::Offset),
+        "page" => Some(PagingStyle::Page),
+        "cursor" => next().map(PagingStyle::Cursor),
+        "next_url" => next().map(PagingStyle::NextUrl),
+        "link_header" => Some(PagingStyle::LinkHeader),
+        _ => Some(PagingStyle::None),
     };
     check_carriers(reader, request, location, matches!(kind, "offset" | "page" | "cursor"));
     if kind != "none" && !request.read_only {
@@ -176,7 +180,7 @@ pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &
         _ => reader.name(key),
     };
     let pagination = Pagination {
-        style: Style::None,
+        style: PagingStyle::None,
         location,
         param: name("pagination.param"),
         size_param: name("pagination.size_param"),
@@ -196,8 +200,8 @@ pub(in crate::job) fn pagination(reader: &Reader, request: &Request, response: &
     Some(Pagination { style: style?, ..pagination })
 }
 
-fn source(reader: &Reader, selector: &str, header: &str) -> Option<Source> {
-    reader.selector(selector).map(Source::Body).or_else(|| reader.header_name(header).map(Source::Header))
+fn source(reader: &Reader, selector: &str, header: &str) -> Option<PagingSource> {
+    reader.selector(selector).map(PagingSource::Body).or_else(|| reader.header_name(header).map(PagingSource::Header))
 }
 
 fn item_key(reader: &Reader, is_counted: bool) -> ItemKey {
@@ -208,16 +212,18 @@ fn item_key(reader: &Reader, is_counted: bool) -> ItemKey {
     key.unwrap_or(if is_counted { ItemKey::IdIfDistinct } else { ItemKey::Off })
 }
 
-fn step(reader: &Reader, size: Option<u64>) -> Option<Step> {
+fn step(reader: &Reader, size: Option<u64>) -> Option<OffsetStep> {
     reader.read("pagination.step", |entry| match reader::text(entry)? {
-        text if text.starts_with(['$', '.', '/']) => reader::selector(entry).map(Step::At),
-        _ if reader::word(entry, &["items", "size"])? == "items" => Ok(Step::Items),
-        _ => size.map(Step::Size).ok_or_else(|| Mistake::new("`size` steps by `pagination.size`, which is not set")),
+        text if text.starts_with(['$', '.', '/']) => reader::selector(entry).map(OffsetStep::At),
+        _ if reader::word(entry, &["items", "size"])? == "items" => Ok(OffsetStep::Items),
+        _ => size
+            .map(OffsetStep::Size)
+            .ok_or_else(|| Mistake::new("`size` steps by `pagination.size`, which is not set")),
     })
 }
 
 /// The position and the size must have something to carry them to the server.
-fn check_carriers(reader: &Reader, request: &Request, location: Location, has_position: bool) {
+fn check_carriers(reader: &Reader, request: &RequestSpec, location: Location, has_position: bool) {
     let in_template =
         reader.uses.borrow().iter().any(|used| used.template.needs().paging) || reader.has("request.body.file");
     if location == Location::Template {

@@ -25,7 +25,7 @@ pub(in crate::job) fn records_fields() -> Vec<Field> {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Records {
+pub struct RecordsSpec {
     /// The kind is never `Null`.
     pub keep_items: Vec<(RecordPath, Kind)>,
     pub cast: Vec<(RecordPath, Type)>,
@@ -51,7 +51,7 @@ pub(super) fn type_of(_: &str, entry: &Entry) -> Parsed<Type> {
     Ok(reader::word(entry, Type::VARIANTS)?.parse().unwrap_or(Type::String))
 }
 
-pub(in crate::job) fn records(reader: &Reader) -> Records {
+pub(in crate::job) fn records(reader: &Reader) -> RecordsSpec {
     fn by_path<T>(reader: &Reader, key: &str, parse: impl Fn(&str, &Entry) -> Parsed<T>) -> Vec<(RecordPath, T)> {
         let rule = |path: &str, entry: &Entry| {
             let wrong = |message| Mistake::new(format!("`{path}`: {message}")).at(entry.key_place.clone());
@@ -76,7 +76,7 @@ pub(in crate::job) fn records(reader: &Reader) -> Records {
             );
         }
     }
-    Records {
+    RecordsSpec {
         keep_items: by_path(reader, "records.keep_items", kind),
         cast: by_path(reader, "records.cast", type_of),
         doubles: reader.word("records.numbers") == Some("double"),

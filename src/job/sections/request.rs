@@ -7,7 +7,7 @@ use strum::{Display, EnumString, VariantNames};
 use crate::job::check::reader::{self, Parsed, Reader};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
 use crate::job::{Charset, Entry, Mistake, Setting};
-use crate::template::{PathTemplate, Shape, SyntaxError, Template, is_absolute};
+use crate::template::{PathTemplate, Shape, Template, TemplateSyntaxError, is_absolute};
 use crate::text::nearest;
 
 const ATTACHMENT_KEYS: &[&str] = &["name", "path", "text", "content_type", "encoding"];
@@ -47,7 +47,7 @@ pub(in crate::job) fn request_fields() -> Vec<Field> {
 pub type Pairs<Name = String> = Vec<(Name, Template)>;
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct RequestSpec {
     pub method: Setting<Method>,
     pub url: Template,
     pub base_url: Option<Template>,
@@ -55,10 +55,10 @@ pub struct Request {
     pub query: Pairs,
     pub headers: Pairs<HeaderName>,
     pub update: Option<Update>,
-    pub body: Option<Body>,
+    pub body: Option<BodySpec>,
 }
 
-impl Request {
+impl RequestSpec {
     /// For a message: `POST`, or `request` where a template chooses the method.
     pub fn called(&self) -> &str {
         self.method.fixed().map_or("request", Method::as_str)
@@ -73,7 +73,7 @@ pub struct Update {
 }
 
 #[derive(Debug, Clone)]
-pub struct Body {
+pub struct BodySpec {
     pub kind: BodyType,
     pub content: BodyContent,
     /// `None` is UTF-8, unnamed.
@@ -140,7 +140,7 @@ pub enum AttachmentContent {
 }
 
 /// `table` is `request` or `auth.request`.
-pub(in crate::job) fn request(reader: &Reader, table: &str, batch: bool) -> Request {
+pub(in crate::job) fn request(reader: &Reader, table: &str, batch: bool) -> RequestSpec {
     let key = |name: &str| format!("{table}.{name}");
     let path_params = reader.table(&key("path_params"), |_, entry| reader.template_at(&key("path_params"), entry));
     let link = |key: &str| {
@@ -174,7 +174,8 @@ pub(in crate::job) fn request(reader: &Reader, table: &str, batch: bool) -> Requ
     let body = (reader.has(&key("body")) || update.is_some()).then(|| body(reader, &key("body"), batch));
     // Paging in the body needs a body to be in.
     let location = reader.tree.get("pagination.location").and_then(Entry::text).filter(|_| table == "request");
-    let empty = || Body { kind: BodyType::Json, content: BodyContent::Json(Shape::Object(Vec::new())), encoding: None };
+    let empty =
+        || BodySpec { kind: BodyType::Json, content: BodyContent::Json(Shape::Object(Vec::new())), encoding: None };
     let body = body.or_else(|| location.filter(|word| word.trim().eq_ignore_ascii_case("body")).map(|_| empty()));
     let implied = Setting::Fixed(if body.is_some() { Method::POST } else { Method::GET });
     let method = reader.setting(&key("method"), method).unwrap_or(implied);
@@ -182,7 +183,7 @@ pub(in crate::job) fn request(reader: &Reader, table: &str, batch: bool) -> Requ
     let is_safe = matches!(method.fixed(), Some(&Method::GET | &Method::HEAD | &Method::OPTIONS));
     let reads = update.is_none() && (is_query || is_safe);
     let read_only = reader.flag(&key("read_only")).unwrap_or(reads);
-    Request {
+    RequestSpec {
         method,
         url,
         base_url,
@@ -237,7 +238,7 @@ fn mutates(document: &str) -> bool {
     mutates
 }
 
-fn body(reader: &Reader, table: &str, batch: bool) -> Body {
+fn body(reader: &Reader, table: &str, batch: bool) -> BodySpec {
     let key = |name: &str| format!("{table}.{name}");
     let kind = reader.choice(&key("type")).unwrap_or(BodyType::Json);
     if !reader.has(&key("columns")) {
@@ -287,7 +288,7 @@ fn body(reader: &Reader, table: &str, batch: bool) -> Body {
             BodyContent::Rows { columns, empty, nest: reader.flag(&key("nest")), batch }
         }
     };
-    Body { kind, content, encoding: reader.charset(&key("encoding")) }
+    BodySpec { kind, content, encoding: reader.charset(&key("encoding")) }
 }
 
 /// A template in a file of a fixed name is compiled now, so that its mistakes and its needs are known unsent.
@@ -297,7 +298,8 @@ fn file(reader: &Reader, key: &str, kind: BodyType) -> BodyContent {
     let Some(name) = name else { return BodyContent::File(path) };
     let template = reader.read(key, |entry| {
         let text = crate::job::load::read(&entry.place.source.folder.join(name))?;
-        let in_file = |error: SyntaxError| SyntaxError { cause: format!("in {name}, {}", error.cause), ..error };
+        let in_file =
+            |error: TemplateSyntaxError| TemplateSyntaxError { cause: format!("in {name}, {}", error.cause), ..error };
         reader.compile(key, entry, |_, folder| Template::parse(&text, folder).map_err(in_file))
     });
     BodyContent::Text(template.unwrap_or_default())

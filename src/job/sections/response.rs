@@ -26,7 +26,7 @@ pub(in crate::job) fn response_fields() -> Vec<Field> {
 }
 
 #[derive(Debug, Clone)]
-pub struct Response {
+pub struct ResponseSpec {
     pub format: BodyFormat,
     pub encoding: Option<Charset>,
     /// `response.select`, else `pagination.items`.
@@ -89,7 +89,7 @@ pub enum BodyFormat {
     Binary,
 }
 
-pub(in crate::job) fn response(reader: &Reader) -> Response {
+pub(in crate::job) fn response(reader: &Reader) -> ResponseSpec {
     let key = if reader.has("response.select") { "response.select" } else { "pagination.items" };
     let is_graphql = reader.has("request.body.query");
     let format = reader.choice("response.format").unwrap_or(BodyFormat::Auto);
@@ -105,7 +105,7 @@ pub(in crate::job) fn response(reader: &Reader) -> Response {
             reader.wrong(key, Mistake::new(cause).fix("remove it, or change `response.format`"));
         }
     }
-    Response {
+    ResponseSpec {
         format,
         encoding: reader.charset("response.encoding"),
         select: reader.selector(key),

@@ -19,7 +19,7 @@ pub(in crate::job) fn state_fields() -> Vec<Field> {
 }
 
 #[derive(Debug, Clone)]
-pub struct State {
+pub struct StateSpec {
     pub path: PathTemplate,
     pub watermark: Option<Selector>,
     pub format: WatermarkFormat,
@@ -40,14 +40,14 @@ pub enum WatermarkFormat {
     Pattern(String),
 }
 
-pub(in crate::job) fn state(reader: &Reader) -> Option<State> {
+pub(in crate::job) fn state(reader: &Reader) -> Option<StateSpec> {
     reader.tree.get("state")?;
     reader.require("state.path", "it names the file that remembers the last run");
     let watermark = reader.selector("state.watermark");
     let format = reader.read("state.format", format).unwrap_or_default();
     let key = reader.list("state.key", reader::text);
     let owner = reader.template("state.owner");
-    Some(State { path: reader.path("state.path")?, watermark, format, key, owner })
+    Some(StateSpec { path: reader.path("state.path")?, watermark, format, key, owner })
 }
 
 fn format(entry: &Entry) -> Parsed<WatermarkFormat> {

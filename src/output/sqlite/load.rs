@@ -15,7 +15,7 @@ use crate::document::Node;
 use crate::event::Upserted;
 use crate::job::{Mode, Type};
 use crate::output::destination::Notes;
-use crate::output::spool::{Records, Spool};
+use crate::output::spool::{Spool, SpoolRecords};
 use crate::output::sql::{Affinity, Error, connect, quoted, stored};
 use crate::output::target::Target;
 use crate::output::upsert;
@@ -140,7 +140,7 @@ impl Load {
         self.key.iter().map(|name| column(name).ok_or_else(|| upsert::no_column(name, names))).collect()
     }
 
-    fn fill(&self, database: &Connection, records: Records) -> Result<Notes, Error> {
+    fn fill(&self, database: &Connection, records: SpoolRecords) -> Result<Notes, Error> {
         let (mut columns, mut count) = (Columns::new(self.flatten), 0);
         self.declared.iter().for_each(|(name, _)| columns.declare(name));
         records.each(|_, record| {
@@ -204,7 +204,7 @@ impl Load {
         database: &Connection,
         layout: &Layout,
         existing: &[Existing],
-        records: Records,
+        records: SpoolRecords,
     ) -> Result<Vec<Affinity>, Error> {
         if layout.columns().len() > MOST_COLUMNS {
             let (count, most) = (grouped(layout.columns().len() as u64), grouped(MOST_COLUMNS as u64));
@@ -255,7 +255,7 @@ impl Load {
         layout: &Layout,
         existing: &[Existing],
         affinities: &[Affinity],
-        records: Records,
+        records: SpoolRecords,
     ) -> Result<Option<Upserted>, Error> {
         let (table, columns) = (quoted(&self.table), layout.columns());
         let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
@@ -324,7 +324,7 @@ fn other_spelling(part: Node) -> Value {
 
 fn each_row(
     layout: &Layout,
-    records: Records,
+    records: SpoolRecords,
     mut each: impl FnMut(&[Option<Node>]) -> io::Result<()>,
 ) -> io::Result<()> {
     records.each(|_, record| {

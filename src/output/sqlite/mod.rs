@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub use load::Load;
 
 use super::destination::{Destination, Notes};
-use super::prepared::{Base, Stamp, Step};
+use super::prepared::{Base, CommitStep, FileStamp};
 use super::spool::{Spool, spool_of, staged_of};
 use super::target::{self, PathKind, Target};
 
@@ -41,16 +41,16 @@ impl Destination for Database {
         Some(self.path.clone())
     }
 
-    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(Step, Notes)> {
+    fn prepare(&mut self, spool: &mut Spool) -> io::Result<(CommitStep, Notes)> {
         let Database { load, path } = &*self;
-        if Stamp::of(path)?.is_some() {
+        if FileStamp::of(path)?.is_some() {
             let (transaction, notes) = load.begin(path, spool)?;
-            return Ok((Step::commit(path, load.clone(), transaction), notes));
+            return Ok((CommitStep::commit(path, load.clone(), transaction), notes));
         }
         let staged = staged_of(&spool_of(path));
         target::create_like(&staged, None)?;
         let notes = load.create(&staged, path, spool)?;
-        Ok((Step::rename(staged, path, Base::Exactly(None))?, notes))
+        Ok((CommitStep::rename(staged, path, Base::Exactly(None))?, notes))
     }
 
     fn write_now(&mut self, spool: &mut Spool) -> io::Result<()> {

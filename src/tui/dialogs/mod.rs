@@ -21,7 +21,7 @@ use super::widgets::field::TextField;
 use super::work::activity::WriteConsent;
 use super::work::recovery::Recovery;
 use super::work::saving::Save;
-use crate::convert::Form;
+use crate::convert::ExportFormat;
 
 #[derive(Clone)]
 pub enum Choice {
@@ -60,7 +60,7 @@ pub enum JobChoice {
         reload: bool,
     },
     Export {
-        form: Form,
+        form: ExportFormat,
         schedule: Option<String>,
     },
     Copy(String),

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Choice, Dialog, JobChoice};
-use crate::convert::Form;
+use crate::convert::ExportFormat;
 use crate::disk;
 use crate::tui::action::Action;
 use crate::tui::message::FileContent;
@@ -18,7 +18,7 @@ pub enum PromptKind {
     SaveJob { then_quit: bool },
     OpenJob,
     Write(FileContent),
-    Schedule(Form),
+    Schedule(ExportFormat),
 }
 
 pub struct Prompt {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::OpenJob;
-use crate::convert::{Exported, Form};
+use crate::convert::{ExportFormat, Exported};
 use crate::tui::action::{Action, JobAction};
 use crate::tui::dialogs::{Dialog, JobChoice, Pager, Prompt, PromptKind, unused_name};
 use crate::tui::job_state::{ActivityKind, Tone};
@@ -20,11 +20,11 @@ impl OpenJob {
             JobAction::SaveAs => self.save_as(false),
             JobAction::EditJob => self.edit_outside(false),
             JobAction::EditBody => self.edit_outside(true),
-            JobAction::ExportCurl => self.export(Form::Curl, None),
-            JobAction::ExportToml => self.export(Form::Toml, None),
-            JobAction::ExportJson => self.export(Form::Json, None),
-            JobAction::ExportCrontab => self.ask_for_schedule(Form::Crontab),
-            JobAction::ExportSystemd => self.ask_for_schedule(Form::Systemd),
+            JobAction::ExportCurl => self.export(ExportFormat::Curl, None),
+            JobAction::ExportToml => self.export(ExportFormat::Toml, None),
+            JobAction::ExportJson => self.export(ExportFormat::Json, None),
+            JobAction::ExportCrontab => self.ask_for_schedule(ExportFormat::Crontab),
+            JobAction::ExportSystemd => self.ask_for_schedule(ExportFormat::Systemd),
             JobAction::SaveResponse => match self.response.body() {
                 Some(body) => self.ask_where_to_write(body.file_name(), FileContent::Bytes(body.bytes.clone())),
                 None => self.state.explain("There is no response to save", Action::Send),
@@ -89,7 +89,7 @@ impl OpenJob {
         self.state.tasks.push(Task::Edit { key, text, extension });
     }
 
-    fn ask_for_schedule(&mut self, form: Form) {
+    fn ask_for_schedule(&mut self, form: ExportFormat) {
         match self.state.job.file() {
             Some(_) if !self.state.job.is_unsaved() => {
                 self.state.show(Prompt::ask(PromptKind::Schedule(form), "0 3 * * *"))
@@ -98,19 +98,19 @@ impl OpenJob {
         }
     }
 
-    fn export(&mut self, form: Form, schedule: Option<String>) {
+    fn export(&mut self, form: ExportFormat, schedule: Option<String>) {
         if let Some(job) = self.checked() {
             self.state.tasks.push(Task::Export { job, form, schedule });
         }
     }
 
-    pub(super) fn exported(&mut self, form: Form, Exported { text, warnings }: Exported) {
+    pub(super) fn exported(&mut self, form: ExportFormat, Exported { text, warnings }: Exported) {
         let file = match form {
-            Form::Toml => "export.toml",
-            Form::Json => "export.json",
-            Form::Curl => "request.sh",
-            Form::Crontab => "crontab.txt",
-            Form::Systemd => "units.txt",
+            ExportFormat::Toml => "export.toml",
+            ExportFormat::Json => "export.json",
+            ExportFormat::Curl => "request.sh",
+            ExportFormat::Crontab => "crontab.txt",
+            ExportFormat::Systemd => "units.txt",
         };
         let remarks: String = warnings.iter().map(|warning| format!("\n\n! {warning}")).collect();
         let shown = self.state.job.masked(text.trim_end()) + &remarks;

@@ -12,7 +12,7 @@ use super::sample::{Calls, MOST_CALLS, Sample, pick};
 use super::watch::FilesVersion;
 use crate::tui::job::CheckedJob;
 
-use crate::convert::{self, Exported, Form, Setting};
+use crate::convert::{self, ExportFormat, ExportOptions, Exported};
 use crate::document::{Document, Value};
 use crate::engine::Trial;
 use crate::event::Reporter;
@@ -134,8 +134,13 @@ pub fn trial_of(job: &CheckedJob, sample: &Sample) -> Result<(Trial, Calls), Wor
     Ok((trial, calls))
 }
 
-pub fn export(job: &CheckedJob, form: Form, schedule: Option<&str>, sample: &Sample) -> Result<Exported, WorkError> {
+pub fn export(
+    job: &CheckedJob,
+    form: ExportFormat,
+    schedule: Option<&str>,
+    sample: &Sample,
+) -> Result<Exported, WorkError> {
     // An export needs no secrets, so it goes on without the rows if the environment lacks one.
     let rows = trial_of(job, sample).ok().and_then(|(_, calls)| pick(&calls, job.row)).unwrap_or_default();
-    Ok(convert::export(&job.job, form, &Setting { schedule, rows: &rows })?)
+    Ok(convert::export(&job.job, form, &ExportOptions { schedule, rows: &rows })?)
 }

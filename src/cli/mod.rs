@@ -66,6 +66,9 @@ enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  tapwire man > ~/.local/share/man/man1/tapwire.1")]
     Man,
+    /// Runs jq for the workbench that started it
+    #[command(name = crate::select::WORKER_COMMAND, hide = true)]
+    JqWorker,
 }
 
 /// Does what the process's arguments say.
@@ -86,6 +89,7 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "tapwire", &mut script);
             print(&script).into()
         }
+        Some(Command::JqWorker) => crate::select::serve_queries().map_or_else(exit::failed, |()| Exit::Complete).into(),
         Some(Command::Man) => man().map_or_else(exit::failed, |page| print(&page)).into(),
     }
 }
@@ -99,7 +103,7 @@ fn man() -> io::Result<Vec<u8>> {
     own.render_name_section(&mut page)?;
     own.render_synopsis_section(&mut page)?;
     own.render_options_section(&mut page)?;
-    for subcommand in command.get_subcommands() {
+    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
         let (part, mut sections) = (clap_mangen::Man::new(subcommand.clone()), Vec::new());
         part.render_synopsis_section(&mut sections)?;
         part.render_description_section(&mut sections)?;

@@ -80,6 +80,11 @@ fn instead<'d>(name: &str, keys: &IndexSet<String>, nodes: &[Node<'d>], path: fn
     if let Some(deeper) = below.filter_map(|node| node.get(name)).map(path).next() {
         return format!(" at that level; did you mean `{deeper}`?");
     }
+    only_keys(keys)
+}
+
+/// The end of a sentence on a missing key that names the first few that are there.
+pub fn only_keys(keys: &IndexSet<String>) -> String {
     let some: Vec<_> = keys.iter().take(8).map(String::as_str).collect();
     match keys.len() - some.len() {
         _ if some.is_empty() => String::new(),

@@ -13,9 +13,9 @@ use crate::document::Node;
 
 /// How many nodes are asked for their keys, and how many keys are offered.
 const NODES: usize = 20_000;
-const OPTIONS: usize = 200;
+pub const OPTIONS: usize = 200;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Completion {
     /// The end of the typed text that an option takes the place of.
     pub replaces: Range<usize>,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use super::absence::{CANDIDATES, QUOTABLE, why_not_picked};
 use super::compare::Operand;
@@ -18,27 +19,37 @@ use crate::document::{Kind, Node, Value};
 use crate::text::{counted, grouped, nearest, printable};
 
 /// Displays as one line.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Explanation {
     /// Up to the step that kept nothing.
-    pub steps: Vec<Kept>,
+    pub steps: Vec<StepCount>,
     /// Why that step kept nothing. It is empty if the selector does match.
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Kept {
+/// What a step counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unit {
+    Node,
+    /// What leaves a stage of a jq pipe.
+    Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepCount {
     /// The step's text, fit for a terminal.
     pub step: String,
     /// How many distinct nodes were left after it.
     pub nodes: usize,
+    pub unit: Unit,
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, Kept { step, nodes }) in self.steps.iter().enumerate() {
-            match index {
-                0 => write!(f, "`{step}` kept {}", counted(*nodes as u64, "node"))?,
+        for (index, StepCount { step, nodes, unit }) in self.steps.iter().enumerate() {
+            match (index, unit) {
+                (0, Unit::Node) => write!(f, "`{step}` kept {}", counted(*nodes as u64, "node"))?,
+                (0, Unit::Value) => write!(f, "`{step}` gave {}", counted(*nodes as u64, "value"))?,
                 _ => write!(f, ", `{step}` {}", grouped(*nodes as u64))?,
             }
         }
@@ -73,7 +84,7 @@ impl<'d> Evaluator<'_, 'd> {
                 let span = narrowing.map_or(&step.span, |narrowing| &narrowing.span).clone();
                 if !textless || nodes.is_empty() {
                     let step = printable(self.plan.text[span].trim_ascii()).into_owned();
-                    explanation.steps.push(Kept { step, nodes: nodes.len() });
+                    explanation.steps.push(StepCount { step, nodes: nodes.len(), unit: Unit::Node });
                 }
                 if nodes.is_empty() {
                     let reason = match narrowings.last().map(|last| &last.keep) {

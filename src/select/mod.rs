@@ -7,6 +7,7 @@ mod dssl;
 mod evaluate;
 mod explain;
 mod filter;
+mod jq;
 mod jsonpath;
 mod path;
 mod pattern;
@@ -17,6 +18,7 @@ mod scanner;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod xml_list;
 mod xpath;
 
@@ -29,11 +31,15 @@ use crate::document::{Node, NodeId, NodeSet};
 pub use complete::{Completion, complete};
 use evaluate::Evaluator;
 pub use explain::Explanation;
+pub use jq::{
+    Bindings, JqAnswer, JqError, JqQuery, JqWorker, PREFIX as JQ_PREFIX, Program, WORKER_COMMAND, serve_queries,
+};
 pub use path::name_step;
 use plan::{Pick, Plan};
 pub use record_path::{RecordPath, RecordStep};
 pub use records::NoRecords;
 pub use spelling::{Misspelling, UnseenNames, is_near};
+pub use typed::{InvalidSelector, TypedSelector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Language {
@@ -74,6 +80,8 @@ impl SyntaxError {
 /// A compiled selector. The node that its methods are given is `$`, so it also works relative to a record.
 #[derive(Clone)]
 pub struct Selector(Arc<Plan>);
+
+pub type PathSelector = Selector;
 
 /// What a selector matched, in memory that does not grow with the number of matches.
 #[derive(Debug)]

@@ -1,0 +1,21 @@
+//! jq, evaluated by the jaq crates.
+
+mod compile;
+mod complete;
+mod explain;
+mod json;
+mod limits;
+mod lookups;
+mod matching;
+mod natives;
+mod operators;
+mod program;
+mod projection;
+mod terms;
+mod value;
+mod variables;
+mod worker;
+
+pub use program::{JqError, PREFIX, Program};
+pub use variables::{Bindings, Variable, VariableUse};
+pub use worker::{JqAnswer, JqQuery, JqWorker, WORKER_COMMAND, serve_queries};

@@ -1,0 +1,222 @@
+//! The filters in Rust that jaq lacks for this value type, or has with other results than jq.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use bytes::Bytes;
+use jaq_core::native::{Filter, bome, unary, v};
+use jaq_core::{RunPtr, ValT};
+use jaq_json::{Num, Val};
+use jaq_std::ValT as _;
+
+use super::compile::Metered;
+use super::operators::compare;
+use super::projection::Projection;
+use super::value::{Error, JqValue, Outcome, position, slice_positions};
+use super::{json, limits, lookups, matching};
+use crate::document::{Document, Kind};
+
+pub fn natives() -> Vec<Filter<RunPtr<Metered>>> {
+    vec![
+        ("null", v(0), |_| bome(Ok(JqValue::default()))),
+        ("true", v(0), |_| bome(Ok(true.into()))),
+        ("false", v(0), |_| bome(Ok(false.into()))),
+        ("nan", v(0), |_| bome(Ok(f64::NAN.into()))),
+        ("infinite", v(0), |_| bome(Ok(f64::INFINITY.into()))),
+        ("isnan", v(0), |cv| bome(Ok(cv.1.as_f64().is_some_and(f64::is_nan).into()))),
+        ("type", v(0), |cv| bome(Ok(cv.1.type_name().into()))),
+        ("length", v(0), |cv| bome(length(cv.1))),
+        ("explode", v(0), |cv| bome(explode(&cv.1))),
+        ("tojson", v(0), |cv| bome(Ok(JqValue::from_utf8_bytes(json::to_json(&cv.1.val))))),
+        ("fromjson", v(0), |cv| bome(from_json(&cv.1))),
+        ("tonumber", v(0), |cv| bome(to_number(cv.1))),
+        ("decode_base64", v(0), |cv| bome(decode_base64(&cv.1))),
+        ("has", v(1), |cv| unary(cv, has)),
+        ("contains", v(1), |cv| {
+            unary(cv, |whole: JqValue, part| match whole.kind() == part.kind() {
+                true => Ok(contains(&whole.val, &part.val).into()),
+                false => Err(Error::str(format_args!("{whole} and {part} cannot have their containment checked"))),
+            })
+        }),
+        ("indices", v(1), |cv| unary(cv, indices)),
+        ("bsearch", v(1), |cv| unary(cv, binary_search)),
+        ("delpaths", v(1), |cv| unary(cv, delete_paths)),
+        ("_test", v(2), |mut cv| {
+            let flags = cv.0.pop_var();
+            bome(matching::test(&cv.1, &cv.0.pop_var(), &flags))
+        }),
+        ("_match", v(2), |mut cv| {
+            let flags = cv.0.pop_var();
+            bome(matching::matches(&cv.1, &cv.0.pop_var(), &flags))
+        }),
+        ("_between", v(2), |mut cv| {
+            let flags = cv.0.pop_var();
+            bome(matching::between(&cv.1, &cv.0.pop_var(), &flags))
+        }),
+    ]
+}
+
+pub fn text_of<'v>(value: &'v JqValue, purpose: &str) -> Outcome<std::borrow::Cow<'v, str>> {
+    limits::allocate(value.size());
+    json::as_str(&value.val)
+        .ok_or_else(|| Error::str(format_args!("{value} cannot be {purpose}, as it is not a string")))
+}
+
+fn items_of(value: &Val) -> Outcome<&[Val]> {
+    match value {
+        Val::Arr(items) => Ok(items),
+        other => Err(Error::str(format_args!("an array is needed, not {}", json::kind(other).described()))),
+    }
+}
+
+fn length(value: JqValue) -> Outcome {
+    match &value.val {
+        Val::Null => Ok(0_usize.into()),
+        Val::Bool(_) => Err(Error::str(format_args!("{value} has no length"))),
+        Val::Num(number) if *number < Num::Int(0) => -value,
+        Val::Num(_) => Ok(value),
+        Val::TStr(_) | Val::BStr(_) => Ok(text_of(&value, "measured")?.chars().count().into()),
+        Val::Arr(items) => Ok(items.len().into()),
+        Val::Obj(members) => Ok(members.len().into()),
+    }
+}
+
+fn explode(value: &JqValue) -> Outcome {
+    Ok(text_of(value, "exploded")?.chars().map(|c| JqValue::from(c as usize)).collect())
+}
+
+fn from_json(value: &JqValue) -> Outcome {
+    let text = text_of(value, "parsed")?;
+    limits::allocate(10 * text.len());
+    match Document::json(Bytes::from(text.into_owned())) {
+        Ok(document) => Ok(JqValue::shallow(json::from_node(document.root(), &Projection::Whole))),
+        Err(error) => Err(Error::str(format_args!("{value} is not JSON: {error}"))),
+    }
+}
+
+fn to_number(value: JqValue) -> Outcome {
+    if value.kind() == Kind::Number {
+        return Ok(value);
+    }
+    let text = json::as_str(&value.val).unwrap_or_default();
+    let digits = text.trim();
+    // Rust also reads `inf` and `infinity`.
+    if digits.parse::<f64>().is_err() || !digits.contains(|c: char| c.is_ascii_digit()) {
+        return Err(Error::str(format_args!("{value} cannot be parsed as a number")));
+    }
+    JqValue::from_num(digits)
+}
+
+/// Padding may be left out, and the alphabet may be that of URLs, as in a JWT.
+fn decode_base64(value: &JqValue) -> Outcome {
+    let text = text_of(value, "decoded")?.trim_end().trim_end_matches('=').replace('-', "+").replace('_', "/");
+    let bytes =
+        STANDARD_NO_PAD.decode(text).map_err(|_| Error::str(format_args!("{value} is not valid base64 data")))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned().into())
+}
+
+fn has(value: JqValue, key: JqValue) -> Outcome {
+    lookups::note(&value.val, &key.val);
+    match (&value.val, &key.val, key.as_f64()) {
+        (Val::Null, ..) => Ok(false.into()),
+        (Val::Obj(members), Val::TStr(_), _) => Ok(members.contains_key(&key.val).into()),
+        (Val::Arr(items), _, Some(index)) => Ok((0.0..items.len() as f64).contains(&index).into()),
+        _ => Err(Error::str(format_args!("Cannot check whether {} has a {} key", value.type_name(), key.type_name()))),
+    }
+}
+
+fn contains(whole: &Val, part: &Val) -> bool {
+    limits::step();
+    match (whole, part) {
+        (Val::TStr(whole), Val::TStr(part)) => memchr::memmem::find(whole, part).is_some(),
+        (Val::Arr(items), Val::Arr(parts)) => parts.iter().all(|part| items.iter().any(|item| contains(item, part))),
+        (Val::Obj(members), Val::Obj(parts)) => {
+            parts.iter().all(|(key, part)| members.get(key).is_some_and(|member| contains(member, part)))
+        }
+        _ => compare(whole, part).is_eq(),
+    }
+}
+
+pub fn indices(whole: JqValue, part: JqValue) -> Outcome {
+    match (&whole.val, &part.val) {
+        (Val::Null, _) => Ok(whole),
+        (Val::Arr(items), _) => {
+            let part = items_of(&part.val).unwrap_or(std::slice::from_ref(&part.val));
+            let fits = |window: &[Val]| window.iter().zip(part).all(|(item, part)| compare(item, part).is_eq());
+            let windows = items.windows(part.len().max(1)).enumerate();
+            Ok(windows
+                .filter(|(_, window)| !part.is_empty() && fits(window))
+                .map(|(at, _)| JqValue::from(at))
+                .collect())
+        }
+        _ => {
+            let text = text_of(&whole, "searched")?;
+            let part = text_of(&part, "searched for")?;
+            let starts = text.char_indices().enumerate();
+            let found = starts.filter(|(_, (start, _))| !part.is_empty() && text[*start..].starts_with(&*part));
+            Ok(found.map(|(at, _)| JqValue::from(at)).collect())
+        }
+    }
+}
+
+fn binary_search(sorted: JqValue, sought: JqValue) -> Outcome {
+    let place = items_of(&sorted.val)?.binary_search_by(|item| compare(item, &sought.val));
+    Ok(place.map_or_else(|free| -1 - free as isize, |found| found as isize).into())
+}
+
+fn delete_paths(mut value: JqValue, paths: JqValue) -> Outcome {
+    let paths: Vec<&[Val]> = items_of(&paths.val)?.iter().map(items_of).collect::<Outcome<_>>()?;
+    if paths.iter().any(|path| path.is_empty()) {
+        return Ok(JqValue::default());
+    }
+    delete(&mut value.val, &paths)?;
+    Ok(value)
+}
+
+/// Deletes at all the paths at once, so that no index moves on the way. None of them is empty.
+fn delete(val: &mut Val, paths: &[&[Val]]) -> Outcome<()> {
+    let kind = json::kind(val);
+    let mut doomed = HashSet::new();
+    let mut deeper: HashMap<usize, Vec<&[Val]>> = HashMap::new();
+    for (first, rest) in paths.iter().filter_map(|path| path.split_first()) {
+        limits::step();
+        let place = match (&*val, first, JqValue::shallow(first.clone()).as_slice()) {
+            (Val::Null, ..) => None,
+            (Val::Obj(members), Val::TStr(_), _) => {
+                lookups::note(val, first);
+                members.get_index_of(first)
+            }
+            (Val::Arr(items), Val::Num(_), _) => position(first, items.len()),
+            (Val::Arr(items), _, Some(slice)) if rest.is_empty() => {
+                doomed.extend(slice_positions(slice.start.as_ref()..slice.end.as_ref(), items.len())?);
+                None
+            }
+            _ => {
+                let key = json::kind(first).described();
+                return Err(Error::str(format_args!("Cannot delete from {} at {key}", kind.described())));
+            }
+        };
+        match place {
+            Some(place) if rest.is_empty() => _ = doomed.insert(place),
+            Some(place) => deeper.entry(place).or_default().push(rest),
+            None => {}
+        }
+    }
+    let mut places = 0..;
+    let mut outcome = Ok(());
+    let mut keep = |child: &mut Val| {
+        let place = places.next().unwrap_or_default();
+        if let Some(Err(error)) = deeper.get(&place).map(|paths| delete(child, paths)) {
+            outcome = Err(error);
+        }
+        !doomed.contains(&place)
+    };
+    match val {
+        Val::Arr(items) => Rc::make_mut(items).retain_mut(keep),
+        Val::Obj(members) => Rc::make_mut(members).retain(|_, member| keep(member)),
+        _ => {}
+    }
+    outcome
+}

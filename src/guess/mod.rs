@@ -7,6 +7,7 @@ mod envelope;
 mod extent;
 mod leads;
 mod names;
+mod rank;
 mod records;
 mod signs;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use envelope::Envelope;
 pub use extent::Extent;
 pub use leads::{Counter, Lead};
 pub use names::is_page_size;
+pub use rank::FieldRank;
 pub use records::RecordsGuess;
 pub use signs::{List, Signs};
 

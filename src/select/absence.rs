@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 
 use super::Language;
-use super::plan::{Pick, Plan, Step};
+use super::plan::{PathStep, Pick, SelectorPlan};
 use super::xml_list::is_list_of_one;
 use crate::document::{Kind, Node};
 use crate::text::{counted, nearest};
@@ -16,7 +16,7 @@ pub const CANDIDATES: usize = 2_000;
 pub const QUOTABLE: usize = 60;
 
 /// Why a pick that tests nothing finds nothing in any of `nodes`.
-pub fn why_not_picked(plan: &Plan, step: &Step, pick: &Pick, nodes: &[Node<'_>]) -> String {
+pub fn why_not_picked(plan: &SelectorPlan, step: &PathStep, pick: &Pick, nodes: &[Node<'_>]) -> String {
     let has = |kind| nodes.iter().any(|node| node.kind() == kind);
     let longest = nodes.iter().filter(|node| node.kind() == Kind::Array).map(|array| array.len()).max();
     match (pick, longest) {
@@ -47,7 +47,7 @@ fn what_is_there(nodes: &[Node<'_>]) -> String {
     format!("{} is {}", if nodes.len() == 1 { "the value there" } else { "each value there" }, kinds.join(" or "))
 }
 
-fn no_key(plan: &Plan, step: &Step, name: &str, nodes: &[Node<'_>]) -> String {
+fn no_key(plan: &SelectorPlan, step: &PathStep, name: &str, nodes: &[Node<'_>]) -> String {
     let items = || nodes.iter().flat_map(|node| node.items());
     let (own, of_items) = (keys(nodes.iter().copied()), keys(items()));
     if own.is_empty() && !of_items.is_empty() && plan.language == Language::JsonPath {

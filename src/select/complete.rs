@@ -26,7 +26,7 @@ pub struct Completion {
 /// The ways to go on from `typed`, which is a selector up to the cursor.
 pub fn complete(typed: &str, root: Node<'_>, cancel: &AtomicBool) -> Option<Completion> {
     let language = Language::of(typed)?;
-    let Unfinished { path, separator, start, name } = Unfinished::at_end_of(typed, language)?;
+    let LastStep { path, separator, start, name } = LastStep::at_end_of(typed, language)?;
     let descends = separator.len() == 2;
     // An option brings its own separator, except where a filter's operand starts with a bare name.
     let spell = |key: &str, in_items: bool| match language {
@@ -63,7 +63,7 @@ fn joint(language: Language) -> &'static str {
 }
 
 /// The last step of a selector that is being typed.
-struct Unfinished<'t> {
+struct LastStep<'t> {
     /// A whole selector for the nodes that the step starts from.
     path: String,
     separator: &'t str,
@@ -72,7 +72,7 @@ struct Unfinished<'t> {
     name: &'t str,
 }
 
-impl<'t> Unfinished<'t> {
+impl<'t> LastStep<'t> {
     fn at_end_of(typed: &'t str, language: Language) -> Option<Self> {
         // For the text outside brackets, and for each bracket that is still open: its path so far.
         let mut outer: Vec<Range<usize>> = Vec::new();

@@ -1,12 +1,12 @@
 //! Parses DSSL: `.books{.pages > 300}[0].title`.
 
-use super::plan::{Comparison, Expr, Keep, Narrowing, Operator, Path, Pick, Plan, Slice, Step};
-use super::scanner::{Parsed, Scanner, is_space, is_word};
+use super::plan::{Comparison, Expr, Keep, Narrowing, Operator, Path, PathStep, Pick, SelectorPlan, Slice};
+use super::scanner::{Scanner, SyntaxResult, is_space, is_word};
 use super::{Language, SyntaxError};
 use crate::document::Value;
 
-pub fn parse(text: &str) -> Parsed<Plan> {
-    let mut parser = Parser { scan: Scanner::new(text), filters: 0 };
+pub fn parse(text: &str) -> SyntaxResult<SelectorPlan> {
+    let mut parser = DsslParser { scan: Scanner::new(text), filters: 0 };
     let mut steps = parser.path()?;
     match parser.scan.peek() {
         None => {}
@@ -18,7 +18,7 @@ pub fn parse(text: &str) -> Parsed<Plan> {
     if let Some(first) = steps.first_mut().filter(|first| &text[first.span.clone()] == ".root") {
         first.picks = vec![Pick::Root];
     }
-    Ok(Plan { text: text.to_owned(), language: Language::Dssl, steps, anchored: Vec::new() })
+    Ok(SelectorPlan { text: text.to_owned(), language: Language::Dssl, steps, anchored: Vec::new() })
 }
 
 /// A character of a name outside backticks. Inside a filter `-` is not one, since it subtracts.
@@ -32,19 +32,19 @@ pub fn spell(key: &str) -> String {
     if bare { key.to_owned() } else { format!("`{}`", key.replace('`', "``")) }
 }
 
-struct Parser<'t> {
+struct DsslParser<'t> {
     scan: Scanner<'t>,
     /// How many filters the scanner is inside of.
     filters: usize,
 }
 
-impl Parser<'_> {
+impl DsslParser<'_> {
     /// A path from its first dot, or in a filter from its first name.
-    fn path(&mut self) -> Parsed<Vec<Step>> {
+    fn path(&mut self) -> SyntaxResult<Vec<PathStep>> {
         let mut steps = Vec::new();
         let start = self.scan.at;
         match self.scan.rest().strip_prefix('.') {
-            None => steps.push(Step::new(Pick::NameInEach(self.name()?), start..self.scan.at)),
+            None => steps.push(PathStep::new(Pick::NameInEach(self.name()?), start..self.scan.at)),
             Some(rest) if rest.starts_with(|c| self.in_name(c) || matches!(c, '.' | '*' | '`')) => {}
             // A dot alone is the value itself.
             Some(_) => self.scan.at += 1,
@@ -54,7 +54,7 @@ impl Parser<'_> {
     }
 
     /// Adds the next step, if there is one.
-    fn step(&mut self, steps: &mut Vec<Step>) -> Parsed<bool> {
+    fn step(&mut self, steps: &mut Vec<PathStep>) -> SyntaxResult<bool> {
         let start = self.scan.at;
         let filtered = steps.last().is_some_and(|last| !last.narrowings.is_empty());
         let descends = self.scan.eat("..");
@@ -82,14 +82,14 @@ impl Parser<'_> {
             Pick::Index(index) if filtered => Keep::At(Slice::inclusive(Some(index), Some(index))),
             Pick::Slice(slice) if filtered => Keep::At(slice),
             pick => {
-                steps.push(Step { descends, ..Step::new(pick, span) });
+                steps.push(PathStep { descends, ..PathStep::new(pick, span) });
                 return Ok(true);
             }
         };
         let narrowing = Narrowing { keep, span };
         match steps.last_mut() {
             Some(last) if filtered => last.narrowings.push(narrowing),
-            _ => steps.push(Step { narrowings: vec![narrowing], ..Step::new(Pick::ItemsOrSelf, start..start) }),
+            _ => steps.push(PathStep { narrowings: vec![narrowing], ..PathStep::new(Pick::ItemsOrSelf, start..start) }),
         }
         Ok(true)
     }
@@ -98,7 +98,7 @@ impl Parser<'_> {
         is_name(c) && (c != '-' || self.filters == 0)
     }
 
-    fn name(&mut self) -> Parsed<String> {
+    fn name(&mut self) -> SyntaxResult<String> {
         if self.scan.eat("`") {
             let mut name = self.scan.quoted('`', false)?.to_owned();
             while self.scan.eat("`") {
@@ -116,7 +116,7 @@ impl Parser<'_> {
         }
     }
 
-    fn bracket(&mut self) -> Parsed<Pick> {
+    fn bracket(&mut self) -> SyntaxResult<Pick> {
         let pick = if self.scan.token("*") || self.scan.peek() == Some(']') {
             Pick::Children
         } else {
@@ -132,7 +132,7 @@ impl Parser<'_> {
         Ok(pick)
     }
 
-    fn index(&mut self) -> Parsed<Option<i64>> {
+    fn index(&mut self) -> SyntaxResult<Option<i64>> {
         self.scan.skip_space();
         let start = self.scan.at;
         match self.scan.take_while(|c| c.is_ascii_digit() || c == '-') {
@@ -142,7 +142,7 @@ impl Parser<'_> {
     }
 
     /// An expression, from just past an opening bracket to past its `closer`.
-    fn enclosed(&mut self, closer: &str) -> Parsed<Expr> {
+    fn enclosed(&mut self, closer: &str) -> SyntaxResult<Expr> {
         self.scan.open()?;
         let all = |parser: &mut Self| Ok(Expr::joined(parser.separated("&&", Self::comparison)?, Expr::All));
         let any = Expr::joined(self.separated("||", all)?, Expr::Any);
@@ -154,7 +154,7 @@ impl Parser<'_> {
         Err(self.scan.expected(instead))
     }
 
-    fn separated(&mut self, by: &str, part: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Vec<Expr>> {
+    fn separated(&mut self, by: &str, part: fn(&mut Self) -> SyntaxResult<Expr>) -> SyntaxResult<Vec<Expr>> {
         let mut parts = vec![part(self)?];
         while self.scan.token(by) {
             parts.push(part(self)?);
@@ -162,7 +162,7 @@ impl Parser<'_> {
         Ok(parts)
     }
 
-    fn comparison(&mut self) -> Parsed<Expr> {
+    fn comparison(&mut self) -> SyntaxResult<Expr> {
         let left = self.sum()?;
         let Some(comparison) = self.scan.comparison() else { return Ok(left) };
         if comparison == Comparison::Equal {
@@ -171,13 +171,17 @@ impl Parser<'_> {
         Ok(Expr::Compare(left.into(), comparison, self.sum()?.into()))
     }
 
-    fn sum(&mut self) -> Parsed<Expr> {
+    fn sum(&mut self) -> SyntaxResult<Expr> {
         self.chain(&[("+", Operator::Add), ("-", Operator::Subtract)], |parser| {
             parser.chain(&[("*", Operator::Multiply), ("/", Operator::Divide), ("%", Operator::Remainder)], Self::unary)
         })
     }
 
-    fn chain(&mut self, operators: &[(&str, Operator)], part: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+    fn chain(
+        &mut self,
+        operators: &[(&str, Operator)],
+        part: fn(&mut Self) -> SyntaxResult<Expr>,
+    ) -> SyntaxResult<Expr> {
         let (first, mut rest) = (part(self)?, Vec::new());
         while let Some(operator) = self.scan.one_of(operators) {
             rest.push((operator, part(self)?));
@@ -185,7 +189,7 @@ impl Parser<'_> {
         Ok(if rest.is_empty() { first } else { Expr::Arithmetic(first.into(), rest) })
     }
 
-    fn unary(&mut self) -> Parsed<Expr> {
+    fn unary(&mut self) -> SyntaxResult<Expr> {
         let mut nots = 0;
         while self.scan.token("!") {
             nots += 1;
@@ -196,7 +200,7 @@ impl Parser<'_> {
         Ok((0..kept).fold(value, |value, _| Expr::Not(value.into())))
     }
 
-    fn primary(&mut self) -> Parsed<Expr> {
+    fn primary(&mut self) -> SyntaxResult<Expr> {
         self.scan.skip_space();
         let start = self.scan.at;
         let literal = match self.scan.peek() {
@@ -228,7 +232,7 @@ impl Parser<'_> {
         Ok(Expr::Literal(literal))
     }
 
-    fn contains(&mut self) -> Parsed<Expr> {
+    fn contains(&mut self) -> SyntaxResult<Expr> {
         self.scan.open()?;
         let whole = self.sum()?;
         self.scan.require(",")?;
@@ -238,7 +242,7 @@ impl Parser<'_> {
     }
 
     /// A string in either kind of quotes, with JSON's escapes and `\'`.
-    fn string(&mut self, quote: char) -> Parsed<Value> {
+    fn string(&mut self, quote: char) -> SyntaxResult<Value> {
         let start = self.scan.at;
         self.scan.take();
         let mut json = String::from('"');

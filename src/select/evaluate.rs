@@ -9,16 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::filter::Context;
 use super::pattern::Pattern;
-use super::plan::{Keep, Narrowing, Path, Pick, Plan, Step};
+use super::plan::{Keep, Narrowing, Path, PathStep, Pick, SelectorPlan};
 use super::xml_list::is_list_of_one;
 use super::{Language, Misspelling};
 use crate::document::{Kind, Node, NodeId};
 
 /// Takes each node that is found, and may end the walk.
-pub type Sink<'s, 'd> = &'s mut dyn FnMut(Node<'d>) -> ControlFlow<()>;
+pub type NodeVisitor<'s, 'd> = &'s mut dyn FnMut(Node<'d>) -> ControlFlow<()>;
 
 pub struct Evaluator<'p, 'd> {
-    pub plan: &'p Plan,
+    pub plan: &'p SelectorPlan,
     root: Node<'d>,
     cancel: Option<&'p AtomicBool>,
     /// A name of the plan that is read as its near one.
@@ -36,12 +36,12 @@ struct Anchored<'d> {
 }
 
 impl<'p, 'd> Evaluator<'p, 'd> {
-    pub fn new(plan: &'p Plan, root: Node<'d>, cancel: Option<&'p AtomicBool>) -> Self {
+    pub fn new(plan: &'p SelectorPlan, root: Node<'d>, cancel: Option<&'p AtomicBool>) -> Self {
         Self::corrected(plan, root, cancel, None)
     }
 
     pub fn corrected(
-        plan: &'p Plan,
+        plan: &'p SelectorPlan,
         root: Node<'d>,
         cancel: Option<&'p AtomicBool>,
         correction: Option<&'p Misspelling>,
@@ -61,7 +61,7 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         evaluator
     }
 
-    pub fn run(&self, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    pub fn run(&self, sink: NodeVisitor<'_, 'd>) -> ControlFlow<()> {
         self.walk(&self.plan.steps, self.root, sink)
     }
 
@@ -80,7 +80,7 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) { Break(()) } else { Continue(()) }
     }
 
-    pub fn follow(&self, path: &Path, from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    pub fn follow(&self, path: &Path, from: Node<'d>, sink: NodeVisitor<'_, 'd>) -> ControlFlow<()> {
         match path {
             Path::Relative(steps) => self.walk(steps, from, sink),
             Path::Anchored(index) => self.anchored[*index].nodes.iter().copied().try_for_each(sink),
@@ -99,7 +99,7 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         count
     }
 
-    fn walk(&self, steps: &[Step], from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    fn walk(&self, steps: &[PathStep], from: Node<'d>, sink: NodeVisitor<'_, 'd>) -> ControlFlow<()> {
         match steps {
             [] => sink(from),
             // XPath's result is a set in document order, as what one step finds below a single node already is.
@@ -117,7 +117,7 @@ impl<'p, 'd> Evaluator<'p, 'd> {
     }
 
     /// The distinct nodes that a step finds from any of `nodes`. Both lists are in the order of their ids.
-    pub fn step_from_all(&self, step: &Step, narrowings: &[Narrowing], nodes: &[Node<'d>]) -> Vec<Node<'d>> {
+    pub fn step_from_all(&self, step: &PathStep, narrowings: &[Narrowing], nodes: &[Node<'d>]) -> Vec<Node<'d>> {
         let mut found = Vec::new();
         let mut searched = NodeId::ROOT..NodeId::ROOT;
         for &node in nodes {
@@ -134,7 +134,13 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         found
     }
 
-    fn step(&self, step: &Step, narrowings: &[Narrowing], from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    fn step(
+        &self,
+        step: &PathStep,
+        narrowings: &[Narrowing],
+        from: Node<'d>,
+        sink: NodeVisitor<'_, 'd>,
+    ) -> ControlFlow<()> {
         if !step.descends {
             return self.step_here(step, narrowings, from, sink);
         }
@@ -145,7 +151,13 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         from.subtree().filter(worth_a_look).try_for_each(|node| self.step_here(step, narrowings, node, sink))
     }
 
-    fn step_here(&self, step: &Step, narrowings: &[Narrowing], from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    fn step_here(
+        &self,
+        step: &PathStep,
+        narrowings: &[Narrowing],
+        from: Node<'d>,
+        sink: NodeVisitor<'_, 'd>,
+    ) -> ControlFlow<()> {
         self.proceed()?;
         if narrowings.is_empty() {
             return step.picks.iter().try_for_each(|pick| {
@@ -173,7 +185,7 @@ impl<'p, 'd> Evaluator<'p, 'd> {
         nodes.into_iter().try_for_each(sink)
     }
 
-    fn pick(&self, pick: &Pick, from: Node<'d>, sink: Sink<'_, 'd>) -> ControlFlow<()> {
+    fn pick(&self, pick: &Pick, from: Node<'d>, sink: NodeVisitor<'_, 'd>) -> ControlFlow<()> {
         if let Some(Misspelling { near, .. }) = self.correction.filter(|wrong| pick.name() == Some(&wrong.name)) {
             return match pick {
                 _ if from.kind() == Kind::Array => from.items().try_for_each(|item| self.pick(pick, item, sink)),

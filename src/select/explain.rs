@@ -12,7 +12,7 @@ use super::compare::Operand;
 use super::evaluate::Evaluator;
 use super::filter::Context;
 use super::pattern::{Anchors, Pattern};
-use super::plan::{Comparison, Expr, Keep, Path, Pick, Step};
+use super::plan::{Comparison, Expr, Keep, Path, PathStep, Pick};
 use super::xml_list::is_list_of_one;
 use super::{Language, Selector};
 use crate::document::{Kind, Node, Value};
@@ -70,7 +70,7 @@ impl Selector {
 }
 
 impl<'d> Evaluator<'_, 'd> {
-    fn explain(&self, steps: &[Step], mut nodes: Vec<Node<'d>>) -> Explanation {
+    fn explain(&self, steps: &[PathStep], mut nodes: Vec<Node<'d>>) -> Explanation {
         let mut explanation = Explanation::default();
         for step in steps {
             let from = std::mem::take(&mut nodes);
@@ -101,7 +101,7 @@ impl<'d> Evaluator<'_, 'd> {
         explanation
     }
 
-    fn why_nothing(&self, step: &Step, from: &[Node<'d>]) -> String {
+    fn why_nothing(&self, step: &PathStep, from: &[Node<'d>]) -> String {
         let searched = step.searched(from);
         let children = || searched.iter().flat_map(|node| node.children());
         match step.picks.first() {

@@ -32,10 +32,10 @@ pub use complete::{Completion, complete};
 use evaluate::Evaluator;
 pub use explain::Explanation;
 pub use jq::{
-    Bindings, JqAnswer, JqError, JqQuery, JqWorker, PREFIX as JQ_PREFIX, Program, WORKER_COMMAND, serve_queries,
+    Bindings, JqAnswer, JqError, JqProgram, JqQuery, JqWorker, PREFIX as JQ_PREFIX, WORKER_COMMAND, serve_queries,
 };
 pub use path::name_step;
-use plan::{Pick, Plan};
+use plan::{Pick, SelectorPlan};
 pub use record_path::{RecordPath, RecordStep};
 pub use records::NoRecords;
 pub use spelling::{Misspelling, UnseenNames, is_near};
@@ -79,7 +79,7 @@ impl SyntaxError {
 
 /// A compiled selector. The node that its methods are given is `$`, so it also works relative to a record.
 #[derive(Clone)]
-pub struct Selector(Arc<Plan>);
+pub struct Selector(Arc<SelectorPlan>);
 
 pub type PathSelector = Selector;
 
@@ -169,7 +169,7 @@ impl Selector {
 
     /// Whether it can keep some of an array's items and leave others.
     pub fn filters_or_slices(&self) -> bool {
-        self.0.steps.iter().any(plan::Step::filters_or_slices)
+        self.0.steps.iter().any(plan::PathStep::filters_or_slices)
     }
 }
 

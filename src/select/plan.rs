@@ -7,17 +7,17 @@ use super::Language;
 use super::pattern::{Anchors, Pattern};
 use crate::document::{Node, Value};
 
-pub struct Plan {
+pub struct SelectorPlan {
     pub text: String,
     pub language: Language,
-    pub steps: Vec<Step>,
+    pub steps: Vec<PathStep>,
     /// The paths inside filters that start at the root. They are evaluated once and in this order, inner ones first:
     /// that saves time, and leaves the document's depth as the only bound that the evaluator's stack needs.
-    pub anchored: Vec<Vec<Step>>,
+    pub anchored: Vec<Vec<PathStep>>,
 }
 
 /// From one node to some others: `picks` are joined, and then cut down by each of `narrowings` in turn.
-pub struct Step {
+pub struct PathStep {
     /// Whether it also applies to every node below.
     pub descends: bool,
     pub picks: Vec<Pick>,
@@ -26,7 +26,7 @@ pub struct Step {
     pub span: Range<usize>,
 }
 
-impl Step {
+impl PathStep {
     pub fn new(pick: Pick, span: Range<usize>) -> Self {
         Self { descends: false, picks: vec![pick], narrowings: Vec::new(), span }
     }
@@ -200,8 +200,8 @@ impl Expr {
 
 pub enum Path {
     /// From the node that is being tested.
-    Relative(Vec<Step>),
-    /// An index into [`Plan::anchored`].
+    Relative(Vec<PathStep>),
+    /// An index into [`SelectorPlan::anchored`].
     Anchored(usize),
 }
 

@@ -8,7 +8,7 @@ use super::plan::Comparison;
 /// How deep brackets may nest, which bounds the recursion of the parsers and of the evaluator.
 pub const MAX_NESTING: usize = 32;
 
-pub type Parsed<T> = Result<T, SyntaxError>;
+pub type SyntaxResult<T> = Result<T, SyntaxError>;
 
 pub struct Scanner<'t> {
     pub text: &'t str,
@@ -86,7 +86,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// The text of a string, from just past its opening quote. With `escapes`, a backslash hides the next character.
-    pub fn quoted(&mut self, quote: char, escapes: bool) -> Parsed<&'t str> {
+    pub fn quoted(&mut self, quote: char, escapes: bool) -> SyntaxResult<&'t str> {
         let start = self.at;
         loop {
             match self.take() {
@@ -99,7 +99,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// Goes into the bracket that was just passed.
-    pub fn open(&mut self) -> Parsed<()> {
+    pub fn open(&mut self) -> SyntaxResult<()> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
             return Err(
@@ -109,12 +109,12 @@ impl<'t> Scanner<'t> {
         Ok(())
     }
 
-    pub fn close(&mut self, bracket: &str) -> Parsed<()> {
+    pub fn close(&mut self, bracket: &str) -> SyntaxResult<()> {
         self.depth -= 1;
         self.require(bracket)
     }
 
-    pub fn require(&mut self, token: &str) -> Parsed<()> {
+    pub fn require(&mut self, token: &str) -> SyntaxResult<()> {
         if self.token(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Selector;
 use super::evaluate::Evaluator;
-use super::plan::{Keep, Path, Pick, Step};
+use super::plan::{Keep, Path, PathStep, Pick};
 use crate::document::{Kind, Node};
 use crate::text::printable;
 
@@ -110,7 +110,7 @@ impl Selector {
     }
 }
 
-fn collect_names<'p>(steps: &'p [Step], names: &mut Vec<&'p str>) {
+fn collect_names<'p>(steps: &'p [PathStep], names: &mut Vec<&'p str>) {
     for step in steps {
         names.extend(step.picks.iter().filter_map(Pick::name));
         for path in step.tests().flat_map(|test| test.paths()) {
@@ -122,7 +122,7 @@ fn collect_names<'p>(steps: &'p [Step], names: &mut Vec<&'p str>) {
 }
 
 impl<'d> Evaluator<'_, 'd> {
-    fn look_along(&self, steps: &[Step], mut nodes: Vec<Node<'d>>, unseen: &mut UnseenNames) {
+    fn look_along(&self, steps: &[PathStep], mut nodes: Vec<Node<'d>>, unseen: &mut UnseenNames) {
         for (index, step) in steps.iter().enumerate() {
             if unseen.names.is_empty() {
                 return;
@@ -162,7 +162,7 @@ impl<'d> Evaluator<'_, 'd> {
     }
 }
 
-fn look_for_name(step: &Step, pick: &Pick, nodes: &[Node<'_>], unseen: &mut UnseenNames) {
+fn look_for_name(step: &PathStep, pick: &Pick, nodes: &[Node<'_>], unseen: &mut UnseenNames) {
     let Some(name) = pick.name().filter(|name| unseen.names.iter().any(|unseen| unseen == name)) else { return };
     let has_name = |node: &Node| match pick {
         Pick::Elements(_) => !node.elements(Some(name)).is_empty(),

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::evaluate::Evaluator;
-use super::jq::{PREFIX, Program, Variable};
+use super::jq::{JqProgram, JqVariable, PREFIX};
 use super::plan::Pick;
 use super::{Language, PathSelector, SyntaxError};
 use crate::document::{Kind, Node};
 
 pub enum TypedSelector {
     Path(PathSelector),
-    Jq(Arc<Program>),
+    Jq(Arc<JqProgram>),
 }
 
 /// Text that is valid in no language, with the mistake in the language that read the most of it.
@@ -27,13 +27,13 @@ impl TypedSelector {
             Ok(selector) => return Ok(Self::Path(selector)),
             Err(error) => error,
         };
-        let jq_error = match Program::parse(text) {
+        let jq_error = match JqProgram::parse(text) {
             Ok(program) => return Ok(Self::Jq(Arc::new(program))),
             Err(error) => error,
         };
         let is_jq = match Language::of(text) {
             Some(Language::Dssl) => jq_error.at.start > path_error.at.start,
-            Some(_) => Variable::ALL.iter().any(|variable| text.starts_with(variable.name())),
+            Some(_) => JqVariable::ALL.iter().any(|variable| text.starts_with(variable.name())),
             None => text.starts_with(PREFIX) || jq_error.at.end > 1 || text.starts_with(['[', '{', '(', '"']),
         };
         Err(InvalidSelector { is_jq, error: if is_jq { jq_error } else { path_error } })
@@ -72,6 +72,6 @@ impl PathSelector {
             nodes = evaluator.step_from_all(step, &step.narrowings, &nodes);
             difference
         });
-        difference.filter(|_| Program::parse(self.as_str()).is_ok())
+        difference.filter(|_| JqProgram::parse(self.as_str()).is_ok())
     }
 }

@@ -3,9 +3,9 @@
 
 use std::ops::ControlFlow::{self, Continue};
 
-use super::evaluate::{Evaluator, Sink};
+use super::evaluate::{Evaluator, NodeVisitor};
 use super::filter::Context;
-use super::plan::{Expr, Path, Pick, Step};
+use super::plan::{Expr, Path, PathStep, Pick};
 use crate::document::{Kind, Node};
 
 /// The root element can't repeat, and an empty element is how XML writes an empty list.
@@ -21,10 +21,10 @@ impl<'d> Evaluator<'_, 'd> {
     /// What the pick finds in a list of just `item`, or `None` if it does not take it for one.
     pub fn pick_in_list_of_one(
         &self,
-        step: &Step,
+        step: &PathStep,
         pick: &Pick,
         item: Node<'d>,
-        sink: Sink<'_, 'd>,
+        sink: NodeVisitor<'_, 'd>,
     ) -> Option<ControlFlow<()>> {
         if step.descends || !is_list_of_one(item) {
             return None;

@@ -1,18 +1,18 @@
 //! Parses the subset of XPath 1.0 that tapwire knows, and refuses the rest by name.
 
-use super::plan::{Comparison, Expr, Keep, Narrowing, Operator, Path, Pick, Plan, Step};
-use super::scanner::{Parsed, Scanner, is_word};
+use super::plan::{Comparison, Expr, Keep, Narrowing, Operator, Path, PathStep, Pick, SelectorPlan};
+use super::scanner::{Scanner, SyntaxResult, is_word};
 use super::{Language, SyntaxError};
 use crate::document::Value;
 
-pub fn parse(text: &str) -> Parsed<Plan> {
-    let mut parser = Parser { scan: Scanner::new(text), anchored: Vec::new() };
+pub fn parse(text: &str) -> SyntaxResult<SelectorPlan> {
+    let mut parser = XPathParser { scan: Scanner::new(text), anchored: Vec::new() };
     let steps = if text == "/" { Vec::new() } else { parser.path()? };
     if text != "/" && !parser.scan.rest().is_empty() {
         parser.refuse_operator()?;
         return Err(parser.scan.expected("`/` or `[`"));
     }
-    Ok(Plan { text: text.to_owned(), language: Language::XPath, steps, anchored: parser.anchored })
+    Ok(SelectorPlan { text: text.to_owned(), language: Language::XPath, steps, anchored: parser.anchored })
 }
 
 pub fn is_name(c: char) -> bool {
@@ -23,15 +23,15 @@ fn starts_name(c: char) -> bool {
     is_word(c) && !c.is_ascii_digit()
 }
 
-struct Parser<'t> {
+struct XPathParser<'t> {
     scan: Scanner<'t>,
-    anchored: Vec<Vec<Step>>,
+    anchored: Vec<Vec<PathStep>>,
 }
 
-impl Parser<'_> {
+impl XPathParser<'_> {
     /// Steps with slashes between them, and perhaps before the first.
-    fn path(&mut self) -> Parsed<Vec<Step>> {
-        let mut steps: Vec<Step> = Vec::new();
+    fn path(&mut self) -> SyntaxResult<Vec<PathStep>> {
+        let mut steps: Vec<PathStep> = Vec::new();
         let mut first = true;
         loop {
             let start = self.scan.at;
@@ -56,11 +56,11 @@ impl Parser<'_> {
             }
             let pick = self.pick()?;
             let span = start..self.scan.at;
-            steps.push(Step { descends, narrowings: self.predicates()?, ..Step::new(pick, span) });
+            steps.push(PathStep { descends, narrowings: self.predicates()?, ..PathStep::new(pick, span) });
         }
     }
 
-    fn pick(&mut self) -> Parsed<Pick> {
+    fn pick(&mut self) -> SyntaxResult<Pick> {
         if self.scan.eat("@") {
             return Ok(Pick::Attributes(self.name()?));
         }
@@ -76,7 +76,7 @@ impl Parser<'_> {
     }
 
     /// A local name, or none for `*`. A prefix is passed over.
-    fn name(&mut self) -> Parsed<Option<String>> {
+    fn name(&mut self) -> SyntaxResult<Option<String>> {
         let start = self.scan.at;
         let name = self.unprefixed()?;
         if self.scan.rest().trim_ascii_start().starts_with("::") {
@@ -86,7 +86,7 @@ impl Parser<'_> {
         if self.scan.eat(":") { self.unprefixed() } else { Ok(name) }
     }
 
-    fn unprefixed(&mut self) -> Parsed<Option<String>> {
+    fn unprefixed(&mut self) -> SyntaxResult<Option<String>> {
         match self.scan.peek() {
             _ if self.scan.eat("*") => Ok(None),
             Some(c) if starts_name(c) => Ok(Some(self.scan.take_while(is_name).to_owned())),
@@ -98,7 +98,7 @@ impl Parser<'_> {
         self.scan.rest().trim_ascii_start().starts_with('(')
     }
 
-    fn predicates(&mut self) -> Parsed<Vec<Narrowing>> {
+    fn predicates(&mut self) -> SyntaxResult<Vec<Narrowing>> {
         let mut predicates = Vec::new();
         while self.scan.rest().trim_ascii_start().starts_with('[') {
             let start = self.scan.at;
@@ -115,21 +115,21 @@ impl Parser<'_> {
     }
 
     /// An expression, from just past an opening bracket to past its `closer`.
-    fn enclosed(&mut self, closer: &str) -> Parsed<Expr> {
+    fn enclosed(&mut self, closer: &str) -> SyntaxResult<Expr> {
         self.scan.open()?;
         let expr = self.or()?;
         self.scan.close(closer)?;
         Ok(expr)
     }
 
-    fn or(&mut self) -> Parsed<Expr> {
+    fn or(&mut self) -> SyntaxResult<Expr> {
         let all = |parser: &mut Self| Ok(Expr::joined(parser.separated("and", Self::comparison)?, Expr::All));
         let any = Expr::joined(self.separated("or", all)?, Expr::Any);
         self.refuse_operator()?;
         Ok(any)
     }
 
-    fn separated(&mut self, word: &str, part: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Vec<Expr>> {
+    fn separated(&mut self, word: &str, part: fn(&mut Self) -> SyntaxResult<Expr>) -> SyntaxResult<Vec<Expr>> {
         let mut parts = vec![part(self)?];
         loop {
             self.scan.skip_space();
@@ -141,7 +141,7 @@ impl Parser<'_> {
         }
     }
 
-    fn comparison(&mut self) -> Parsed<Expr> {
+    fn comparison(&mut self) -> SyntaxResult<Expr> {
         let left = self.sum()?;
         let Some(comparison) = self.scan.comparison() else { return Ok(left) };
         if self.scan.peek() == Some('=') {
@@ -151,7 +151,7 @@ impl Parser<'_> {
     }
 
     /// Adding and subtracting are there for positions such as `last() - 1`.
-    fn sum(&mut self) -> Parsed<Expr> {
+    fn sum(&mut self) -> SyntaxResult<Expr> {
         let first = if self.scan.token("-") { self.primary()?.negated() } else { self.primary()? };
         let mut rest = Vec::new();
         while let Some(operator) = self.scan.one_of(&[("+", Operator::Add), ("-", Operator::Subtract)]) {
@@ -160,7 +160,7 @@ impl Parser<'_> {
         Ok(if rest.is_empty() { first } else { Expr::Arithmetic(first.into(), rest) })
     }
 
-    fn primary(&mut self) -> Parsed<Expr> {
+    fn primary(&mut self) -> SyntaxResult<Expr> {
         self.scan.skip_space();
         let (start, rest) = (self.scan.at, self.scan.rest());
         match self.scan.take() {
@@ -203,7 +203,7 @@ impl Parser<'_> {
         Ok(Expr::Path(Path::Anchored(self.anchored.len() - 1)))
     }
 
-    fn call(&mut self, name: &str, start: usize) -> Parsed<Expr> {
+    fn call(&mut self, name: &str, start: usize) -> SyntaxResult<Expr> {
         let unknown = self.unsupported(start, &format!("the function `{name}()`"));
         self.scan.require("(")?;
         self.scan.open()?;
@@ -224,7 +224,7 @@ impl Parser<'_> {
     }
 
     /// Names an operator that comes next and that the subset lacks.
-    fn refuse_operator(&mut self) -> Parsed<()> {
+    fn refuse_operator(&mut self) -> SyntaxResult<()> {
         let before = self.scan.at;
         self.scan.skip_space();
         let span = self.scan.next_span();

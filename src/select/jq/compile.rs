@@ -12,7 +12,7 @@ use jaq_core::{Compiler, DataT, Lut, native};
 use super::natives::natives;
 use super::terms::{Def, Term, pipe, walk};
 use super::value::JqValue;
-use super::{Variable, limits};
+use super::{JqVariable, limits};
 use crate::select::SyntaxError;
 use crate::text::{counted, nearest};
 
@@ -136,7 +136,7 @@ pub fn compile<'s>(code: &'s str, mut term: Term<'s>) -> Result<Filter, SyntaxEr
     let definitions = DEFINITIONS.iter().cloned().map(|def| -> Def<'_> { def }).chain([main]);
     let modules = Loader::new(definitions).load(&arena, File { code: "_main", path: () }).expect("one name parses");
     let compiler = Compiler::default().with_funs(functions().map(|(name, binds, run)| (name as &str, binds, run)));
-    compiler.with_global_vars(Variable::ALL.map(Variable::name)).compile(modules).map_err(|files| {
+    compiler.with_global_vars(JqVariable::ALL.map(JqVariable::name)).compile(modules).map_err(|files| {
         match files.iter().flat_map(|(_, errors)| errors).next() {
             Some((name, kind)) => undefined(code, name, kind),
             None => SyntaxError::new(0..code.len(), "this is not jq"),

@@ -4,8 +4,8 @@ use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
 use super::compile::signatures;
-use super::limits::Limits;
-use super::{Bindings, PREFIX, Program, Variable};
+use super::limits::JqLimits;
+use super::{Bindings, JqProgram, JqVariable, PREFIX};
 use crate::document::{Node, Value};
 use crate::select::Completion;
 use crate::select::complete::OPTIONS;
@@ -28,7 +28,7 @@ pub fn complete(typed: &str, root: Node<'_>, bindings: &Bindings) -> Option<Comp
         let keys = keys_at(before, &closers, root, bindings)?.into_iter();
         (before.len() - dot.len(), keys.map(|key| (format!("{dot}{}", spelled(&key)), key)).collect())
     } else if before.ends_with('$') {
-        (before.len() - 1, Variable::ALL.map(|it| (it.name().to_owned(), it.name()[1..].to_owned())).into())
+        (before.len() - 1, JqVariable::ALL.map(|it| (it.name().to_owned(), it.name()[1..].to_owned())).into())
     } else if before.ends_with('@') {
         let formats =
             signatures().into_iter().filter_map(|(it, _)| Some((it.to_owned(), it.strip_prefix('@')?.to_owned())));
@@ -60,10 +60,10 @@ fn keys_at(before: &str, closers: &str, root: Node<'_>, bindings: &Bindings) -> 
     let places = || (0..=closers.len().min(4)).map(|at| closers.split_at(at));
     let endings =
         ENDINGS.iter().flat_map(|ending| places().map(move |(inner, outer)| format!("{inner}{ending}{outer}")));
-    let program = endings.filter_map(|ending| Program::parse(&format!("{before}{PROBE}{ending}")).ok()).next()?;
+    let program = endings.filter_map(|ending| JqProgram::parse(&format!("{before}{PROBE}{ending}")).ok()).next()?;
     let mut lookups = program.new_lookups(root);
     lookups.0.entry(PROBE.to_owned()).or_default();
-    let limits = Limits { time: PROBE_TIME, ..Limits::while_typing(root.raw().len()) };
+    let limits = JqLimits { time: PROBE_TIME, ..JqLimits::while_typing(root.raw().len()) };
     _ = program.run_with(root, bindings, &limits, Some(&mut lookups), &mut |_| Continue(()));
     Some(lookups.0.swap_remove(PROBE)?.keys.into_iter().collect())
 }

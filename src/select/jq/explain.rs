@@ -5,9 +5,9 @@ use std::ops::ControlFlow::Continue;
 use jaq_core::load::lex::Lexer;
 use jaq_core::load::span;
 
-use super::limits::{self, Limits};
+use super::limits::{self, JqLimits};
 use super::lookups::{Lookup, Lookups};
-use super::{Bindings, JqError, Program};
+use super::{Bindings, JqError, JqProgram};
 use crate::document::Node;
 use crate::select::absence::only_keys;
 use crate::select::explain::{Explanation, StepCount, Unit};
@@ -20,13 +20,13 @@ const LONGEST_STAGE: usize = 60;
 
 /// What a program gave.
 #[derive(Default)]
-struct Tally {
+struct OutputCount {
     values: usize,
     nulls: usize,
     error: Option<JqError>,
 }
 
-impl Program {
+impl JqProgram {
     pub fn explain(&self, root: Node<'_>, bindings: &Bindings) -> Explanation {
         let mut explanation = Explanation::default();
         let code = self.code();
@@ -78,10 +78,10 @@ impl Program {
         }
     }
 
-    fn tally(&self, root: Node<'_>, bindings: &Bindings) -> (Tally, Lookups) {
-        let mut tally = Tally::default();
+    fn tally(&self, root: Node<'_>, bindings: &Bindings) -> (OutputCount, Lookups) {
+        let mut tally = OutputCount::default();
         let mut lookups = self.new_lookups(root);
-        let limits = Limits { stop: bindings.stop.clone(), ..Limits::while_typing(root.raw().len()) };
+        let limits = JqLimits { stop: bindings.stop.clone(), ..JqLimits::while_typing(root.raw().len()) };
         let outcome = self.run_with(root, bindings, &limits, Some(&mut lookups), &mut |json| {
             tally.values += 1;
             tally.nulls += usize::from(json == b"null");
@@ -92,19 +92,19 @@ impl Program {
     }
 
     /// The program up to each `|` at which it could end, and then all of it.
-    fn stages(&self) -> impl Iterator<Item = Program> {
+    fn stages(&self) -> impl Iterator<Item = JqProgram> {
         let code = self.code();
         let pipes = limits::on_large_stack(|| {
             let tokens = Lexer::new(code).lex().unwrap_or_default();
             Ok(tokens.iter().filter(|token| token.0 == "|").map(|token| span(code, token.0).start).collect::<Vec<_>>())
         });
-        let stage = |end: usize| Program::parse(&code[..end]).ok();
+        let stage = |end: usize| JqProgram::parse(&code[..end]).ok();
         let early = pipes.unwrap_or_default().into_iter().filter_map(stage).take(MOST_STAGES - 1);
         early.chain(std::iter::once(code.len()).filter_map(stage))
     }
 }
 
-impl Tally {
+impl OutputCount {
     fn is_miss(&self) -> bool {
         self.error.is_some() || self.nulls == self.values
     }

@@ -29,14 +29,14 @@ const OWN_STACK: usize = 128 << 20;
 pub const DEEPEST_VALUE: u16 = 512;
 
 #[derive(Clone, Debug)]
-pub struct Limits {
+pub struct JqLimits {
     pub time: Duration,
     pub memory: usize,
     pub outputs: u64,
     pub stop: Option<Stop>,
 }
 
-impl Limits {
+impl JqLimits {
     /// For a run and for `tapwire select`.
     pub fn for_input(bytes: usize) -> Self {
         Self {
@@ -73,7 +73,7 @@ pub enum Exceeded {
 
 /// What the program on this thread has used.
 struct Usage {
-    limits: Limits,
+    limits: JqLimits,
     last_check: Option<Instant>,
     time: Duration,
     next_memory_check: Duration,
@@ -88,7 +88,7 @@ thread_local! {
 }
 
 /// Runs `work` under the limits. It is called a second time, from its start, if it needs a larger stack.
-pub fn guarded<T: Send>(limits: &Limits, mut work: impl FnMut() -> T + Send) -> Result<T, Exceeded> {
+pub fn guarded<T: Send>(limits: &JqLimits, mut work: impl FnMut() -> T + Send) -> Result<T, Exceeded> {
     match attempt(limits, BORROWED_STACK, &mut work) {
         Err(Exceeded::Recursion) => on_large_stack(|| attempt(limits, OWN_STACK, &mut work)),
         outcome => outcome,
@@ -103,7 +103,7 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Exceeded> + Send
     })
 }
 
-fn attempt<T>(limits: &Limits, stack: usize, work: &mut impl FnMut() -> T) -> Result<T, Exceeded> {
+fn attempt<T>(limits: &JqLimits, stack: usize, work: &mut impl FnMut() -> T) -> Result<T, Exceeded> {
     USAGE.set(Some(Usage {
         limits: limits.clone(),
         last_check: None,

@@ -8,7 +8,7 @@ use jaq_core::ValT;
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::natives::text_of;
-use super::value::{Error, JqValue, Outcome};
+use super::value::{JqValue, ValueError, ValueResult};
 use super::{json, limits};
 use crate::document::Kind;
 
@@ -18,17 +18,17 @@ const COMPILE_COST: usize = 1 << 16;
 
 thread_local! {
     /// By pattern and flags.
-    static COMPILED: RefCell<HashMap<(String, String), Rc<Search>>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<(String, String), Rc<RegexSearch>>> = RefCell::default();
 }
 
-struct Search {
+struct RegexSearch {
     regex: Regex,
     is_global: bool,
     skips_empty: bool,
 }
 
-impl Search {
-    fn new(pattern: &JqValue, flags: &JqValue) -> Outcome<Rc<Self>> {
+impl RegexSearch {
+    fn new(pattern: &JqValue, flags: &JqValue) -> ValueResult<Rc<Self>> {
         let flags = if flags.kind() == Kind::Null { "".into() } else { text_of(flags, "flags")? };
         let key = (text_of(pattern, "a pattern")?.into_owned(), flags.into_owned());
         if let Some(search) = COMPILED.with_borrow(|compiled| compiled.get(&key).cloned()) {
@@ -45,9 +45,9 @@ impl Search {
         Ok(search)
     }
 
-    fn compile(pattern: &str, flags: &str) -> Outcome<Self> {
+    fn compile(pattern: &str, flags: &str) -> ValueResult<Self> {
         if let Some(flag) = flags.chars().find(|flag| !"gimnpsx".contains(*flag)) {
-            return Err(Error::str(format_args!("`{flag}` is not a flag; there are g, i, m, n, p, s and x")));
+            return Err(ValueError::str(format_args!("`{flag}` is not a flag; there are g, i, m, n, p, s and x")));
         }
         let regex = RegexBuilder::new(pattern)
             .case_insensitive(flags.contains('i'))
@@ -57,7 +57,7 @@ impl Search {
             .map_err(|error| {
                 let error = error.to_string();
                 let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Error::str(format_args!("the pattern is not valid: {cause}"))
+                ValueError::str(format_args!("the pattern is not valid: {cause}"))
             })?;
         Ok(Self { regex, is_global: flags.contains('g'), skips_empty: flags.contains('n') })
     }
@@ -68,16 +68,16 @@ impl Search {
     }
 }
 
-pub fn test(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> Outcome {
+pub fn test(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> ValueResult {
     let text = text_of(value, "matched")?;
-    let search = Search::new(pattern, flags)?;
+    let search = RegexSearch::new(pattern, flags)?;
     Ok(if search.skips_empty { search.all(&text).next().is_some() } else { search.regex.is_match(&text) }.into())
 }
 
 /// An array of what `match` gives.
-pub fn matches(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> Outcome {
+pub fn matches(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> ValueResult {
     let text = text_of(value, "matched")?;
-    let search = Search::new(pattern, flags)?;
+    let search = RegexSearch::new(pattern, flags)?;
     // Offsets count characters, and each match goes on from the one before.
     let mut start = 0;
     let mut offset = 0;
@@ -95,15 +95,15 @@ pub fn matches(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> Outcome {
         let named = groups.iter().zip(search.regex.capture_names()).skip(1);
         let captures =
             named.map(|(group, name)| describe(group, ("name", name.map(JqValue::from).unwrap_or_default())));
-        describe(Some(whole), ("captures", captures.collect::<Outcome>()?))
+        describe(Some(whole), ("captures", captures.collect::<ValueResult>()?))
     });
     described.collect()
 }
 
 /// An array of the texts before, between and after the matches.
-pub fn between(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> Outcome {
+pub fn between(value: &JqValue, pattern: &JqValue, flags: &JqValue) -> ValueResult {
     let text = text_of(value, "matched")?;
-    let search = Search::new(pattern, flags)?;
+    let search = RegexSearch::new(pattern, flags)?;
     let ends = search.all(&text).map(|groups| groups.get_match().range()).chain(std::iter::once(text.len()..0));
     let mut from = 0;
     Ok(ends.map(|end| JqValue::new(json::string(&text[std::mem::replace(&mut from, end.end)..end.start]), 0)).collect())

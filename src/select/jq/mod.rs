@@ -16,6 +16,6 @@ mod value;
 mod variables;
 mod worker;
 
-pub use program::{JqError, PREFIX, Program};
-pub use variables::{Bindings, Variable, VariableUse};
+pub use program::{JqError, JqProgram, PREFIX};
+pub use variables::{Bindings, JqVariable, VariableUse};
 pub use worker::{JqAnswer, JqQuery, JqWorker, WORKER_COMMAND, serve_queries};

@@ -14,7 +14,7 @@ use jaq_std::ValT as _;
 use super::compile::Metered;
 use super::operators::compare;
 use super::projection::Projection;
-use super::value::{Error, JqValue, Outcome, position, slice_positions};
+use super::value::{JqValue, ValueError, ValueResult, position, slice_positions};
 use super::{json, limits, lookups, matching};
 use crate::document::{Document, Kind};
 
@@ -37,7 +37,7 @@ pub fn natives() -> Vec<Filter<RunPtr<Metered>>> {
         ("contains", v(1), |cv| {
             unary(cv, |whole: JqValue, part| match whole.kind() == part.kind() {
                 true => Ok(contains(&whole.val, &part.val).into()),
-                false => Err(Error::str(format_args!("{whole} and {part} cannot have their containment checked"))),
+                false => Err(ValueError::str(format_args!("{whole} and {part} cannot have their containment checked"))),
             })
         }),
         ("indices", v(1), |cv| unary(cv, indices)),
@@ -58,23 +58,23 @@ pub fn natives() -> Vec<Filter<RunPtr<Metered>>> {
     ]
 }
 
-pub fn text_of<'v>(value: &'v JqValue, purpose: &str) -> Outcome<std::borrow::Cow<'v, str>> {
+pub fn text_of<'v>(value: &'v JqValue, purpose: &str) -> ValueResult<std::borrow::Cow<'v, str>> {
     limits::allocate(value.size());
     json::as_str(&value.val)
-        .ok_or_else(|| Error::str(format_args!("{value} cannot be {purpose}, as it is not a string")))
+        .ok_or_else(|| ValueError::str(format_args!("{value} cannot be {purpose}, as it is not a string")))
 }
 
-fn items_of(value: &Val) -> Outcome<&[Val]> {
+fn items_of(value: &Val) -> ValueResult<&[Val]> {
     match value {
         Val::Arr(items) => Ok(items),
-        other => Err(Error::str(format_args!("an array is needed, not {}", json::kind(other).described()))),
+        other => Err(ValueError::str(format_args!("an array is needed, not {}", json::kind(other).described()))),
     }
 }
 
-fn length(value: JqValue) -> Outcome {
+fn length(value: JqValue) -> ValueResult {
     match &value.val {
         Val::Null => Ok(0_usize.into()),
-        Val::Bool(_) => Err(Error::str(format_args!("{value} has no length"))),
+        Val::Bool(_) => Err(ValueError::str(format_args!("{value} has no length"))),
         Val::Num(number) if *number < Num::Int(0) => -value,
         Val::Num(_) => Ok(value),
         Val::TStr(_) | Val::BStr(_) => Ok(text_of(&value, "measured")?.chars().count().into()),
@@ -83,20 +83,20 @@ fn length(value: JqValue) -> Outcome {
     }
 }
 
-fn explode(value: &JqValue) -> Outcome {
+fn explode(value: &JqValue) -> ValueResult {
     Ok(text_of(value, "exploded")?.chars().map(|c| JqValue::from(c as usize)).collect())
 }
 
-fn from_json(value: &JqValue) -> Outcome {
+fn from_json(value: &JqValue) -> ValueResult {
     let text = text_of(value, "parsed")?;
     limits::allocate(10 * text.len());
     match Document::json(Bytes::from(text.into_owned())) {
         Ok(document) => Ok(JqValue::shallow(json::from_node(document.root(), &Projection::Whole))),
-        Err(error) => Err(Error::str(format_args!("{value} is not JSON: {error}"))),
+        Err(error) => Err(ValueError::str(format_args!("{value} is not JSON: {error}"))),
     }
 }
 
-fn to_number(value: JqValue) -> Outcome {
+fn to_number(value: JqValue) -> ValueResult {
     if value.kind() == Kind::Number {
         return Ok(value);
     }
@@ -104,26 +104,30 @@ fn to_number(value: JqValue) -> Outcome {
     let digits = text.trim();
     // Rust also reads `inf` and `infinity`.
     if digits.parse::<f64>().is_err() || !digits.contains(|c: char| c.is_ascii_digit()) {
-        return Err(Error::str(format_args!("{value} cannot be parsed as a number")));
+        return Err(ValueError::str(format_args!("{value} cannot be parsed as a number")));
     }
     JqValue::from_num(digits)
 }
 
 /// Padding may be left out, and the alphabet may be that of URLs, as in a JWT.
-fn decode_base64(value: &JqValue) -> Outcome {
+fn decode_base64(value: &JqValue) -> ValueResult {
     let text = text_of(value, "decoded")?.trim_end().trim_end_matches('=').replace('-', "+").replace('_', "/");
     let bytes =
-        STANDARD_NO_PAD.decode(text).map_err(|_| Error::str(format_args!("{value} is not valid base64 data")))?;
+        STANDARD_NO_PAD.decode(text).map_err(|_| ValueError::str(format_args!("{value} is not valid base64 data")))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned().into())
 }
 
-fn has(value: JqValue, key: JqValue) -> Outcome {
+fn has(value: JqValue, key: JqValue) -> ValueResult {
     lookups::note(&value.val, &key.val);
     match (&value.val, &key.val, key.as_f64()) {
         (Val::Null, ..) => Ok(false.into()),
         (Val::Obj(members), Val::TStr(_), _) => Ok(members.contains_key(&key.val).into()),
         (Val::Arr(items), _, Some(index)) => Ok((0.0..items.len() as f64).contains(&index).into()),
-        _ => Err(Error::str(format_args!("Cannot check whether {} has a {} key", value.type_name(), key.type_name()))),
+        _ => Err(ValueError::str(format_args!(
+            "Cannot check whether {} has a {} key",
+            value.type_name(),
+            key.type_name()
+        ))),
     }
 }
 
@@ -139,7 +143,7 @@ fn contains(whole: &Val, part: &Val) -> bool {
     }
 }
 
-pub fn indices(whole: JqValue, part: JqValue) -> Outcome {
+pub fn indices(whole: JqValue, part: JqValue) -> ValueResult {
     match (&whole.val, &part.val) {
         (Val::Null, _) => Ok(whole),
         (Val::Arr(items), _) => {
@@ -161,13 +165,13 @@ pub fn indices(whole: JqValue, part: JqValue) -> Outcome {
     }
 }
 
-fn binary_search(sorted: JqValue, sought: JqValue) -> Outcome {
+fn binary_search(sorted: JqValue, sought: JqValue) -> ValueResult {
     let place = items_of(&sorted.val)?.binary_search_by(|item| compare(item, &sought.val));
     Ok(place.map_or_else(|free| -1 - free as isize, |found| found as isize).into())
 }
 
-fn delete_paths(mut value: JqValue, paths: JqValue) -> Outcome {
-    let paths: Vec<&[Val]> = items_of(&paths.val)?.iter().map(items_of).collect::<Outcome<_>>()?;
+fn delete_paths(mut value: JqValue, paths: JqValue) -> ValueResult {
+    let paths: Vec<&[Val]> = items_of(&paths.val)?.iter().map(items_of).collect::<ValueResult<_>>()?;
     if paths.iter().any(|path| path.is_empty()) {
         return Ok(JqValue::default());
     }
@@ -176,7 +180,7 @@ fn delete_paths(mut value: JqValue, paths: JqValue) -> Outcome {
 }
 
 /// Deletes at all the paths at once, so that no index moves on the way. None of them is empty.
-fn delete(val: &mut Val, paths: &[&[Val]]) -> Outcome<()> {
+fn delete(val: &mut Val, paths: &[&[Val]]) -> ValueResult<()> {
     let kind = json::kind(val);
     let mut doomed = HashSet::new();
     let mut deeper: HashMap<usize, Vec<&[Val]>> = HashMap::new();
@@ -195,7 +199,7 @@ fn delete(val: &mut Val, paths: &[&[Val]]) -> Outcome<()> {
             }
             _ => {
                 let key = json::kind(first).described();
-                return Err(Error::str(format_args!("Cannot delete from {} at {key}", kind.described())));
+                return Err(ValueError::str(format_args!("Cannot delete from {} at {key}", kind.described())));
             }
         };
         match place {

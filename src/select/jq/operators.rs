@@ -8,26 +8,26 @@ use jaq_json::{Map, Num, Val};
 use jaq_std::ValT as _;
 
 use super::limits;
-use super::value::{Error, JqValue, Outcome};
+use super::value::{JqValue, ValueError, ValueResult};
 use crate::document::Kind;
 
-fn mismatch(left: &JqValue, right: &JqValue, verb: &str) -> Error {
-    Error::str(format_args!("{left} and {right} cannot be {verb}"))
+fn mismatch(left: &JqValue, right: &JqValue, verb: &str) -> ValueError {
+    ValueError::str(format_args!("{left} and {right} cannot be {verb}"))
 }
 
 /// Applies an operator of jaq's to values that are known to fit it.
-fn delegate(left: JqValue, right: JqValue, operator: fn(Val, Val) -> jaq_json::ValR) -> Outcome {
+fn delegate(left: JqValue, right: JqValue, operator: fn(Val, Val) -> jaq_json::ValR) -> ValueResult {
     let depth = left.depth.max(right.depth).max(1);
-    Ok(match operator(left.val, right.val).map_err(Error::str)? {
+    Ok(match operator(left.val, right.val).map_err(ValueError::str)? {
         Val::Num(Num::Float(number)) => number.into(),
         val => JqValue::new(val, depth),
     })
 }
 
 impl Add for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
-    fn add(self, right: Self) -> Outcome {
+    fn add(self, right: Self) -> ValueResult {
         // The left side grows in place unless it is shared, but a string does not tell.
         let is_copied = match &self.val {
             Val::Arr(items) => Rc::strong_count(items) > 1,
@@ -46,9 +46,9 @@ impl Add for JqValue {
 }
 
 impl Sub for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
-    fn sub(self, right: Self) -> Outcome {
+    fn sub(self, right: Self) -> ValueResult {
         limits::allocate(self.size() + right.size());
         match (&self.val, &right.val) {
             (Val::Num(_), Val::Num(_)) => delegate(self, right, Val::sub),
@@ -64,9 +64,9 @@ impl Sub for JqValue {
 }
 
 impl Mul for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
-    fn mul(self, right: Self) -> Outcome {
+    fn mul(self, right: Self) -> ValueResult {
         let number = |value: &Self| value.as_f64().unwrap_or_default();
         match (&self.val, &right.val) {
             // Whole numbers of any length could grow without a step in between.
@@ -103,9 +103,9 @@ fn merged(members: &Map, others: &Map) -> Val {
 }
 
 impl Div for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
-    fn div(self, right: Self) -> Outcome {
+    fn div(self, right: Self) -> ValueResult {
         match (&self.val, &right.val) {
             (Val::Num(_), _) if right.as_f64() == Some(0.0) => {
                 Err(mismatch(&self, &right, "divided because the divisor is zero"))
@@ -126,10 +126,10 @@ impl Div for JqValue {
 }
 
 impl Rem for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
     /// Both sides lose their fractions first.
-    fn rem(self, right: Self) -> Outcome {
+    fn rem(self, right: Self) -> ValueResult {
         let whole = |value: &Self, number: f64| if value.is_int() { value.clone() } else { (number as isize).into() };
         match (self.as_f64(), right.as_f64()) {
             (Some(left), Some(divisor)) if left.is_nan() || divisor.is_nan() => Ok(f64::NAN.into()),
@@ -143,12 +143,12 @@ impl Rem for JqValue {
 }
 
 impl Neg for JqValue {
-    type Output = Outcome;
+    type Output = ValueResult;
 
-    fn neg(self) -> Outcome {
+    fn neg(self) -> ValueResult {
         match self.val {
             Val::Num(number) => Ok(Self::new(Val::Num(-number), 0)),
-            _ => Err(Error::str(format_args!("{self} cannot be negated"))),
+            _ => Err(ValueError::str(format_args!("{self} cannot be negated"))),
         }
     }
 }

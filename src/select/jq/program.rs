@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::compile::{Filter, MeteredTerms, compile, parse};
 use super::json;
-use super::limits::{self, Exceeded, Limits};
+use super::limits::{self, Exceeded, JqLimits};
 use super::lookups::Lookups;
 use super::projection::{LeadingPath, Projection};
 use super::terms::{self, Term};
 use super::value::JqValue;
-use super::variables::{self, Bindings, Variable, VariableUse};
+use super::variables::{self, Bindings, JqVariable, VariableUse};
 use crate::document::{Kind, Node};
 use crate::select::SyntaxError;
 use crate::text::{grouped, printable};
@@ -33,23 +33,23 @@ pub enum JqError {
     Stopped(#[from] Exceeded),
 }
 
-pub struct Program {
+pub struct JqProgram {
     /// With its prefix.
     text: String,
-    whole: Compiled,
+    whole: ProjectedFilter,
     leading_path: LeadingPath,
     /// For each value at the end of the leading path. Without it, those values are the outputs.
-    rest: Option<Compiled>,
+    rest: Option<ProjectedFilter>,
     names: Vec<String>,
     uses: BTreeSet<VariableUse>,
 }
 
-struct Compiled {
+struct ProjectedFilter {
     filter: Filter,
     projection: Projection,
 }
 
-impl Compiled {
+impl ProjectedFilter {
     fn new<'s>(code: &'s str, term: Term<'s>) -> Result<Self, SyntaxError> {
         Ok(Self { projection: Projection::of(&term, &Projection::Whole), filter: compile(code, term)? })
     }
@@ -58,7 +58,7 @@ impl Compiled {
 /// Takes each output as compact JSON.
 pub type Visit<'v> = &'v mut (dyn FnMut(&[u8]) -> ControlFlow<()> + Send);
 
-impl Program {
+impl JqProgram {
     /// The prefix may be left out. The place of a mistake is in `text` as it was given.
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let code = text.strip_prefix(PREFIX).unwrap_or(text);
@@ -80,8 +80,8 @@ impl Program {
             text: format!("{PREFIX}{code}"),
             names: terms::names(&mut term),
             uses: variables::uses(term.clone()),
-            whole: Compiled::new(code, term)?,
-            rest: if matches!(rest, Term::Id) { None } else { Some(Compiled::new(code, rest)?) },
+            whole: ProjectedFilter::new(code, term)?,
+            rest: if matches!(rest, Term::Id) { None } else { Some(ProjectedFilter::new(code, rest)?) },
             leading_path,
         })
     }
@@ -106,7 +106,7 @@ impl Program {
 
     /// Hands over each output as compact JSON, in order, until `visit` breaks.
     pub fn run(&self, root: Node<'_>, bindings: &Bindings, visit: Visit<'_>) -> Result<(), JqError> {
-        let limits = Limits { stop: bindings.stop.clone(), ..Limits::for_input(root.raw().len()) };
+        let limits = JqLimits { stop: bindings.stop.clone(), ..JqLimits::for_input(root.raw().len()) };
         self.run_with(root, bindings, &limits, None, visit)
     }
 
@@ -114,7 +114,7 @@ impl Program {
         &self,
         root: Node<'_>,
         bindings: &Bindings,
-        limits: &Limits,
+        limits: &JqLimits,
         mut lookups: Option<&mut Lookups>,
         visit: Visit<'_>,
     ) -> Result<(), JqError> {
@@ -141,13 +141,13 @@ impl Program {
 
     /// While lookups are watched, objects keep the members that the program does not read.
     fn evaluate(&self, root: Node<'_>, bindings: &Bindings, is_watched: bool, visit: Visit<'_>) -> Result<(), JqError> {
-        let variables = Vars::new(Variable::ALL.map(|variable| {
+        let variables = Vars::new(JqVariable::ALL.map(|variable| {
             let is_used = self.uses.iter().any(|used| used.variable == variable);
             if is_used { variables::converted(bindings.get(variable)) } else { JqValue::default() }
         }));
         let mut output = Vec::new();
-        let mut apply = |compiled: Option<&Compiled>, node: Node<'_>| {
-            let Some(Compiled { filter, projection }) = compiled else {
+        let mut apply = |compiled: Option<&ProjectedFilter>, node: Node<'_>| {
+            let Some(ProjectedFilter { filter, projection }) = compiled else {
                 output.clear();
                 node.write_json(&mut output);
                 return visit(&output).map_break(Ok);
@@ -199,8 +199,8 @@ fn failure(value: JqValue) -> JqError {
     })
 }
 
-impl fmt::Debug for Program {
+impl fmt::Debug for JqProgram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Program({:?})", self.text)
+        write!(f, "JqProgram({:?})", self.text)
     }
 }

@@ -16,8 +16,8 @@ use super::{json, lookups, natives};
 use crate::document::{Kind, MAX_DEPTH};
 use crate::select::absence::QUOTABLE;
 
-pub type Error = jaq_core::Error<JqValue>;
-pub type Outcome<T = JqValue> = Result<T, Error>;
+pub type ValueError = jaq_core::Error<JqValue>;
+pub type ValueResult<T = JqValue> = Result<T, ValueError>;
 type Updated<'a> = Result<JqValue, Exn<'a, JqValue>>;
 
 #[derive(Clone, Debug, Default)]
@@ -75,15 +75,15 @@ impl JqValue {
         self.depth.saturating_sub(1)
     }
 
-    fn cannot_index(&self, index: &Self) -> Error {
+    fn cannot_index(&self, index: &Self) -> ValueError {
         match json::as_str(&index.val).filter(|key| key.len() <= QUOTABLE) {
-            Some(key) => Error::str(format_args!("Cannot index {} with {key:?}", self.type_name())),
-            None => Error::str(format_args!("Cannot index {} with {}", self.type_name(), index.type_name())),
+            Some(key) => ValueError::str(format_args!("Cannot index {} with {key:?}", self.type_name())),
+            None => ValueError::str(format_args!("Cannot index {} with {}", self.type_name(), index.type_name())),
         }
     }
 
-    fn cannot_iterate(&self) -> Error {
-        Error::str(format_args!("Cannot iterate over {self}"))
+    fn cannot_iterate(&self) -> ValueError {
+        ValueError::str(format_args!("Cannot iterate over {self}"))
     }
 
     /// The bounds of a slice that is written as a path, `{"start": 1, "end": 3}`.
@@ -110,12 +110,12 @@ pub fn position(index: &Val, len: usize) -> Option<usize> {
 }
 
 /// A slice starts at the floor of its first bound and ends at the ceiling of its second.
-pub fn slice_positions(range: Range<&JqValue>, len: usize) -> Outcome<std::ops::Range<usize>> {
+pub fn slice_positions(range: Range<&JqValue>, len: usize) -> ValueResult<std::ops::Range<usize>> {
     let bound = |bound: Option<&JqValue>, default: usize, round: fn(f64) -> f64| match bound.map(|bound| &bound.val) {
         None | Some(Val::Null) => Ok(default),
         Some(val) => match val.as_f64() {
             Some(at) => Ok((round(if at < 0.0 { at + len as f64 } else { at }) as usize).min(len)),
-            None => Err(Error::str("Start and end indices of a slice must be numbers")),
+            None => Err(ValueError::str("Start and end indices of a slice must be numbers")),
         },
     };
     let start = bound(range.start, 0, f64::floor)?;
@@ -123,16 +123,16 @@ pub fn slice_positions(range: Range<&JqValue>, len: usize) -> Outcome<std::ops::
 }
 
 impl ValT for JqValue {
-    fn from_num(digits: &str) -> Outcome {
+    fn from_num(digits: &str) -> ValueResult {
         Ok(Self::new(json::number(digits), 0))
     }
 
-    fn from_map<I: IntoIterator<Item = (Self, Self)>>(entries: I) -> Outcome {
+    fn from_map<I: IntoIterator<Item = (Self, Self)>>(entries: I) -> ValueResult {
         let mut members = Map::default();
         let mut depth = 0;
         for (key, member) in entries {
             if key.kind() != Kind::String {
-                return Err(Error::str(format_args!("Object keys must be strings, not {key}")));
+                return Err(ValueError::str(format_args!("Object keys must be strings, not {key}")));
             }
             depth = depth.max(member.depth);
             members.insert(key.val, member.val);
@@ -140,7 +140,7 @@ impl ValT for JqValue {
         Ok(Self::new(Val::obj(members), depth + 1))
     }
 
-    fn key_values(self) -> Box<dyn Iterator<Item = Outcome<(Self, Self)>>> {
+    fn key_values(self) -> Box<dyn Iterator<Item = ValueResult<(Self, Self)>>> {
         if !self.kind().is_container() {
             return Box::new(std::iter::once(Err(self.cannot_iterate())));
         }
@@ -149,7 +149,7 @@ impl ValT for JqValue {
         Box::new(self.val.key_values().flatten().map(move |(key, val)| Ok((Self::new(key, 0), Self::new(val, depth)))))
     }
 
-    fn values(self) -> Box<dyn Iterator<Item = Outcome>> {
+    fn values(self) -> Box<dyn Iterator<Item = ValueResult>> {
         let depth = self.inner_depth();
         let child = move |val: &Val| {
             limits::step();
@@ -162,7 +162,7 @@ impl ValT for JqValue {
         }
     }
 
-    fn index(self, index: &Self) -> Outcome {
+    fn index(self, index: &Self) -> ValueResult {
         lookups::note(&self.val, &index.val);
         let found = match (&self.val, &index.val, index.as_slice()) {
             (Val::Obj(members), Val::TStr(_), _) => members.get(&index.val),
@@ -177,7 +177,7 @@ impl ValT for JqValue {
         Ok(Self::new(found.cloned().unwrap_or_default(), self.inner_depth()))
     }
 
-    fn range(self, range: Range<&Self>) -> Outcome {
+    fn range(self, range: Range<&Self>) -> ValueResult {
         match (&self.val, json::as_str(&self.val)) {
             (Val::Null, _) => Ok(self),
             (Val::Arr(items), _) => {
@@ -190,7 +190,7 @@ impl ValT for JqValue {
                 let kept = slice_positions(range, text.chars().count())?;
                 Ok(text.chars().take(kept.end).skip(kept.start).collect::<String>().into())
             }
-            _ => Err(Error::str(format_args!("Cannot slice {self}"))),
+            _ => Err(ValueError::str(format_args!("Cannot slice {self}"))),
         }
     }
 
@@ -242,7 +242,7 @@ impl ValT for JqValue {
             }
             (Val::Arr(items), Val::Num(_)) => {
                 let at = position(&index.val, items.len())
-                    .ok_or_else(|| Error::str("Out of bounds negative array index"))?;
+                    .ok_or_else(|| ValueError::str("Out of bounds negative array index"))?;
                 let items = Rc::make_mut(items);
                 match updated(items.get_mut(at))? {
                     Some(new) if at < items.len() => items[at] = new,
@@ -267,13 +267,15 @@ impl ValT for JqValue {
         let mut items = match self.val {
             Val::Null => Vec::new(),
             Val::Arr(items) => Rc::unwrap_or_clone(items),
-            _ => return opt.fail(self, |value| Error::str(format_args!("Cannot update a slice of {value}")).into()),
+            _ => {
+                return opt.fail(self, |value| ValueError::str(format_args!("Cannot update a slice of {value}")).into());
+            }
         };
         let replaced = slice_positions(range, items.len())?;
         let old = Self::new(items[replaced.clone()].iter().cloned().collect(), self.depth);
         let new = update(old).next().transpose()?.unwrap_or_else(|| Self::from_iter([]));
         let Val::Arr(replacement) = &new.val else {
-            return Err(Error::str("A slice of an array can only be assigned another array").into());
+            return Err(ValueError::str("A slice of an array can only be assigned another array").into());
         };
         limits::allocate(new.size() + size_of_val(&items[..]));
         items.splice(replaced, replacement.iter().cloned());

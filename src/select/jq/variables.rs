@@ -12,13 +12,13 @@ use crate::document::Value;
 use crate::stop::Stop;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Variable {
+pub enum JqVariable {
     Row,
     Vars,
     Run,
 }
 
-impl Variable {
+impl JqVariable {
     pub const ALL: [Self; 3] = [Self::Row, Self::Vars, Self::Run];
 
     pub fn name(self) -> &'static str {
@@ -41,11 +41,11 @@ pub struct Bindings {
 }
 
 impl Bindings {
-    pub fn get(&self, variable: Variable) -> &Value {
+    pub fn get(&self, variable: JqVariable) -> &Value {
         match variable {
-            Variable::Row => &self.row,
-            Variable::Vars => &self.vars,
-            Variable::Run => &self.run,
+            JqVariable::Row => &self.row,
+            JqVariable::Vars => &self.vars,
+            JqVariable::Run => &self.run,
         }
     }
 }
@@ -53,14 +53,14 @@ impl Bindings {
 /// A variable that a program reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VariableUse {
-    pub variable: Variable,
+    pub variable: JqVariable,
     /// The `name` of `$vars.name`. Without one, any member may be read.
     pub member: Option<String>,
 }
 
 pub fn uses(mut term: Term<'_>) -> BTreeSet<VariableUse> {
     let variable =
-        |term: &Term<'_>| Variable::ALL.into_iter().find(|it| matches!(term, Term::Var(name) if *name == it.name()));
+        |term: &Term<'_>| JqVariable::ALL.into_iter().find(|it| matches!(term, Term::Var(name) if *name == it.name()));
     let mut uses = BTreeSet::new();
     let mut bound = Vec::new();
     walk(&mut term, &mut |term| match term {

@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::complete::complete;
-use super::limits::{Exceeded, Limits};
-use super::{Bindings, JqError, Program, Variable};
+use super::limits::{Exceeded, JqLimits};
+use super::{Bindings, JqError, JqProgram, JqVariable};
 use crate::document::{Document, Node, Value};
 use crate::select::{Completion, Explanation};
 
@@ -57,12 +57,12 @@ impl JqAnswer {
 
     fn of(query: &JqQuery, root: Node<'_>) -> Self {
         let mut answer = Self { completion: complete(&query.before_cursor, root, &query.bindings), ..Self::default() };
-        let Ok(program) = Program::parse(&query.text) else { return answer };
+        let Ok(program) = JqProgram::parse(&query.text) else { return answer };
         let began = Instant::now();
         let mut bytes = 0;
         let mut has_value = false;
         let mut lookups = (root.raw().len() <= Self::WATCHED_BYTES).then(|| program.new_lookups(root));
-        let limits = Limits::while_typing(root.raw().len());
+        let limits = JqLimits::while_typing(root.raw().len());
         let outcome = program.run_with(root, &query.bindings, &limits, lookups.as_mut(), &mut |json| {
             answer.count += 1;
             has_value |= json != b"null";
@@ -83,7 +83,7 @@ impl JqAnswer {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Request {
+struct WorkerRequest {
     text: String,
     before_cursor: String,
     /// The JSON of `$row`, `$vars` and `$run`.
@@ -96,7 +96,7 @@ pub fn serve_queries() -> io::Result<()> {
     let mut lines = io::stdin().lock().split(b'\n');
     let mut document = Value::Null.to_document();
     while let Some(line) = lines.next() {
-        let Request { text, before_cursor, variables, brings_document } = serde_json::from_slice(&line?)?;
+        let WorkerRequest { text, before_cursor, variables, brings_document } = serde_json::from_slice(&line?)?;
         if brings_document {
             let json = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
             document = Document::json(json.into()).map_err(io::Error::other)?;
@@ -166,10 +166,10 @@ impl WorkerProcess {
     }
 
     fn send(&mut self, document: &Arc<Document>, query: &JqQuery) -> io::Result<()> {
-        let request = Request {
+        let request = WorkerRequest {
             text: query.text.clone(),
             before_cursor: query.before_cursor.clone(),
-            variables: Variable::ALL.map(|variable| query.bindings.get(variable).to_string()),
+            variables: JqVariable::ALL.map(|variable| query.bindings.get(variable).to_string()),
             brings_document: !self.document.ptr_eq(&Arc::downgrade(document)),
         };
         let mut lines = serde_json::to_vec(&request)?;

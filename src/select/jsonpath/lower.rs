@@ -1,23 +1,23 @@
 //! From `jsonpath-rust`'s syntax tree to steps, checking the types of function calls (RFC 9535, 2.4.3) on the way.
 //!
-//! The tree is visited in the order of the text, which is how the survey's numbers and places find their owners.
+//! The tree is visited in the order of the text, which is how the tokens's numbers and places find their owners.
 
 use jsonpath_rust::parser::model as tree;
 
-use super::survey::Survey;
+use super::tokens::TokenScan;
 use crate::document::Value;
 use crate::select::SyntaxError;
 use crate::select::pattern::{Anchors, Pattern};
-use crate::select::plan::{Comparison, Expr, Path, Pick, Slice, Step};
-use crate::select::scanner::Parsed;
+use crate::select::plan::{Comparison, Expr, Path, PathStep, Pick, Slice};
+use crate::select::scanner::SyntaxResult;
 
 pub const ONE_VALUE: &str = "only a path to one value can stand here: one without `*`, `..`, slices or filters";
 
 /// The steps, and the anchored paths that they refer to.
-pub fn lower(query: tree::JpQuery, survey: Survey<'_>) -> Parsed<(Vec<Step>, Vec<Vec<Step>>)> {
-    let mut lowering = Lowering { survey, anchored: Vec::new() };
+pub fn lower(query: tree::JpQuery, tokens: TokenScan<'_>) -> SyntaxResult<(Vec<PathStep>, Vec<Vec<PathStep>>)> {
+    let mut lowering = Lowering { tokens, anchored: Vec::new() };
     let mut steps = lowering.steps(query.segments)?;
-    let Survey { segments, masked, .. } = &lowering.survey;
+    let TokenScan { segments, masked, .. } = &lowering.tokens;
     let ends = segments.iter().skip(1).copied().chain([masked.len()]);
     for ((step, &start), end) in steps.iter_mut().zip(segments).zip(ends) {
         step.span = start..end;
@@ -26,26 +26,26 @@ pub fn lower(query: tree::JpQuery, survey: Survey<'_>) -> Parsed<(Vec<Step>, Vec
 }
 
 struct Lowering<'t> {
-    survey: Survey<'t>,
-    anchored: Vec<Vec<Step>>,
+    tokens: TokenScan<'t>,
+    anchored: Vec<Vec<PathStep>>,
 }
 
 impl Lowering<'_> {
-    fn steps(&mut self, segments: Vec<tree::Segment>) -> Parsed<Vec<Step>> {
+    fn steps(&mut self, segments: Vec<tree::Segment>) -> SyntaxResult<Vec<PathStep>> {
         segments.into_iter().map(|segment| self.step(segment)).collect()
     }
 
-    fn step(&mut self, segment: tree::Segment) -> Parsed<Step> {
+    fn step(&mut self, segment: tree::Segment) -> SyntaxResult<PathStep> {
         let selectors = match segment {
-            tree::Segment::Descendant(inner) => return Ok(Step { descends: true, ..self.step(*inner)? }),
+            tree::Segment::Descendant(inner) => return Ok(PathStep { descends: true, ..self.step(*inner)? }),
             tree::Segment::Selector(selector) => vec![selector],
             tree::Segment::Selectors(selectors) => selectors,
         };
-        let picks = selectors.into_iter().map(|selector| self.pick(selector)).collect::<Parsed<_>>()?;
-        Ok(Step { descends: false, picks, narrowings: Vec::new(), span: 0..0 })
+        let picks = selectors.into_iter().map(|selector| self.pick(selector)).collect::<SyntaxResult<_>>()?;
+        Ok(PathStep { descends: false, picks, narrowings: Vec::new(), span: 0..0 })
     }
 
-    fn pick(&mut self, selector: tree::Selector) -> Parsed<Pick> {
+    fn pick(&mut self, selector: tree::Selector) -> SyntaxResult<Pick> {
         Ok(match selector {
             tree::Selector::Name(name) => Pick::Name(name),
             tree::Selector::Wildcard => Pick::Children,
@@ -55,15 +55,16 @@ impl Lowering<'_> {
         })
     }
 
-    fn filter(&mut self, filter: tree::Filter) -> Parsed<Expr> {
-        let mut each = |parts: Vec<_>| parts.into_iter().map(|part| self.filter(part)).collect::<Parsed<Vec<_>>>();
+    fn filter(&mut self, filter: tree::Filter) -> SyntaxResult<Expr> {
+        let mut each =
+            |parts: Vec<_>| parts.into_iter().map(|part| self.filter(part)).collect::<SyntaxResult<Vec<_>>>();
         let (expr, not) = match filter {
             tree::Filter::Or(parts) => return each(parts).map(Expr::Any),
             tree::Filter::And(parts) => return each(parts).map(Expr::All),
             tree::Filter::Atom(tree::FilterAtom::Comparison(comparison)) => return self.comparison(*comparison),
             tree::Filter::Atom(tree::FilterAtom::Filter { expr, not }) => (self.filter(*expr)?, not),
             tree::Filter::Atom(tree::FilterAtom::Test { expr, not }) => {
-                let at = self.survey.calls.front().cloned().unwrap_or_default();
+                let at = self.tokens.calls.front().cloned().unwrap_or_default();
                 match self.test(*expr)? {
                     Expr::Length(_) | Expr::Count(_) | Expr::ValueOf(_) => {
                         return Err(SyntaxError::new(at, "this function gives a value, which must be compared"));
@@ -75,7 +76,7 @@ impl Lowering<'_> {
         Ok(if not { Expr::Not(expr.into()) } else { expr })
     }
 
-    fn comparison(&mut self, comparison: tree::Comparison) -> Parsed<Expr> {
+    fn comparison(&mut self, comparison: tree::Comparison) -> SyntaxResult<Expr> {
         let (left, comparison, right) = match comparison {
             tree::Comparison::Eq(left, right) => (left, Comparison::Equal, right),
             tree::Comparison::Ne(left, right) => (left, Comparison::NotEqual, right),
@@ -87,13 +88,13 @@ impl Lowering<'_> {
         Ok(Expr::Compare(self.comparable(left)?.into(), comparison, self.comparable(right)?.into()))
     }
 
-    fn comparable(&mut self, comparable: tree::Comparable) -> Parsed<Expr> {
+    fn comparable(&mut self, comparable: tree::Comparable) -> SyntaxResult<Expr> {
         let steps = |segments: Vec<tree::SingularQuerySegment>| {
             let picks = segments.into_iter().map(|segment| match segment {
                 tree::SingularQuerySegment::Name(name) => Pick::Name(name),
                 tree::SingularQuerySegment::Index(index) => Pick::Index(index),
             });
-            picks.map(|pick| Step::new(pick, 0..0)).collect()
+            picks.map(|pick| PathStep::new(pick, 0..0)).collect()
         };
         Ok(match comparable {
             tree::Comparable::Literal(literal) => self.literal(literal),
@@ -108,7 +109,7 @@ impl Lowering<'_> {
     fn literal(&mut self, literal: tree::Literal) -> Expr {
         Expr::Literal(match literal {
             tree::Literal::Int(_) | tree::Literal::Float(_) => {
-                self.survey.numbers.pop_front().map_or(Value::Null, |digits| Value::Number(digits.to_owned()))
+                self.tokens.numbers.pop_front().map_or(Value::Null, |digits| Value::Number(digits.to_owned()))
             }
             tree::Literal::String(text) => Value::String(text),
             tree::Literal::Bool(truth) => Value::Bool(truth),
@@ -116,7 +117,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn test(&mut self, test: tree::Test) -> Parsed<Expr> {
+    fn test(&mut self, test: tree::Test) -> SyntaxResult<Expr> {
         match test {
             tree::Test::RelQuery(segments) => Ok(Expr::Path(Path::Relative(self.steps(segments)?))),
             tree::Test::AbsQuery(query) => self.steps(query.segments).map(|steps| self.anchor(steps)),
@@ -124,13 +125,13 @@ impl Lowering<'_> {
         }
     }
 
-    fn anchor(&mut self, steps: Vec<Step>) -> Expr {
+    fn anchor(&mut self, steps: Vec<PathStep>) -> Expr {
         self.anchored.push(steps);
         Expr::Path(Path::Anchored(self.anchored.len() - 1))
     }
 
-    fn call(&mut self, function: tree::TestFunction) -> Parsed<Expr> {
-        let at = self.survey.calls.pop_front().unwrap_or_default();
+    fn call(&mut self, function: tree::TestFunction) -> SyntaxResult<Expr> {
+        let at = self.tokens.calls.pop_front().unwrap_or_default();
         let ill_typed = |message: &str| SyntaxError::new(at.clone(), message);
         let value = |lowering: &mut Self, argument| match lowering.argument(argument)? {
             Expr::Path(path) if !lowering.is_singular(&path) => Err(ill_typed(ONE_VALUE)),
@@ -158,7 +159,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn argument(&mut self, argument: tree::FnArg) -> Parsed<Expr> {
+    fn argument(&mut self, argument: tree::FnArg) -> SyntaxResult<Expr> {
         match argument {
             tree::FnArg::Literal(literal) => Ok(self.literal(literal)),
             tree::FnArg::Test(test) => self.test(*test),

@@ -1,28 +1,28 @@
 //! JSONPath (RFC 9535): `jsonpath-rust` parses it, between a first look at the text and the lowering of its tree.
 
 mod lower;
-mod survey;
+mod tokens;
 
 use jsonpath_rust::parser::errors::JsonPathError;
 use jsonpath_rust::parser::parse_json_path;
 use pest::error::InputLocation;
 
-use super::plan::Plan;
-use super::scanner::{Parsed, Scanner};
+use super::plan::SelectorPlan;
+use super::scanner::{Scanner, SyntaxResult};
 use super::{Language, SyntaxError};
-use survey::Survey;
+use tokens::TokenScan;
 
-pub fn parse(text: &str) -> Parsed<Plan> {
-    let survey = Survey::of(text)?;
-    let query = parse_json_path(&survey.masked).map_err(|error| reword(&error, text, &survey))?;
-    let (steps, anchored) = lower::lower(query, survey)?;
-    Ok(Plan { text: text.to_owned(), language: Language::JsonPath, steps, anchored })
+pub fn parse(text: &str) -> SyntaxResult<SelectorPlan> {
+    let tokens = TokenScan::of(text)?;
+    let query = parse_json_path(&tokens.masked).map_err(|error| reword(&error, text, &tokens))?;
+    let (steps, anchored) = lower::lower(query, tokens)?;
+    Ok(SelectorPlan { text: text.to_owned(), language: Language::JsonPath, steps, anchored })
 }
 
-/// The crate's errors speak of its grammar's rules. These are the few that get past the survey, in plain words.
-fn reword(error: &JsonPathError, text: &str, survey: &Survey<'_>) -> SyntaxError {
+/// The crate's errors speak of its grammar's rules. These are the few that get past the token scan, in plain words.
+fn reword(error: &JsonPathError, text: &str, tokens: &TokenScan<'_>) -> SyntaxError {
     let JsonPathError::PestError(error) = error else {
-        let call = |names: &[&str]| survey.calls.iter().find(|call| names.contains(&&text[(*call).clone()])).cloned();
+        let call = |names: &[&str]| tokens.calls.iter().find(|call| names.contains(&&text[(*call).clone()])).cloned();
         let (at, message) = match error.to_string() {
             said if said.contains("not comparable") => {
                 (call(&["match", "search"]), "`match` and `search` are tests already, and can't be compared")
@@ -42,8 +42,8 @@ fn reword(error: &JsonPathError, text: &str, survey: &Survey<'_>) -> SyntaxError
         _ if before.ends_with(['?', '&', '|', '!', '(']) => scan.expected("a test such as `@.id > 1`"),
         _ if before.ends_with(['[', ',']) => scan.expected("a name in quotes, an index, `*` or a `?` filter"),
         Some('=' | '!' | '<' | '>') => SyntaxError::new(scan.next_span(), lower::ONE_VALUE),
-        Some(']' | ')' | '&' | '|') if survey.in_filter(scan.at) => scan.expected("a comparison or another argument"),
-        _ if survey.in_filter(scan.at) => scan.expected("a comparison, `&&`, `||` or the closing bracket"),
+        Some(']' | ')' | '&' | '|') if tokens.in_filter(scan.at) => scan.expected("a comparison or another argument"),
+        _ if tokens.in_filter(scan.at) => scan.expected("a comparison, `&&`, `||` or the closing bracket"),
         _ => scan.expected("`.`, `[` or the closing bracket"),
     }
 }

@@ -9,14 +9,14 @@ use std::ops::Range;
 
 use crate::document::is_number;
 use crate::select::SyntaxError;
-use crate::select::scanner::{Parsed, Scanner, is_space, is_word};
+use crate::select::scanner::{Scanner, SyntaxResult, is_space, is_word};
 
 const FUNCTIONS: [&str; 5] = ["length", "count", "match", "search", "value"];
 const MAX_NESTED_CALLS: usize = 4;
 /// RFC 9535 keeps indexes within the integers that a double holds.
 const MAX_INDEX: u64 = (1 << 53) - 1;
 
-pub struct Survey<'t> {
+pub struct TokenScan<'t> {
     /// The text with `0` for each number in a filter, padded so that every offset stays the same.
     pub masked: String,
     /// Those numbers, and the places of the functions' names, in the order of the text.
@@ -38,9 +38,9 @@ enum Bracket {
     Call,
 }
 
-impl<'t> Survey<'t> {
-    pub fn of(text: &'t str) -> Parsed<Self> {
-        let mut survey = Self {
+impl<'t> TokenScan<'t> {
+    pub fn of(text: &'t str) -> SyntaxResult<Self> {
+        let mut tokens = Self {
             masked: text.to_owned(),
             numbers: VecDeque::new(),
             calls: VecDeque::new(),
@@ -49,27 +49,27 @@ impl<'t> Survey<'t> {
             scan: Scanner::new(text),
             open: Vec::new(),
         };
-        survey.scan.eat("$");
-        while let Some(first) = survey.scan.peek() {
-            survey.token(first)?;
+        tokens.scan.eat("$");
+        while let Some(first) = tokens.scan.peek() {
+            tokens.token(first)?;
         }
         let trimmed = text.trim_end_matches(is_space).len();
-        match survey.open.last() {
+        match tokens.open.last() {
             Some(_) if text[..trimmed].ends_with(['=', '<', '>']) => {
-                Err(survey.scan.expected("a value to compare with"))
+                Err(tokens.scan.expected("a value to compare with"))
             }
             Some(_) if text[..trimmed].ends_with(['?', '&', '|']) => {
-                Err(survey.scan.expected("a test such as `@.id > 1`"))
+                Err(tokens.scan.expected("a test such as `@.id > 1`"))
             }
             Some(Bracket::Selection) if text.ends_with('[') => {
-                Err(survey.scan.expected("`*`, an index or a `?` filter"))
+                Err(tokens.scan.expected("`*`, an index or a `?` filter"))
             }
-            Some(Bracket::Group | Bracket::Call) => Err(survey.scan.expected("`)`")),
-            Some(_) => Err(survey.scan.expected("`]`")),
+            Some(Bracket::Group | Bracket::Call) => Err(tokens.scan.expected("`)`")),
+            Some(_) => Err(tokens.scan.expected("`]`")),
             None if trimmed < text.len() => {
                 Err(SyntaxError::new(trimmed..text.len(), "a selector can't end in a space"))
             }
-            None => Ok(survey),
+            None => Ok(tokens),
         }
     }
 
@@ -77,7 +77,7 @@ impl<'t> Survey<'t> {
         self.filters.iter().any(|filter| filter.contains(&offset))
     }
 
-    fn token(&mut self, first: char) -> Parsed<()> {
+    fn token(&mut self, first: char) -> SyntaxResult<()> {
         let start = self.scan.at;
         let inside = self.open.last().copied();
         if inside.is_none() {
@@ -119,12 +119,12 @@ impl<'t> Survey<'t> {
         Ok(())
     }
 
-    fn enter(&mut self, bracket: Bracket) -> Parsed<()> {
+    fn enter(&mut self, bracket: Bracket) -> SyntaxResult<()> {
         self.open.push(bracket);
         self.scan.open()
     }
 
-    fn end_of_part(&mut self, mark: char) -> Parsed<()> {
+    fn end_of_part(&mut self, mark: char) -> SyntaxResult<()> {
         if let Some(inside) = self.open.last_mut()
             && let Bracket::Filter(start) = *inside
         {
@@ -139,7 +139,7 @@ impl<'t> Survey<'t> {
     }
 
     /// What follows a dot.
-    fn name(&mut self) -> Parsed<()> {
+    fn name(&mut self) -> SyntaxResult<()> {
         let descends = self.scan.eat(".");
         let start = self.scan.at;
         match self.scan.peek() {
@@ -164,7 +164,7 @@ impl<'t> Survey<'t> {
         Ok(())
     }
 
-    fn string(&mut self, quote: char) -> Parsed<()> {
+    fn string(&mut self, quote: char) -> SyntaxResult<()> {
         let start = self.scan.at - 1;
         let content = self.scan.quoted(quote, true)?;
         if content.contains(|c| c < ' ') {
@@ -179,7 +179,7 @@ impl<'t> Survey<'t> {
         Ok(())
     }
 
-    fn number(&mut self, is_index: bool) -> Parsed<()> {
+    fn number(&mut self, is_index: bool) -> SyntaxResult<()> {
         let start = self.scan.at;
         if self.scan.text[..start].trim_ascii_end().ends_with(is_word) {
             return Err(self.scan.expected("an operator or a comma"));
@@ -206,7 +206,7 @@ impl<'t> Survey<'t> {
     }
 
     /// A word that follows no dot.
-    fn word(&mut self, in_selection: bool) -> Parsed<()> {
+    fn word(&mut self, in_selection: bool) -> SyntaxResult<()> {
         let start = self.scan.at;
         let word = self.scan.take_while(is_word);
         let span = start..self.scan.at;

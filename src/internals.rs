@@ -6,6 +6,6 @@ pub use crate::convert::{import, is_curl};
 pub use crate::document::{Document, Value};
 pub use crate::engine::SavedCheckpoint as Checkpoint;
 pub use crate::row::Row;
-pub use crate::select::{RecordPath, Selector, complete};
+pub use crate::select::{PathSelector, RecordPath, complete};
 pub use crate::template::{Markup, Scope, Template, render_url};
 pub use crate::tui::stopwatch::Stopwatch;

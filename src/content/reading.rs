@@ -61,7 +61,7 @@ impl Reading {
         // These look at the answers that are not the file, so they must not stop a download from being one.
         let guards = [response.fail_when.as_ref(), job.poll.as_ref().and_then(|poll| poll.select.as_ref())];
         let guard = guards.into_iter().flatten().find(|_| !downloads);
-        let language = response.select.as_ref().or(paging).or(guard).map(Selector::language);
+        let language = response.select.as_ref().or(paging).or(guard).map(Selector::body_language);
         Self {
             format: response.format,
             encoding: response.encoding.as_ref().map(|charset| charset.for_reading()),

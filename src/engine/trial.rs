@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reqwest::{Method, StatusCode};
 
-use super::answer::{self, AnswerBody, Selected};
+use super::answer::{self, AnswerBody, SelectedRecords};
 use super::call::{Call, shape};
 use super::caller::Caller;
 use super::feed::{Feed, Share};
@@ -165,7 +165,7 @@ impl Trial {
         let lines = async {
             let caller = Caller::new(&self.plan, 0, self.plan.scope_for(rows), &Stop::default());
             let body = answer::judge(&caller, response).await.map_err(|refusal| refusal.into_error(&caller, true))?;
-            self.lines(&caller.scope, response, &body, || answer::select(&self.plan, response, &body))
+            self.lines(&caller, response, &body, || answer::select(&caller, response, &body))
         };
         lines.await.map_err(|fault: CallError| self.plan.masked(&fault.message))
     }
@@ -183,31 +183,27 @@ impl Trial {
             advice: None,
         };
         let plan = &self.plan;
+        let caller = Caller::new(plan, 0, plan.scope_for(rows), &Stop::default());
+        let spec = &plan.job.response;
         let select = || {
-            let nodes = answer::nodes(
-                plan,
-                &response,
-                plan.job.response.select_key,
-                plan.job.response.select.as_ref(),
-                document.root(),
-            )?;
-            Ok(nodes.into_iter().map(Selected::Node).collect())
+            answer::nodes(&caller, &response, spec.select_key, spec.select.as_ref(), document.root())
+                .map(SelectedRecords::Nodes)
         };
-        self.lines(&plan.scope_for(rows), &response, &AnswerBody::Empty, select)
-            .map_err(|fault| plan.masked(&fault.message))
+        self.lines(&caller, &response, &AnswerBody::Empty, select).map_err(|fault| plan.masked(&fault.message))
     }
 
     fn lines<'b>(
         &self,
-        scope: &Scope,
+        caller: &Caller,
         response: &Response,
         body: &AnswerBody,
-        select: impl FnOnce() -> Result<Vec<Selected<'b>>, CallError>,
+        select: impl FnOnce() -> Result<SelectedRecords<'b>, CallError>,
     ) -> Result<Vec<u8>, CallError> {
+        let scope = &caller.scope;
         let is_passthrough = matches!(self.plan.job.input.merge, Merge::Passthrough) && !scope.rows().is_empty();
-        let found = if is_passthrough { Vec::new() } else { select()? };
+        let mut selected = if is_passthrough { SelectedRecords::NONE } else { select()? };
         let mut waiting = Vec::new();
-        let mut page = shape::page(&self.plan, scope, response, body, found, &mut waiting)?;
+        let mut page = shape::page(caller, response, body, selected.take(), &mut waiting)?;
         page.bytes.extend(shape::ending(&self.plan, scope.rows(), page.count > 0, waiting, &mut Vec::new())?.bytes);
         Ok(page.bytes)
     }

@@ -11,7 +11,7 @@ use super::records::{has_usual_name, is_record, loose_list, wrapped_list};
 use super::{Counter, Lead, ValueSource};
 use crate::content::link;
 use crate::document::{Kind, Node};
-use crate::select::Selector;
+use crate::select::PathSelector;
 use crate::text::{counted, grouped};
 
 /// The list that a job's records come from.
@@ -28,7 +28,7 @@ pub struct List<'d> {
 
 impl<'d> List<'d> {
     /// `first` is the first item that `selector` gave. `None` where the answer is one thing, and no list.
-    pub fn of(root: Node<'d>, selector: Option<&Selector>, first: Option<Node<'d>>) -> Option<Self> {
+    pub fn of(root: Node<'d>, selector: Option<&PathSelector>, first: Option<Node<'d>>) -> Option<Self> {
         let selected = match (selector, first) {
             (Some(selector), _) if selector.is_singular() => selector.first(root)?,
             (Some(_), Some(first)) => {

@@ -12,7 +12,7 @@ use crate::document::delimited::MOST_ROW_BYTES;
 use crate::document::{Document, Kind, Node, Value};
 use crate::records::as_record;
 use crate::row::Row;
-use crate::select::Selector;
+use crate::select::{Selector, SelectorOutput};
 
 /// The value on each line that is not blank, with the line's number.
 pub fn lines(mut text: impl BufRead) -> impl Iterator<Item = io::Result<(u64, Document)>> {
@@ -82,11 +82,11 @@ pub fn spool<R: Read>(
     let rows = match select {
         Some(select) => select.records(root).map_err(|absent| io::Error::other(format!("`input.select`: {absent}")))?,
         // There were several values. An array among them holds rows, as it would alone.
-        None if root.kind() == Kind::Array => root.items().flat_map(rows_in).collect(),
-        None => rows_in(root),
+        None if root.kind() == Kind::Array => SelectorOutput::Borrowed(root.items().flat_map(rows_in).collect()),
+        None => SelectorOutput::Borrowed(rows_in(root)),
     };
     let mut spool = BufWriter::new(tempfile::tempfile()?);
-    rows.into_iter().try_for_each(|row| write(&mut spool, row.raw()))?;
+    rows.nodes().iter().try_for_each(|row| write(&mut spool, row.raw()))?;
     Ok(spool.into_inner()?)
 }
 

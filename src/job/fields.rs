@@ -199,7 +199,11 @@ impl Field {
     /// Whether its template may use the input row in this job.
     pub(super) fn sees_row(&self, tree: &Tree) -> bool {
         match self.per {
-            Per::Run => false,
+            // A selector that reads an answer runs once for each call.
+            Per::Run => {
+                let is_before_calls = matches!(self.key.as_str(), "input.select" | "auth.select");
+                (self.kind == Kind::Selector || self.key == "pagination.step") && !is_before_calls
+            }
             Per::Call | Per::Record => true,
             Per::CallIf(key, words) => words.contains(&word_at(tree, key).as_str()),
         }

@@ -20,7 +20,7 @@ use crate::content::Content;
 use crate::event::Reporter;
 use crate::guess::{self, Lead, List, Signs, Suggestion};
 use crate::job::Job;
-use crate::select::Selector;
+use crate::select::PathSelector;
 use crate::stop::Stop;
 use crate::template::Scope;
 use crate::text::{counted, printable};
@@ -79,7 +79,7 @@ async fn examine(
     let suggestion = guess::suggest(requester.url(), &first.headers, &first.document);
     let mut doubt = None;
     if let Some(records) = &suggestion.records
-        && let Ok(select) = Selector::parse(&records.select)
+        && let Ok(select) = PathSelector::parse(&records.select)
         && let Some(items) = first.items(&select, records.id)
     {
         finding.records = Some((records.select.clone(), records.count));
@@ -169,7 +169,7 @@ fn guard(job: &Job, first: &ProbedPage, suggestion: &Suggestion) -> Option<Guard
         return Some(Guard::Total { place: total.place.clone(), has_paging });
     }
     let root = first.document.root();
-    let select = Selector::parse(&suggestion.records.as_ref()?.select).ok()?;
+    let select = PathSelector::parse(&suggestion.records.as_ref()?.select).ok()?;
     let list = List::of(root, Some(&select), select.first(root));
     let is_seen_by_a_run = list.is_some_and(|list| Signs::read(&first.url, &first.headers, list).more().is_some());
     let cursor = if let Some(Lead::Cursor { place, .. }) = seen_lead(suggestion) { Some(place.clone()) } else { None };

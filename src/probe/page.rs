@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::document::{Document, Value};
 use crate::guess::ValueSource;
-use crate::select::Selector;
+use crate::select::PathSelector;
 
 pub struct ProbedPage {
     /// After redirects: what a relative link is relative to.
@@ -22,7 +22,7 @@ impl ProbedPage {
     pub fn value(&self, place: &ValueSource) -> Option<Value> {
         let value = match place {
             ValueSource::Header(name) => self.headers.get(name)?.to_str().ok()?.trim().into(),
-            ValueSource::Body(selector) => Selector::parse(selector).ok()?.first(self.document.root())?.to_value(),
+            ValueSource::Body(selector) => PathSelector::parse(selector).ok()?.first(self.document.root())?.to_value(),
         };
         (value != Value::Null && value.as_str() != Some("")).then_some(value)
     }
@@ -32,7 +32,7 @@ impl ProbedPage {
     }
 
     /// `None` where the page has no such list: it is an error's body, or another kind of thing.
-    pub fn items(&self, select: &Selector, id: Option<&str>) -> Option<Items> {
+    pub fn items(&self, select: &PathSelector, id: Option<&str>) -> Option<Items> {
         let records = select.records(self.document.root()).ok()?;
         // By id where there is one, since a record may hold the time or its own place on the page.
         let marks =

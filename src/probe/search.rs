@@ -9,7 +9,7 @@ use super::page::{Items, ProbedPage};
 use super::requester::{NoPage, Requester};
 use crate::document::Value;
 use crate::guess::{Counter, Extent, Lead, ValueSource};
-use crate::select::{Selector, name_step};
+use crate::select::{PathSelector, name_step};
 use crate::text::{counted, grouped};
 
 /// A probe is a guest: it gives up after this many requests beyond the first.
@@ -22,7 +22,7 @@ pub struct PagingSearch<'a> {
     pub requester: &'a Requester<'a>,
     pub first: &'a ProbedPage,
     pub items: Items,
-    pub select: Selector,
+    pub select: PathSelector,
     pub id: Option<&'static str>,
     pub extent: &'a Extent,
     pub finding: &'a mut Finding,

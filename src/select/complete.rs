@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::evaluate::Evaluator;
 use super::scanner::{Scanner, is_word};
-use super::{Language, Selector, dssl, name_step, xpath};
+use super::{Language, PathSelector, dssl, name_step, xpath};
 use crate::document::Node;
 
 /// How many nodes are asked for their keys, and how many keys are offered.
@@ -39,7 +39,7 @@ pub fn complete(typed: &str, root: Node<'_>, cancel: &AtomicBool) -> Option<Comp
     // What a `*` in place of the name would match has the keys that could stand there.
     let joint = if separator.is_empty() { joint(language) } else { separator };
     let wildcard = if language == Language::XPath && name.starts_with('@') { "@*" } else { "*" };
-    let selector = Selector::parse(&format!("{path}{joint}{wildcard}")).ok()?;
+    let selector = PathSelector::parse(&format!("{path}{joint}{wildcard}")).ok()?;
     let (sought, mut options, mut seen) = (name.to_lowercase(), IndexSet::new(), 0);
     _ = Evaluator::new(&selector.0, root, Some(cancel)).run(&mut |node| {
         let mut offer = |key: &str, in_items| {

@@ -14,7 +14,7 @@ use super::filter::Context;
 use super::pattern::{Anchors, Pattern};
 use super::plan::{Comparison, Expr, Keep, Path, PathStep, Pick};
 use super::xml_list::is_list_of_one;
-use super::{Language, Selector};
+use super::{Language, PathSelector};
 use crate::document::{Kind, Node, Value};
 use crate::text::{counted, grouped, nearest, printable};
 
@@ -57,7 +57,7 @@ impl fmt::Display for Explanation {
     }
 }
 
-impl Selector {
+impl PathSelector {
     pub fn explain(&self, root: Node<'_>) -> Explanation {
         Evaluator::new(&self.0, root, None).explain(&self.0.steps, vec![root])
     }

@@ -1,4 +1,4 @@
-//! Selectors: three languages that are lowered to the same steps, one evaluator, and why a selector missed.
+//! Selectors: three path languages that are lowered to the same steps for one evaluator, jq, and why a selector missed.
 
 mod absence;
 mod compare;
@@ -15,6 +15,7 @@ mod plan;
 mod record_path;
 mod records;
 mod scanner;
+mod selector;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -32,12 +33,14 @@ pub use complete::{Completion, complete};
 use evaluate::Evaluator;
 pub use explain::Explanation;
 pub use jq::{
-    Bindings, JqAnswer, JqError, JqProgram, JqQuery, JqWorker, PREFIX as JQ_PREFIX, WORKER_COMMAND, serve_queries,
+    Bindings, JqAnswer, JqError, JqProgram, JqQuery, JqVariable, JqWorker, PREFIX as JQ_PREFIX, WORKER_COMMAND,
+    serve_queries,
 };
 pub use path::name_step;
 use plan::{Pick, SelectorPlan};
 pub use record_path::{RecordPath, RecordStep};
 pub use records::NoRecords;
+pub use selector::{Selector, SelectorOutput};
 pub use spelling::{Misspelling, UnseenNames, is_near};
 pub use typed::{InvalidSelector, TypedSelector};
 
@@ -77,11 +80,9 @@ impl SyntaxError {
     }
 }
 
-/// A compiled selector. The node that its methods are given is `$`, so it also works relative to a record.
+/// A compiled JSONPath, DSSL or XPath. The node that its methods are given is `$`, so it also works relative to a record.
 #[derive(Clone)]
-pub struct Selector(Arc<SelectorPlan>);
-
-pub type PathSelector = Selector;
+pub struct PathSelector(Arc<SelectorPlan>);
 
 /// What a selector matched, in memory that does not grow with the number of matches.
 #[derive(Debug)]
@@ -97,7 +98,7 @@ impl Matches {
     pub const LISTED: usize = 10_000;
 }
 
-impl Selector {
+impl PathSelector {
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let plan = match Language::of(text) {
             Some(Language::JsonPath) => jsonpath::parse(text)?,
@@ -106,7 +107,7 @@ impl Selector {
             None => {
                 let first = 0..text.chars().next().map_or(0, char::len_utf8);
                 let space = if text.starts_with(char::is_whitespace) { ", not with a space" } else { "" };
-                let message = format!("a selector starts with `$` (JSONPath), `.` (DSSL) or `/` (XPath){space}");
+                let message = format!("a selector starts with `$` (JSONPath), `.` (DSSL), `/` (XPath) or `jq:`{space}");
                 return Err(SyntaxError::new(first, message));
             }
         };
@@ -173,22 +174,22 @@ impl Selector {
     }
 }
 
-impl fmt::Display for Selector {
+impl fmt::Display for PathSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }
 }
 
-impl fmt::Debug for Selector {
+impl fmt::Debug for PathSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Selector({:?})", self.as_str())
+        write!(f, "PathSelector({:?})", self.as_str())
     }
 }
 
-impl PartialEq for Selector {
+impl PartialEq for PathSelector {
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str()
     }
 }
 
-impl Eq for Selector {}
+impl Eq for PathSelector {}

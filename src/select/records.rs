@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use super::absence::why_not_picked;
 use super::evaluate::{Evaluator, place};
 use super::plan::Pick;
-use super::{Language, Misspelling, Selector};
+use super::{JqError, Language, Misspelling, PathSelector};
 use crate::document::{Kind, Node};
 use crate::text::{grouped, printable};
 
@@ -20,6 +20,8 @@ pub enum NoRecords {
     Absent(Absent),
     #[error("the selector matches the same values again and again, past the limit of {} records for this body", grouped(*.0 as u64))]
     TooMany(usize),
+    #[error(transparent)]
+    Jq(JqError),
 }
 
 /// The plain path that a selector begins with is not in the body.
@@ -32,7 +34,7 @@ pub struct Absent {
     pub reason: String,
 }
 
-impl Selector {
+impl PathSelector {
     /// A selector that names one place gives the items of an array there, nothing for null, and else the value.
     /// Any other gives a record for each match, except that in DSSL a matched array always gives its items.
     pub fn records<'d>(&self, root: Node<'d>) -> Result<Vec<Node<'d>>, NoRecords> {
@@ -75,18 +77,19 @@ impl Selector {
 
     /// The first match other than null, false, an empty string or an empty array.
     pub fn finding<'d>(&self, root: Node<'d>) -> Option<Node<'d>> {
-        Evaluator::new(&self.0, root, None).find(is_finding)
+        Evaluator::new(&self.0, root, None).find(is_node_a_finding)
     }
 
     /// The finding that it would have with the near name in place of its own.
     pub fn finding_if_corrected<'d>(&self, root: Node<'d>, misspelling: &Misspelling) -> Option<Node<'d>> {
-        Evaluator::corrected(&self.0, root, None, Some(misspelling)).find(is_finding)
+        Evaluator::corrected(&self.0, root, None, Some(misspelling)).find(is_node_a_finding)
     }
 }
 
-fn is_finding(node: Node<'_>) -> bool {
-    match node.kind() {
-        Kind::Array => !node.is_empty(),
-        _ => !matches!(node.raw(), "null" | "false" | "\"\""),
-    }
+fn is_node_a_finding(node: Node<'_>) -> bool {
+    if node.kind() == Kind::Array { !node.is_empty() } else { is_finding(node.raw().as_bytes()) }
+}
+
+pub(super) fn is_finding(compact_json: &[u8]) -> bool {
+    !matches!(compact_json, b"null" | b"false" | b"\"\"" | b"[]")
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Selector;
+use super::PathSelector;
 use super::evaluate::Evaluator;
 use super::plan::{Keep, Path, PathStep, Pick};
 use crate::document::{Kind, Node};
@@ -81,7 +81,7 @@ pub fn is_near(one: &str, other: &str) -> bool {
     }
 }
 
-impl Selector {
+impl PathSelector {
     /// The names in its steps and in its filters.
     pub fn names(&self) -> Vec<&str> {
         let mut names = Vec::new();
@@ -93,20 +93,10 @@ impl Selector {
 
     /// Looks for each unseen name at the places in this body where the selector would.
     pub fn look_for(&self, unseen: &mut UnseenNames, root: Node<'_>) {
-        if unseen.names.is_empty() {
-            return;
-        }
         let evaluator = Evaluator::new(&self.0, root, None);
         for steps in self.0.anchored.iter().chain([&self.0.steps]) {
             evaluator.look_along(steps, vec![root], unseen);
         }
-    }
-
-    /// Whether it matches nothing although it has a filter whose names are all there: the test is just false.
-    pub fn turns_down(&self, root: Node<'_>) -> bool {
-        let mut unseen = UnseenNames::new(self.names());
-        self.look_for(&mut unseen, root);
-        self.filters_or_slices() && unseen.names.is_empty() && self.first(root).is_none()
     }
 }
 

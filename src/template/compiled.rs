@@ -16,6 +16,7 @@ use super::scan::{self, PathParam, Placeholder, PlaceholderKind, Scanned, Source
 use super::scope::Scope;
 use super::value::TemplateValue;
 use crate::document::Value;
+use crate::select::{JqProgram, JqVariable};
 use crate::text::grouped;
 
 /// For a URL or a path, whose parts are all held at once.
@@ -73,6 +74,24 @@ impl Template {
     pub fn literal(text: &str) -> Template {
         let parts = vec![SourcePart::Text(text.to_owned())];
         Template(Arc::new(Compiled { source: text.to_owned(), parts, ..Compiled::default() }))
+    }
+
+    /// An empty template that stands for a jq program in the checks of what a job needs.
+    pub fn with_needs_of(program: &JqProgram) -> Template {
+        let mut needs = Needs::default();
+        for used in program.uses() {
+            let names = match used.variable {
+                JqVariable::Row => &mut needs.columns,
+                JqVariable::Vars => &mut needs.vars,
+                JqVariable::Run => &mut needs.run,
+            };
+            if let Some(member) = &used.member {
+                *names.entry(member.clone()).or_default() |= !used.is_optional;
+            }
+            needs.row |= used.variable == JqVariable::Row;
+            needs.all_vars |= used.variable == JqVariable::Vars && used.member.is_none();
+        }
+        Template(Arc::new(Compiled { needs, ..Compiled::default() }))
     }
 
     fn compile(

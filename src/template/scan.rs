@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::code::Code;
 use super::error::{TemplateSyntaxError, jinja_message};
-use crate::select::Selector;
+use crate::select::PathSelector;
 
 /// Tags that capture output are left out: captured values would become text, and escape their escaping.
 const TAGS: [&str; 9] = ["for", "endfor", "if", "elif", "else", "endif", "set", "break", "continue"];
@@ -67,7 +67,7 @@ impl SourcePart {
 pub struct PlaceholderSelector {
     pub of_row: bool,
     /// Runs on `{"input": row}` or `{"response": record}`.
-    pub selector: Selector,
+    pub selector: PathSelector,
     /// The column that it begins with, and whether that is all of it.
     pub column: Option<(String, bool)>,
     pub fallback: Option<String>,
@@ -257,7 +257,7 @@ impl<'s> SourceScanner<'s> {
         let end = path_end + inside[path_end..].find('}').ok_or_else(|| unclosed("{.", "}"))?;
         let (path, fallback) = (&inside[..path_end], inside[path_end..end].strip_prefix(":-"));
         let spelling = self.take(end + 2);
-        let selector = Selector::parse(path)
+        let selector = PathSelector::parse(path)
             .map_err(|error| TemplateSyntaxError { cause: format!("`{spelling}`: {}", error.message), fix: None })?;
         let column = first_column(path).map(|(name, rest)| (name.to_owned(), rest.is_empty()));
         let (of_row, fallback) = (path.starts_with(".input"), fallback.map(String::from));

@@ -1,6 +1,7 @@
 //! The names that a template can use, and their values.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -9,6 +10,8 @@ use super::budget::Budget;
 use crate::document::{self, Value};
 use crate::row::Row;
 use crate::secret::Secrets;
+use crate::select::{Bindings, JqVariable, Selector};
+use crate::stop::Stop;
 
 /// What is the same for a whole run.
 #[derive(Default)]
@@ -99,6 +102,31 @@ impl Scope {
 
     pub fn paging_value(&self) -> Option<&Value> {
         member(self.paging.as_ref()?, "value")
+    }
+
+    /// The selector with this scope's values for the variables that it reads.
+    pub fn bind(&self, selector: &Selector, stop: Option<&Stop>) -> io::Result<Selector> {
+        let Some(program) = selector.program() else { return Ok(selector.clone()) };
+        let mut bindings = Bindings { stop: stop.cloned(), ..Bindings::default() };
+        let reads = |variable| program.uses().iter().filter(move |used| used.variable == variable);
+        if reads(JqVariable::Vars).next().is_some() {
+            bindings.vars = Value::clone(&self.vars);
+        }
+        if let Some(run) = reads(JqVariable::Run).next().and(self.run.as_deref()) {
+            bindings.run = run.clone();
+        }
+        if let Some(row) = reads(JqVariable::Row).next().and(self.rows().first()) {
+            let is_read_whole = reads(JqVariable::Row).any(|used| used.member.is_none());
+            let mut cells = if is_read_whole { row.to_object()? } else { document::Object::new() };
+            // Through `get`, so that a column's name is as forgiving here as in a template.
+            for name in reads(JqVariable::Row).filter_map(|used| used.member.as_ref()) {
+                if let Some(cell) = row.get(name) {
+                    cells.insert(name.clone(), cell.to_value()?);
+                }
+            }
+            bindings.row = Value::Object(cells);
+        }
+        Ok(selector.with(bindings))
     }
 
     pub(super) fn budget(&self) -> Budget {

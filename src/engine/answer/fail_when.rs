@@ -4,7 +4,7 @@ use memchr::memmem;
 use reqwest::StatusCode;
 
 use super::sent::SentValues;
-use super::{AnswerBody, Refusal, quoted};
+use super::{AnswerBody, KeySelector, Refusal, quoted};
 use crate::document::{Document, Kind, Node};
 use crate::engine::caller::Caller;
 use crate::engine::paging::Position;
@@ -12,7 +12,7 @@ use crate::engine::plan::Plan;
 use crate::engine::{CallError, misses};
 use crate::http::Response;
 use crate::job::{FailRule, Merge};
-use crate::select::Language;
+use crate::select::{Language, SelectorOutput};
 
 const KEY: &str = "response.fail_when";
 
@@ -20,52 +20,68 @@ pub fn check(caller: &Caller, response: &Response, body: &AnswerBody) -> Result<
     let plan = &*caller.plan;
     match (plan.job.response.fail_rule, body.root()) {
         (FailRule::Own, Some(root)) => {
-            check_selector(plan, response, root).map_err(|fault| match plan.writes() {
-                true => refused_write(caller, response, &sent_values(caller), fault),
-                false => Refusal::of_answer(fault, response),
-            })?;
+            // A selector that fails says nothing of the write.
+            if let Some(fault) = matched(caller, response, root).map_err(Refusal::after_effect)? {
+                return Err(match plan.writes() {
+                    true => refused_write(caller, response, &sent_values(caller), fault),
+                    false => Refusal::of_answer(fault, response),
+                });
+            }
             // That the answer is a failure is likely, not sure, so a write must not count as undone.
-            check_spelling(plan, response, root).map_err(Refusal::after_effect)
+            check_spelling(caller, response, root).map_err(Refusal::after_effect)
         }
         (FailRule::Default, root) if plan.writes() => {
             let parsed = if root.is_none() { parse_if_suspect(plan, response) } else { None };
             root.or(parsed.as_ref().map(Document::root)).map_or(Ok(()), |root| check_write(caller, response, root))
         }
-        (FailRule::Default, Some(root)) => check_selector(plan, response, root)
-            .and_then(|()| check_read(plan, response, root))
+        (FailRule::Default, Some(root)) => matched(caller, response, root)
+            .and_then(|fault| fault.map_or_else(|| check_read(caller, response, root), Err))
             .map_err(|fault| Refusal::of_answer(fault, response)),
         (FailRule::Off, _) | (FailRule::Own | FailRule::Default, None) => Ok(()),
     }
 }
 
-/// The job's own selector, or GraphQL's `$.errors`.
-pub fn check_selector(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
-    let Some(finding) = plan.job.response.fail_when.as_ref().and_then(|selector| selector.finding(root)) else {
-        return Ok(());
-    };
-    let described = response.describe(plan.reporter.secrets());
-    Err(CallError::new(format!(
-        "{described}, but `{KEY}` matched at `{}`: {}",
-        finding.short_path(),
-        quoted(plan, finding)
-    )))
+/// The failure that the job's own selector finds, or GraphQL's `$.errors`. `Err` if the selector itself fails.
+pub fn matched(caller: &Caller, response: &Response, root: Node) -> Result<Option<CallError>, CallError> {
+    let Some(selector) = &caller.plan.job.response.fail_when else { return Ok(None) };
+    let finding = KeySelector::new(caller, KEY, selector)?.finding(root)?;
+    Ok(finding.first().map(|_| {
+        let described = response.describe(caller.plan.reporter.secrets());
+        CallError::new(format!("{described}, but `{KEY}` {}", describe(&caller.plan, &finding, root)))
+    }))
+}
+
+fn describe(plan: &Plan, finding: &SelectorOutput, root: Node) -> String {
+    match (finding, finding.first()) {
+        (SelectorOutput::Borrowed(_), Some(node)) => {
+            format!("matched at `{}`: {}", node.short_path(), quoted(plan, node))
+        }
+        (SelectorOutput::Owned(_), Some(node)) if node.kind() != Kind::Bool => format!("gave: {}", quoted(plan, node)),
+        _ => format!("is true of {}", quoted(plan, root)),
+    }
 }
 
 /// This fails the call at once, not the run at its end, so that a push does not go on.
-fn check_spelling(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
+fn check_spelling(caller: &Caller, response: &Response, root: Node) -> Result<(), CallError> {
+    let plan = &*caller.plan;
     let Some(selector) = &plan.job.response.fail_when else { return Ok(()) };
-    for misspelling in plan.misses.take_misspellings(&plan.job, KEY, selector, root) {
-        if let Some(finding) = selector.finding_if_corrected(root, &misspelling) {
-            let advice = misses::misspelt(KEY, &misspelling);
-            return Err(CallError::new(format!("{}\n{advice}", super::but_has(plan, response, finding))).about(KEY));
-        }
+    let selector = KeySelector::new(caller, KEY, selector)?.selector;
+    for misspelling in plan.misses.take_misspellings(&plan.job, KEY, &selector, root) {
+        let Some(finding) = selector.finding_if_corrected(root, &misspelling) else { continue };
+        let found = match (&finding, finding.first()) {
+            (_, None) => continue,
+            (SelectorOutput::Borrowed(_), Some(node)) => super::but_has(plan, response, node),
+            (SelectorOutput::Owned(_), Some(_)) => response.complaint(plan.reporter.secrets()),
+        };
+        return Err(CallError::new(format!("{found}\n{}", misses::misspelt(KEY, &misspelling))).about(KEY));
     }
     Ok(())
 }
 
-fn check_read(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
+fn check_read(caller: &Caller, response: &Response, root: Node) -> Result<(), CallError> {
+    let plan = &*caller.plan;
     let Some(sign) = failure_signs(root).next() else { return Ok(()) };
-    if super::record_selectors(plan).all(|selector| super::finds_records(selector, root)) {
+    if super::record_selectors(plan).all(|selector| super::finds_records(caller, selector, root)) {
         return Ok(());
     }
     let found = super::but_has(plan, response, sign);
@@ -74,7 +90,7 @@ fn check_read(plan: &Plan, response: &Response, root: Node) -> Result<(), CallEr
 
 fn check_write(caller: &Caller, response: &Response, root: Node) -> Result<(), Refusal> {
     let plan = &*caller.plan;
-    let by_selector = check_selector(plan, response, root).err();
+    let by_selector = matched(caller, response, root).map_err(Refusal::after_effect)?;
     let is_exempt = response.status == StatusCode::CREATED
         || matches!(plan.job.input.merge, Merge::Zip { reject_when: Some(_), .. });
     if by_selector.is_none() && (is_exempt || failure_signs(root).next().is_none()) {

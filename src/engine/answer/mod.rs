@@ -1,6 +1,7 @@
 //! Judges a response (its status, then what it says), reads its body, and finds the records in it.
 
 pub mod fail_when;
+mod key_selector;
 pub mod not_data;
 pub mod page_facts;
 mod preset;
@@ -19,8 +20,9 @@ use crate::document::{Kind, Node, Object, Value};
 use crate::event::Outcome;
 use crate::http::Response;
 use crate::job::Merge;
-use crate::select::{NoRecords, Selector};
+use crate::select::{NoRecords, Selector, SelectorOutput};
 use crate::text::excerpt;
+pub use key_selector::KeySelector;
 
 pub enum AnswerBody {
     /// A 204, a HEAD, or nothing that needs reading.
@@ -42,6 +44,23 @@ impl Selected<'_> {
         match self {
             Selected::Node(node) => node.to_value(),
             Selected::Whole(value) => value.clone(),
+        }
+    }
+}
+
+/// All that the job selects from a response.
+pub enum SelectedRecords<'b> {
+    Nodes(SelectorOutput<'b>),
+    Whole(Value),
+}
+
+impl SelectedRecords<'_> {
+    pub const NONE: Self = Self::Nodes(SelectorOutput::Borrowed(Vec::new()));
+
+    pub fn take(&mut self) -> Vec<Selected<'_>> {
+        match self {
+            Self::Nodes(output) => output.nodes().iter().copied().map(Selected::Node).collect(),
+            Self::Whole(value) => vec![Selected::Whole(std::mem::take(value))],
         }
     }
 }
@@ -111,7 +130,7 @@ pub async fn judge(caller: &Caller, response: &mut Response) -> Result<AnswerBod
     check_status(plan, response).map_err(|fault| Refusal::of_answer(fault, response))?;
     not_data::check_sign_in_page(plan, response)
         .and_then(|()| not_data::check_login_header(plan, response))
-        .and_then(|()| not_data::check_accepted(plan, response))
+        .and_then(|()| not_data::check_accepted(caller, response))
         .map_err(Refusal::after_effect)?;
     let payload = match response.body.bytes() {
         Some(bytes) => Payload::Bytes(bytes.clone()),
@@ -121,7 +140,7 @@ pub async fn judge(caller: &Caller, response: &mut Response) -> Result<AnswerBod
     let body = read(plan, response, payload, download.as_deref()).await.map_err(Refusal::after_effect)?;
     fail_when::check(caller, response, &body)?;
     if let Some(root) = body.root() {
-        preset::check(plan, response, root).map_err(|fault| Refusal::of_answer(fault, response))?;
+        preset::check(caller, response, root).map_err(|fault| Refusal::of_answer(fault, response))?;
     }
     Ok(body)
 }
@@ -183,8 +202,18 @@ fn record_selectors(plan: &Plan) -> impl Iterator<Item = &Selector> {
     plan.job.response.select.iter().chain(items)
 }
 
-fn finds_records(selector: &Selector, root: Node) -> bool {
-    selector.records(root).is_ok_and(|records| records.iter().any(|record| record.kind() != Kind::Null))
+fn finds_records(caller: &Caller, selector: &Selector, root: Node) -> bool {
+    // jq's `{id, name}` makes an object of any answer.
+    let is_hollow = |record: &Node| {
+        let has_only_nulls = record.kind() == Kind::Object && record.children().all(|it| it.kind() == Kind::Null);
+        record.kind() == Kind::Null || (has_only_nulls && selector.program().is_some())
+    };
+    records_if_any(caller, selector, root).is_some_and(|records| !records.nodes().iter().all(is_hollow))
+}
+
+/// For a look ahead. A failure is told when the records are selected.
+fn records_if_any<'d>(caller: &Caller, selector: &Selector, root: Node<'d>) -> Option<SelectorOutput<'d>> {
+    caller.scope.bind(selector, Some(&caller.stop)).ok()?.records(root).ok()
 }
 
 /// The start of a value from the server, for a message.
@@ -193,57 +222,64 @@ pub fn quoted(plan: &Plan, node: Node) -> String {
 }
 
 /// What the job selects from the body.
-pub fn select<'b>(plan: &Plan, response: &Response, body: &'b AnswerBody) -> Result<Vec<Selected<'b>>, CallError> {
-    let spec = &plan.job.response;
-    let found: Vec<_> = match body {
+pub fn select<'b>(
+    caller: &Caller,
+    response: &Response,
+    body: &'b AnswerBody,
+) -> Result<SelectedRecords<'b>, CallError> {
+    let spec = &caller.plan.job.response;
+    let records = match body {
         AnswerBody::Content(Content::Document(document)) => {
-            nodes(plan, response, plan.job.response.select_key, spec.select.as_ref(), document.root())?
-                .into_iter()
-                .map(Selected::Node)
-                .collect()
+            SelectedRecords::Nodes(nodes(caller, response, spec.select_key, spec.select.as_ref(), document.root())?)
         }
         AnswerBody::Content(Content::Text(text)) if !spec.full => {
-            vec![Selected::Whole(Value::Object([("body".to_owned(), text.as_str().into())].into()))]
+            SelectedRecords::Whole(Value::Object([("body".to_owned(), text.as_str().into())].into()))
         }
-        AnswerBody::Empty | AnswerBody::Allowed(_) if !spec.full => Vec::new(),
-        _ => vec![Selected::Whole(body.to_value())],
+        AnswerBody::Empty | AnswerBody::Allowed(_) if !spec.full => SelectedRecords::NONE,
+        _ => SelectedRecords::Whole(body.to_value()),
     };
-    if !found.is_empty() {
-        plan.misses.note_records();
+    if !matches!(&records, SelectedRecords::Nodes(nodes) if nodes.first().is_none()) {
+        caller.plan.misses.note_records();
     }
-    Ok(found)
+    Ok(records)
 }
 
 /// The records that the selector at `key` gives. No selector is `$`.
 pub fn nodes<'d>(
-    plan: &Plan,
+    caller: &Caller,
     response: &Response,
     key: &'static str,
     selector: Option<&Selector>,
     root: Node<'d>,
-) -> Result<Vec<Node<'d>>, CallError> {
+) -> Result<SelectorOutput<'d>, CallError> {
     let Some(selector) = selector else {
-        return Ok(match root.kind() {
+        return Ok(SelectorOutput::Borrowed(match root.kind() {
             Kind::Array => root.items().collect(),
             Kind::Null => Vec::new(),
             _ => vec![root],
-        });
+        }));
     };
-    plan.misses.note_names(key, selector, root);
-    match selector.records(root) {
-        Ok(nodes) => {
+    let plan = &*caller.plan;
+    let bound = KeySelector::new(caller, key, selector)?;
+    let complaint = || response.complaint(plan.reporter.secrets());
+    match bound.selector.records(root) {
+        Ok(records) => {
+            plan.misses.note_names(key, &bound.selector, root);
             if !selector.is_singular() {
-                plan.misses.note_optional(key, !nodes.is_empty(), || Some(selector.explain(root).to_string()));
+                plan.misses.note_optional(key, records.first().is_some(), || Some(bound.explain(root)));
             }
-            Ok(nodes)
+            Ok(records)
         }
-        Err(NoRecords::Absent(_)) if plan.job.response.allow_missing => Ok(Vec::new()),
+        Err(NoRecords::Absent(_)) if plan.job.response.allow_missing => Ok(SelectorOutput::Borrowed(Vec::new())),
         Err(NoRecords::Absent(absent)) => {
-            let complaint = response.complaint(plan.reporter.secrets());
-            Err(CallError::new(format!("`{}` is not in the response: {}\n{complaint}", absent.path, absent.reason))
-                .about(key))
+            let message = format!("`{}` is not in the response: {}\n{}", absent.path, absent.reason, complaint());
+            Err(CallError::new(message).about(key))
         }
-        Err(error) => Err(CallError::new(format!("`{key}`: {error}")).about(key)),
+        Err(NoRecords::Jq(error)) => {
+            let error = bound.failure(&error);
+            Err(CallError { message: format!("{}\n{}", error.message, complaint()), ..error })
+        }
+        Err(error @ NoRecords::TooMany(_)) => Err(CallError::new(format!("`{key}`: {error}")).about(key)),
     }
 }
 

@@ -4,12 +4,14 @@ use reqwest::StatusCode;
 
 use crate::content::headers::MediaType;
 use crate::engine::CallError;
+use crate::engine::caller::Caller;
 use crate::engine::plan::Plan;
 use crate::http::Response;
 use crate::job::{BodyFormat, FailRule};
 
 /// Whether it is a 202 to a read that the job has not provided for.
-pub fn is_only_accepted(plan: &Plan, response: &Response) -> bool {
+pub fn is_only_accepted(caller: &Caller, response: &Response) -> bool {
+    let plan = &*caller.plan;
     let job = &plan.job;
     if response.status != StatusCode::ACCEPTED
         || plan.writes()
@@ -20,13 +22,14 @@ pub fn is_only_accepted(plan: &Plan, response: &Response) -> bool {
     }
     let Some(body) = response.body.bytes() else { return true };
     !super::record_selectors(plan).any(|selector| {
-        let document = plan.reading.document(&response.headers, body.clone(), selector.language());
-        document.is_ok_and(|document| super::finds_records(selector, document.root()))
+        let document = plan.reading.document(&response.headers, body.clone(), selector.body_language());
+        document.is_ok_and(|document| super::finds_records(caller, selector, document.root()))
     })
 }
 
-pub fn check_accepted(plan: &Plan, response: &Response) -> Result<(), CallError> {
-    if !is_only_accepted(plan, response) {
+pub fn check_accepted(caller: &Caller, response: &Response) -> Result<(), CallError> {
+    let plan = &*caller.plan;
+    if !is_only_accepted(caller, response) {
         return Ok(());
     }
     Err(CallError::new(format!(

@@ -3,29 +3,37 @@
 use url::Url;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::{AnswerBody, Selected};
+use super::{AnswerBody, KeySelector, Selected};
 use crate::content::{self, Content};
 use crate::document::{Kind, Node, Value};
 use crate::engine::CallError;
+use crate::engine::caller::Caller;
 use crate::engine::paging::{ItemKeys, PageFacts, Position, Trail, Unnamed};
 use crate::engine::plan::Plan;
 use crate::guess::{self, List, Signs};
 use crate::http::Response;
 use crate::job::{ItemKey, OffsetStep, Pagination, PagingSource, PagingStyle};
 use crate::request::{self, BadLink};
-use crate::select::Selector;
+use crate::select::{Selector, SelectorOutput};
 use crate::text::excerpt;
+
+const NEXT: &str = "pagination.next";
 
 /// For a job without `[pagination]`: the sign, in words, that the answer is one page of a longer list.
 pub fn sign_of_more(plan: &Plan, response: &Response, body: &AnswerBody, selected: &[Selected]) -> Option<String> {
     let list = match body {
         AnswerBody::Content(Content::Document(document)) => {
-            List::of(document.root(), plan.job.response.select.as_ref(), nodes(selected).next())?
+            list(document.root(), plan.job.response.select.as_ref(), nodes(selected).next())?
         }
         AnswerBody::Content(_) => List::opaque(),
         AnswerBody::Empty | AnswerBody::Allowed(_) => return None,
     };
     Signs::read(&response.url, &response.headers, list).more()
+}
+
+/// `first` is the first item that `selector` gave.
+fn list<'d>(root: Node<'d>, selector: Option<&Selector>, first: Option<Node<'d>>) -> Option<List<'d>> {
+    List::of(root, selector.and_then(Selector::source).as_ref(), first)
 }
 
 fn nodes<'b>(selected: &[Selected<'b>]) -> impl Iterator<Item = Node<'b>> {
@@ -34,7 +42,7 @@ fn nodes<'b>(selected: &[Selected<'b>]) -> impl Iterator<Item = Node<'b>> {
 
 /// `selected` is what `response.select` found, and `own` the URL that the call began with.
 pub fn read(
-    plan: &Plan,
+    caller: &Caller,
     spec: &Pagination,
     trail: &Trail,
     response: &Response,
@@ -42,11 +50,13 @@ pub fn read(
     selected: &[Selected],
     own: &Url,
 ) -> Result<PageFacts, CallError> {
+    let plan = &*caller.plan;
     let root = body.root();
     let items = match (&spec.items, root) {
-        (Some(selector), Some(root)) => super::nodes(plan, response, "pagination.items", Some(selector), root)?,
-        _ => nodes(selected).collect(),
+        (Some(selector), Some(root)) => super::nodes(caller, response, "pagination.items", Some(selector), root)?,
+        _ => SelectorOutput::Borrowed(nodes(selected).collect()),
     };
+    let items = items.nodes();
     let item_digests: Vec<_> = match body {
         AnswerBody::Content(Content::Document(_)) => items.iter().map(|item| xxh3_128(item.raw().as_bytes())).collect(),
         AnswerBody::Content(Content::Text(text)) if text.trim().is_empty() => Vec::new(),
@@ -55,21 +65,25 @@ pub fn read(
     };
     let mut digest = Xxh3::new();
     item_digests.iter().for_each(|item| digest.update(&item.to_le_bytes()));
-    let page = PageReader { plan, response, root, items: item_digests.len() as u64 };
-    let has_more = spec.has_more.as_ref().and_then(|selector| page.has_more(selector, trail));
+    let page = PageReader { caller, plan, response, root, items: item_digests.len() as u64 };
+    let has_more = spec.has_more.as_ref().map(|selector| page.has_more(selector, trail)).transpose()?.flatten();
     let next = match &spec.style {
         _ if has_more == Some(false) => None,
-        PagingStyle::Cursor(source) => page.next(source).map(|value| Position::token(&value)),
-        PagingStyle::NextUrl(source) => page.next(source).map(|link| page.link(&link, own)).transpose()?,
+        PagingStyle::Cursor(source) => page.next(source)?.map(|value| Position::token(&value)),
+        PagingStyle::NextUrl(source) => page.next(source)?.map(|link| page.link(&link, own)).transpose()?,
         PagingStyle::LinkHeader => {
             content::link(&response.headers, "next").map(|link| page.link(&link.into(), own)).transpose()?
         }
         PagingStyle::Offset(_) | PagingStyle::Page | PagingStyle::None => None,
     };
-    let step = if let PagingStyle::Offset(OffsetStep::At(selector)) = &spec.style {
-        root.and_then(|root| selector.first(root))
-    } else {
-        None
+    let (step, step_name) = match (&spec.style, root) {
+        (PagingStyle::Offset(OffsetStep::At(selector)), Some(root)) => {
+            let step = KeySelector::new(caller, "pagination.step", selector)?.first(root)?;
+            let named = selector.plain_keys().and_then(|keys| keys.last().map(|key| (*key).to_owned()));
+            let name = step.first().and_then(|node| node.key().map(String::from).or(named));
+            (step.first().and_then(|node| whole_number(&node.to_text())), name)
+        }
+        _ => (None, None),
     };
     let is_size = |key: &str| guess::is_page_size(key) || spec.size_param.as_deref() == Some(key);
     // A preset's total counts the items inside a wrapper, which a job without a selector takes whole.
@@ -80,19 +94,20 @@ pub fn read(
         items: page.items,
         digest: digest.digest128(),
         item_digests,
-        keys: page.keys(&spec.key, trail, &items),
+        keys: page.keys(&spec.key, trail, &items)?,
         next,
         has_more,
         is_bare: matches!(body, AnswerBody::Empty),
         total: page.count(total, ["pagination.total", "pagination.total_header"], spec.total_optional)?,
         pages: page.count(spec.pages.as_ref(), ["pagination.pages", "pagination.pages_header"], false)?,
-        step: step.and_then(|node| whole_number(&node.to_text())),
-        step_is_size: step.and_then(Node::key).is_some_and(|key| is_size(&key)),
+        step,
+        step_is_size: step_name.is_some_and(|key| is_size(&key)),
         unnamed: if is_judged { page.unnamed(spec, trail, items.first().copied()) } else { Unnamed::default() },
     })
 }
 
 struct PageReader<'p> {
+    caller: &'p Caller,
     plan: &'p Plan,
     response: &'p Response,
     root: Option<Node<'p>>,
@@ -107,44 +122,51 @@ impl<'p> PageReader<'p> {
         }
     }
 
-    fn value(&self, source: &PagingSource) -> Option<Value> {
-        match source {
-            PagingSource::Header(name) => {
-                Some(String::from_utf8_lossy(self.response.headers.get(name)?.as_bytes()).trim().into())
+    fn value(&self, source: &PagingSource, key: &'static str) -> Result<Option<Value>, CallError> {
+        Ok(match (source, self.root) {
+            (PagingSource::Header(name), _) => {
+                self.response.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).trim().into())
             }
-            PagingSource::Body(selector) => Some(selector.first(self.root?)?.to_value()),
-        }
+            (PagingSource::Body(selector), Some(root)) => {
+                KeySelector::new(self.caller, key, selector)?.first(root)?.first().map(Node::to_value)
+            }
+            (PagingSource::Body(_), None) => None,
+        })
     }
 
-    fn has_more(&self, selector: &Selector, trail: &Trail) -> Option<bool> {
-        let root = self.root?;
-        let node = selector.first(root);
-        let is_turned_down = node.is_none() && selector.turns_down(root);
+    fn has_more(&self, selector: &Selector, trail: &Trail) -> Result<Option<bool>, CallError> {
+        let Some(root) = self.root else { return Ok(None) };
+        let bound = KeySelector::new(self.caller, "pagination.has_more", selector)?;
+        let output = bound.first(root)?;
+        let node = output.first();
+        let is_turned_down = node.is_none() && !selector.is_singular() && bound.selector.turns_down(root);
         let matched = node.is_some() || is_turned_down;
         // Paging goes on without it, so a wrong name loses nothing.
         if matched || self.items > 0 {
-            self.plan.misses.note_optional("pagination.has_more", matched, || Some(selector.explain(root).to_string()));
+            self.plan.misses.note_optional(bound.key, matched, || Some(bound.explain(root)));
         }
         // Protocol buffers leave a false field out.
-        node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false))
+        Ok(node.and_then(truth).or((is_turned_down || trail.had_more).then_some(false)))
     }
 
-    fn next(&self, source: &PagingSource) -> Option<Value> {
-        self.value(source)
-            .filter(|value| !matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some(""))
+    fn next(&self, source: &PagingSource) -> Result<Option<Value>, CallError> {
+        let is_set = |value: &Value| !matches!(value, Value::Null | Value::Bool(false)) && value.as_str() != Some("");
+        Ok(self.value(source, NEXT)?.filter(is_set))
     }
 
     fn unnamed(&self, spec: &Pagination, trail: &Trail, first: Option<Node<'p>>) -> Unnamed {
         let selector = spec.items.as_ref().or(self.plan.job.response.select.as_ref());
-        let list = self.root.and_then(|root| List::of(root, selector, first));
+        let list = self.root.and_then(|root| list(root, selector, first));
         let list = list.unwrap_or_else(|| List::assumed(self.root, self.items));
         let signs = Signs::read(&self.response.url, &self.response.headers, list);
         // Once `next` has led to a second page, it is not misspelt.
         let misspelt = || match &spec.style {
-            PagingStyle::Cursor(source) if trail.page == 1 && self.value(source).is_none() => match source {
-                PagingSource::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
-                PagingSource::Header(name) => signs.cursor_named_like(name.as_str()),
-            },
+            PagingStyle::Cursor(source) if trail.page == 1 && matches!(self.value(source, NEXT), Ok(None)) => {
+                match source {
+                    PagingSource::Body(selector) => signs.cursor_named_like(selector.plain_keys()?.last()?),
+                    PagingSource::Header(name) => signs.cursor_named_like(name.as_str()),
+                }
+            }
             _ => None,
         };
         let may_count_from_zero = matches!(spec.style, PagingStyle::Page) && spec.start.is_none() && trail.page == 1;
@@ -162,7 +184,7 @@ impl<'p> PageReader<'p> {
     fn link(&self, link: &Value, own: &Url) -> Result<Position, CallError> {
         let wrong = |error: &dyn std::fmt::Display| {
             let shown = excerpt(&self.plan.masked(&link.to_string()), 200);
-            CallError::new(format!("{error}\nthe link is {shown}")).about("pagination.next")
+            CallError::new(format!("{error}\nthe link is {shown}")).about(NEXT)
         };
         let target = link.as_str().ok_or_else(|| wrong(&BadLink::NoUrl))?;
         request::next_link(target, &self.response.url, own, &self.plan.connection.trusted)
@@ -178,11 +200,13 @@ impl<'p> PageReader<'p> {
         is_optional: bool,
     ) -> Result<Option<u64>, CallError> {
         let Some(source) = source else { return Ok(None) };
-        let value = self.value(source);
         let key = keys[usize::from(matches!(source, PagingSource::Header(_)))];
+        let value = self.value(source, key)?;
         self.note(key, value.is_some() || is_optional, || match (source, self.root) {
             (PagingSource::Header(name), _) => format!("there is no header `{name}`"),
-            (PagingSource::Body(selector), Some(root)) => selector.explain(root).to_string(),
+            (PagingSource::Body(selector), Some(root)) => {
+                KeySelector::new(self.caller, key, selector).map(|it| it.explain(root)).unwrap_or_default()
+            }
             (PagingSource::Body(_), None) => "the answer is not JSON, XML or CSV".to_owned(),
         });
         let Some(value) = value.filter(|value| *value != Value::Null) else { return Ok(None) };
@@ -196,13 +220,16 @@ impl<'p> PageReader<'p> {
         }
     }
 
-    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> ItemKeys {
+    fn keys(&self, key: &ItemKey, trail: &Trail, items: &[Node]) -> Result<ItemKeys, CallError> {
         let mut keys = ItemKeys::default();
         match key {
             ItemKey::At(selector) => {
-                items.iter().for_each(|item| keys.add(selector.select(*item)));
+                let selector = KeySelector::new(self.caller, "pagination.key", selector)?;
+                for item in items {
+                    keys.add(selector.select(*item)?.nodes().iter().copied());
+                }
                 if let Some(first) = items.first() {
-                    self.note("pagination.key", !keys.digests.is_empty(), || selector.explain(*first).to_string());
+                    self.note("pagination.key", !keys.digests.is_empty(), || selector.explain(*first));
                 }
             }
             ItemKey::IdIfDistinct if trail.has_distinct_ids != Some(false) => {
@@ -210,7 +237,7 @@ impl<'p> PageReader<'p> {
             }
             ItemKey::IdIfDistinct | ItemKey::Off => {}
         }
-        keys
+        Ok(keys)
     }
 }
 

@@ -3,14 +3,17 @@
 
 use crate::document::{Kind, Node};
 use crate::engine::CallError;
+use crate::engine::caller::Caller;
 use crate::engine::plan::Plan;
 use crate::http::Response;
 use crate::job::{FailRule, PagingStyle, Preset};
+use crate::select::SelectorOutput;
 
 /// The place in an answer, and what it means.
 type Sign<'d> = (Node<'d>, &'static str);
 
-pub fn check(plan: &Plan, response: &Response, root: Node) -> Result<(), CallError> {
+pub fn check(caller: &Caller, response: &Response, root: Node) -> Result<(), CallError> {
+    let plan = &*caller.plan;
     let spec = &plan.job.response;
     let Some(preset) = spec.preset.filter(|_| spec.fail_rule != FailRule::Off) else { return Ok(()) };
     // Only Slack's sign is about writes too.
@@ -24,7 +27,7 @@ pub fn check(plan: &Plan, response: &Response, root: Node) -> Result<(), CallErr
             "{found}\n{meaning}; to take the answer as it is, set `response.fail_when = false`"
         )));
     }
-    let Some(list) = cut_list_in_records(plan, preset, root).filter(|_| !spec.allow_cut_lists) else { return Ok(()) };
+    let Some(list) = cut_list_in_records(caller, preset, root).filter(|_| !spec.allow_cut_lists) else { return Ok(()) };
     Err(CallError::new(plan.masked(&format!(
         "{}, but the list at `{}` has only its first items\nread that list with a job of its own, and set \
          `response.allow_cut_lists = true` in this one",
@@ -132,14 +135,39 @@ fn asks_for_less(plan: &Plan, root: Node) -> bool {
 }
 
 /// A list with only its first items that is inside a record, or that records come from.
-fn cut_list_in_records<'d>(plan: &Plan, preset: Preset, root: Node<'d>) -> Option<Node<'d>> {
+fn cut_list_in_records<'d>(caller: &Caller, preset: Preset, root: Node<'d>) -> Option<Node<'d>> {
     let cut_list = cut_list_rule(preset)?;
     let objects = root.subtree().skip(1).filter(|node| node.kind() == Kind::Object);
     let mut lists = objects.filter_map(cut_list).peekable();
     lists.peek()?;
-    let records = plan.job.response.select.as_ref().map_or(Ok(vec![root]), |select| select.records(root)).ok()?;
-    let overlaps = |list: &Node, record: &Node| record.ids().contains(&list.id()) || list.ids().contains(&record.id());
-    lists.find(|list| records.iter().any(|record| overlaps(list, record)))
+    let Some(selector) = &caller.plan.job.response.select else { return lists.next() };
+    match super::records_if_any(caller, selector, root)? {
+        SelectorOutput::Borrowed(records) => {
+            let overlaps =
+                |list: &Node, record: &Node| record.ids().contains(&list.id()) || list.ids().contains(&record.id());
+            lists.find(|list| records.iter().any(|record| overlaps(list, record)))
+        }
+        // What jq made has no place in the body. It uses a list that it names, or that it hands on.
+        SelectorOutput::Owned(records) => {
+            let names = selector.names();
+            lists.find(|list| {
+                let is_named = list.key().is_some_and(|key| names.contains(&&*key));
+                let holder = list.parent().and_then(Node::key).filter(|_| is_generic(list));
+                (is_named && holder.is_none_or(|key| names.contains(&&*key))) || is_handed_on(*list, records.root())
+            })
+        }
+    }
+}
+
+/// The page's own array has such a name too, so the name of the object around it tells them apart.
+fn is_generic(list: &Node) -> bool {
+    list.key().is_some_and(|key| matches!(&*key, "data" | "records" | "results"))
+}
+
+fn is_handed_on(list: Node, records: Node) -> bool {
+    let first = list.items().next().map(Node::to_value);
+    let arrays = records.subtree().skip(1).filter(|node| node.kind() == Kind::Array && node.len() == list.len());
+    arrays.map(|array| array.items().next().map(Node::to_value)).any(|item| item == first)
 }
 
 /// From an object to the list in it that is cut.

@@ -1,6 +1,7 @@
 //! One page's request, sent until it has an answer that is no longer pending.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -8,9 +9,9 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
 use crate::engine::CallError;
-use crate::engine::answer::{self, fail_when, not_data};
+use crate::engine::answer::{self, KeySelector, fail_when, not_data};
 use crate::engine::caller::Caller;
-use crate::event::{Kind, Tag};
+use crate::event::{Kind, Outcome, Tag};
 use crate::http::{self, Response};
 use crate::job::Poll;
 use crate::request::Request;
@@ -39,7 +40,13 @@ impl Caller {
     async fn poll(&self, request: &Request, page: u64, is_promised: bool) -> Result<Response, http::Failure> {
         let failure = |fault: CallError| fault.into_failure(self.plan.reporter.secrets());
         let download = self.download_folder().map_err(failure)?;
-        let page_request = PageRequest { caller: self, tag: self.tag(page), download, is_promised };
+        let page_request = PageRequest {
+            caller: self,
+            tag: self.tag(page),
+            download,
+            is_promised,
+            retry_when_error: Mutex::default(),
+        };
         let Some(poll) = &self.plan.job.poll else { return page_request.send(request).await };
         let (started, mut repeats) = (Instant::now(), 0);
         loop {
@@ -61,21 +68,36 @@ impl Caller {
             return Ok(poll.until || (response.status == StatusCode::ACCEPTED && !plan.writes()));
         }
         let read = |language| plan.reading.document(&response.headers, body.clone(), language);
-        if let Some(Ok(document)) = plan.job.response.fail_when.as_ref().map(|selector| read(selector.language())) {
-            fail_when::check_selector(plan, response, document.root())?;
+        if let Some(Ok(document)) = plan.job.response.fail_when.as_ref().map(|selector| read(selector.body_language()))
+        {
+            fail_when::matched(self, response, document.root())
+                .map_err(|error| self.unjudged(error))?
+                .map_or(Ok(()), Err)?;
         }
         let found = match &poll.select {
             Some(selector) => {
-                let document = read(selector.language()).map_err(|error| answer::unreadable(plan, response, &error))?;
-                let matches = selector.select(document.root());
-                plan.misses.note_names("poll.select", selector, document.root());
-                plan.misses
-                    .note("poll.select", !matches.is_empty(), || Some(selector.explain(document.root()).to_string()));
-                matches.iter().any(|node| poll.pattern.is_match(&node.to_text()))
+                let document =
+                    read(selector.body_language()).map_err(|error| answer::unreadable(plan, response, &error))?;
+                let root = document.root();
+                let bound = KeySelector::new(self, "poll.select", selector).map_err(|error| self.unjudged(error))?;
+                let matches = bound.select(root).map_err(|error| self.unjudged(error))?;
+                plan.misses.note_names(bound.key, &bound.selector, root);
+                plan.misses.note(bound.key, matches.first().is_some(), || Some(bound.explain(root)));
+                matches.nodes().iter().any(|node| poll.pattern.is_match(&node.to_text()))
             }
             None => plan.reading.text(&response.headers, body).is_ok_and(|text| poll.pattern.is_match(&text)),
         };
         Ok(found != poll.until)
+    }
+
+    /// A selector that fails says nothing of what became of a write.
+    fn unjudged(&self, mut error: CallError) -> CallError {
+        if self.plan.writes() {
+            error.message += "; the server got the write, so its outcome counts as unknown";
+            error.outcome = Outcome::Unknown;
+            error.stopped = false;
+        }
+        error
     }
 
     async fn wait(
@@ -111,12 +133,19 @@ struct PageRequest<'c> {
     tag: Tag,
     download: Option<PathBuf>,
     is_promised: bool,
+    /// How `retry.when` itself failed on the last answer.
+    retry_when_error: Mutex<Option<CallError>>,
 }
 
 impl PageRequest<'_> {
     async fn send(&self, request: &Request) -> Result<Response, http::Failure> {
         let plan = &*self.caller.plan;
         let response = plan.connection.client.send(request, self).await?;
+        if let Some(mut error) = self.retry_when_error.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            error.message += &format!("\n{}", response.complaint(plan.reporter.secrets()));
+            let error = if response.status.is_client_error() { error } else { self.caller.unjudged(error) };
+            return Err(error.into_failure(plan.reporter.secrets()));
+        }
         // In CSV and JSON Lines, no bytes are a page without records.
         let is_empty_list = || plan.reading.document(&response.headers, Bytes::new(), Language::JsonPath).is_ok();
         if self.lacks_promised_body(&response) && !is_empty_list() {
@@ -155,12 +184,16 @@ impl http::RequestHooks for PageRequest<'_> {
     fn throttled(&self, response: &Response) -> bool {
         let plan = &self.caller.plan;
         let (Some(when), Some(body)) = (&plan.job.retry.when, response.body.bytes()) else { return false };
-        let document = plan.reading.document(&response.headers, body.clone(), when.language());
-        document.is_ok_and(|document| when.finding(document.root()).is_some())
+        let document = plan.reading.document(&response.headers, body.clone(), when.body_language());
+        let matched = document.map_or(Ok(false), |document| {
+            Ok(KeySelector::new(self.caller, "retry.when", when)?.finding(document.root())?.first().is_some())
+        });
+        *self.retry_when_error.lock().unwrap_or_else(PoisonError::into_inner) = matched.clone().err();
+        matched.unwrap_or(false)
     }
 
     fn unready(&self, response: &Response) -> Option<&'static str> {
-        if not_data::is_only_accepted(&self.caller.plan, response) {
+        if not_data::is_only_accepted(self.caller, response) {
             Some("202 Accepted, without the data")
         } else {
             self.lacks_promised_body(response).then_some("an empty body for a page that was promised")

@@ -11,7 +11,7 @@ use observe::observe;
 use prefetch::Prefetcher;
 
 use super::CallError;
-use super::answer::{self, AnswerBody, Refusal, page_facts};
+use super::answer::{self, AnswerBody, Refusal, SelectedRecords, page_facts};
 use super::caller::Caller;
 use super::page_result::{JsonLines, NextStep, PageResult, Reject};
 use super::paging::{Bookmark, Decision, Next, Pager, Position};
@@ -167,7 +167,9 @@ impl Call {
         let plan = self.caller.plan.clone();
         let is_passthrough = matches!(plan.job.input.merge, Merge::Passthrough) && !self.caller.scope.rows().is_empty();
         let is_selected = !is_passthrough || plan.job.pagination.is_some();
-        let mut found = if is_selected { answer::select(&plan, response, body)? } else { Vec::new() };
+        let mut selected =
+            if is_selected { answer::select(&self.caller, response, body)? } else { SelectedRecords::NONE };
+        let mut found = selected.take();
         let page = self.page();
         let position = self.position();
         let turn = match (&mut self.pager, &plan.job.pagination, &self.own) {
@@ -175,7 +177,7 @@ impl Call {
                 Some(pager.allowed(spec, response.status.as_u16()))
             }
             (Some(pager), Some(spec), Some(own)) => {
-                let facts = page_facts::read(&plan, spec, &pager.trail, response, body, &found, own)?;
+                let facts = page_facts::read(&self.caller, spec, &pager.trail, response, body, &found, own)?;
                 let turn = pager.turn(spec, facts);
                 if !spec.stateful {
                     self.prefetcher.learn(&position, &pager.trail.position);
@@ -188,7 +190,7 @@ impl Call {
         let mut result = PageResult { pages: 1, ..PageResult::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
             result.watermark = observe(&self.caller, response, &mut found)?;
-            result.lines = shape::page(&plan, &self.caller.scope, response, body, found, &mut self.waiting)?;
+            result.lines = shape::page(&self.caller, response, body, found, &mut self.waiting)?;
             self.had_records |= result.lines.count > 0;
         }
         result.items = self.pager.as_ref().map(|pager| (pager.trail.received, pager.trail.total));

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::shape;
 use crate::document::{Kind, Node, Value};
 use crate::engine::CallError;
-use crate::engine::answer::Selected;
+use crate::engine::answer::{KeySelector, Selected};
 use crate::engine::caller::Caller;
 use crate::engine::state::incremental::count;
 use crate::engine::state::watermark::Watermark;
@@ -22,12 +22,13 @@ pub fn observe(
     let plan = &caller.plan;
     let selector = plan.job.state.as_ref().and_then(|state| state.watermark.as_ref());
     let (Some(incremental), Some(selector)) = (&plan.incremental, selector) else { return Ok(None) };
+    let selector = KeySelector::new(caller, "state.watermark", selector)?;
     let written = incremental.start_of(&plan.run.state, caller.scope.rows()).written;
     let mut greatest = Watermark::default();
     let mut offer = |record: Node, digest: Option<u128>| {
-        let matches = selector.select(record);
-        plan.misses.note("state.watermark", !matches.is_empty(), || Some(selector.explain(record).to_string()));
-        matches.into_iter().try_for_each(|node| incremental.order.offer(&mut greatest, node.to_value(), digest))
+        let matches = selector.select(record)?;
+        plan.misses.note(selector.key, matches.first().is_some(), || Some(selector.explain(record)));
+        matches.nodes().iter().try_for_each(|node| incremental.order.offer(&mut greatest, node.to_value(), digest))
     };
     let mut dropped: HashMap<u128, usize> = HashMap::new();
     for record in std::mem::take(found) {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::document::{Kind, Node, Object, Value, write_string};
 use crate::engine::CallError;
-use crate::engine::answer::{self, AnswerBody, Selected};
+use crate::engine::answer::{self, AnswerBody, KeySelector, Selected};
+use crate::engine::caller::Caller;
 use crate::engine::page_result::{JsonLines, Reject};
 use crate::engine::plan::Plan;
 use crate::engine::shaper::{RECORD, Unshaped};
@@ -14,6 +15,7 @@ use crate::http::Response;
 use crate::job::Merge;
 use crate::records::as_record;
 use crate::row::{Cell, Row};
+use crate::select::Selector;
 use crate::template::Scope;
 use crate::text::counted;
 
@@ -28,13 +30,13 @@ pub struct Waiting {
 
 /// One page's records, made for the rows in `scope`. Under `zip` they go to `waiting` instead.
 pub fn page(
-    plan: &Plan,
-    scope: &Scope,
+    caller: &Caller,
     response: &Response,
     body: &AnswerBody,
     found: Vec<Selected>,
     waiting: &mut Vec<Waiting>,
 ) -> Result<JsonLines, CallError> {
+    let Caller { plan, scope, .. } = caller;
     let job = &plan.job;
     let mut lines = JsonLines::default();
     let merge = if scope.rows().is_empty() { &Merge::Replace } else { &job.input.merge };
@@ -51,8 +53,8 @@ pub fn page(
     lines.bytes.reserve(if row.is_some() { 256 } else { body.root().map_or(0, |root| root.raw().len()) });
     for found in found {
         let objection = match (merge, &found) {
-            (Merge::Zip { reject_when: Some(when), .. }, Selected::Node(node)) => {
-                when.finding(*node).map(|_| answer::quoted(plan, *node))
+            (Merge::Zip { reject_when: Some(when), shift }, Selected::Node(node)) => {
+                objection(caller, when, *node, shift + waiting.len() as i64)?
             }
             _ => None,
         };
@@ -85,6 +87,14 @@ pub fn page(
         }
     }
     Ok(lines)
+}
+
+/// What `reject_when` has against a record. `$row` is the row at `place` in the call, which the record goes beside.
+fn objection(caller: &Caller, when: &Selector, record: Node, place: i64) -> Result<Option<String>, CallError> {
+    let row = when.program().and_then(|_| caller.scope.rows().get(usize::try_from(place).ok()?));
+    let beside_row = row.map(|row| caller.scope.with_rows(Arc::from([row.clone()])));
+    let when = KeySelector::in_scope(caller, beside_row.as_ref().unwrap_or(&caller.scope), "input.reject_when", when)?;
+    Ok(when.finding(record)?.first().map(|_| answer::quoted(&caller.plan, record)))
 }
 
 /// A selected value as a record, before `[records]` has its say.

@@ -330,6 +330,10 @@ impl Pager {
         let trail = &self.trail;
         if let Some(total) = trail.unreached_total() {
             let fix = match spec.style {
+                _ if spec.counts_filtered => {
+                    "; only the items that `response.select` keeps were counted, so set `pagination.items` to the \
+                     page's whole array"
+                }
                 PagingStyle::None => "; set `pagination.type` and its keys to get the rest",
                 PagingStyle::Page if spec.start.is_none() => {
                     "; if the API counts pages from 0, set `pagination.start = 0`"

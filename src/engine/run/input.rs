@@ -70,7 +70,8 @@ pub async fn open(
     stop: &Stop,
 ) -> Result<Option<OpenInput>, RunError> {
     let job = &plan.job;
-    let mut spec = job.input.clone();
+    let select = job.input.select.as_ref().map(|select| plan.scope.bind(select, Some(stop)));
+    let mut spec = job::Input { select: select.transpose().map_err(RunError::failed)?, ..job.input.clone() };
     let mut tally = RunTotals::default();
     // Once open, the rows outlive its name.
     let temporary;

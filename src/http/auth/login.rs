@@ -10,7 +10,7 @@ use crate::http::response::Response;
 use crate::http::setup::{SetupError, setting, value};
 use crate::job;
 use crate::request;
-use crate::select::Selector;
+use crate::select::{JqError, NoRecords, Selector};
 use crate::template::Scope;
 
 pub struct LoginSource {
@@ -28,7 +28,9 @@ impl LoginSource {
         request::build(&login.request, scope).map_err(|error| SetupError::new("auth.request", error))?;
         let prefix = setting("auth.prefix", &login.prefix, scope)?;
         let name = value("auth.name", &login.name, scope)?;
-        Ok(LoginSource { request: login.request.clone(), select: login.select.clone(), name, prefix })
+        let select = login.select.as_ref().map(|select| scope.bind(select, None)).transpose();
+        let select = select.map_err(|error| SetupError::new("auth.select", error))?;
+        Ok(LoginSource { request: login.request.clone(), select, name, prefix })
     }
 }
 
@@ -76,17 +78,22 @@ impl TokenSource for LoginSource {
 
 fn read(response: &Response, selector: &Selector) -> Result<Document, String> {
     let body = response.body.bytes().cloned().unwrap_or_default();
-    let document = Reading::default().document(&response.headers, body, selector.language());
+    let document = Reading::default().document(&response.headers, body, selector.body_language());
     document.map_err(|_| "its body does not parse, so `auth.select` can't find the token".to_owned())
 }
 
 fn token(document: &Document, selector: &Selector) -> Result<String, String> {
-    let found = selector.first(document.root()).and_then(|node| match node.kind() {
+    let first = selector.first(document.root()).map_err(|error| match error {
+        JqError::Stopped(_) => format!("`auth.select`: {error}"),
+        // Its message may quote the token.
+        JqError::Failed(_) => "`auth.select` fails on it; `tapwire select` on a saved answer says why".to_owned(),
+    })?;
+    let found = first.first().and_then(|node| match node.kind() {
         Kind::Number => Some(node.raw().to_owned()),
         _ => node.as_str().map(Into::into),
     });
     found.filter(|token| !token.is_empty()).ok_or_else(|| match selector.records(document.root()) {
-        Err(absent) => format!("`auth.select` finds no token: {absent}"),
-        Ok(_) => format!("`auth.select` finds no text at `{selector}`"),
+        Err(absent @ NoRecords::Absent(_)) => format!("`auth.select` finds no token: {absent}"),
+        _ => format!("`auth.select` finds no text at `{selector}`"),
     })
 }

@@ -14,7 +14,7 @@ use crate::job::fields::{self, Kind};
 use crate::job::setting::SettingParser;
 use crate::job::tree::{Place, SourceFile};
 use crate::job::{Charset, Entry, Item, Mistake, Mistakes, Pairs, Setting, Statuses, Tree, Use};
-use crate::select::Selector;
+use crate::select::{JQ_PREFIX, Selector, TypedSelector};
 use crate::template::{PathTemplate, Shape, Template, TemplateSyntaxError};
 use crate::text::nearest;
 
@@ -156,7 +156,23 @@ impl<'t> Reader<'t> {
     }
 
     pub fn selector(&self, key: &str) -> Option<Selector> {
-        self.read(key, selector)
+        self.read(key, |entry| self.selector_at(key, entry))
+    }
+
+    /// The variables that a jq program reads are noted like those of a template.
+    pub fn selector_at(&self, key: &str, entry: &Entry) -> Parsed<Selector> {
+        let text = text(entry)?;
+        let selector = Selector::parse(&text).map_err(|error| match TypedSelector::parse(&text) {
+            Ok(_) => {
+                Mistake::new("this is jq, which needs its prefix in a job").fix(format!("start it with `{JQ_PREFIX}`"))
+            }
+            Err(_) => Mistake::new(error.message).at(narrowed(entry, error.at)),
+        })?;
+        if let Some(program) = selector.program() {
+            let template = Template::with_needs_of(program);
+            self.uses.borrow_mut().push(Use { key: key.to_owned(), place: entry.place.clone(), template });
+        }
+        Ok(selector)
     }
 
     pub fn header_name(&self, key: &str) -> Option<HeaderName> {
@@ -338,10 +354,6 @@ pub fn narrowed(entry: &Entry, within: std::ops::Range<usize>) -> Place {
     let is_verbatim = source.text.get(span.start + 1..span.end.saturating_sub(1)) == entry.text().as_deref();
     let span = if is_verbatim { span.start + 1 + within.start..span.start + 1 + within.end } else { span.clone() };
     Place { source: source.clone(), span }
-}
-
-pub fn selector(entry: &Entry) -> Parsed<Selector> {
-    Selector::parse(&text(entry)?).map_err(|error| Mistake::new(error.message).at(narrowed(entry, error.at)))
 }
 
 pub fn header_name(name: &str) -> Parsed<HeaderName> {

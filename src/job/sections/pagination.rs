@@ -10,7 +10,7 @@ use super::response::ResponseSpec;
 use crate::job::check::reader::{self, Reader};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
 use crate::job::{Mistake, PRESETS};
-use crate::select::Selector;
+use crate::select::{JQ_PREFIX, Selector};
 use crate::template::Template;
 
 const PAGING_TYPES: &[&str] = &["none", "offset", "page", "cursor", "next_url", "link_header"];
@@ -66,6 +66,8 @@ pub struct Pagination {
     pub max_pages: Option<u64>,
     /// `None` where it is the same as `response.select`.
     pub items: Option<Selector>,
+    /// Without `items`, a `response.select` that leaves some out is all there is to count.
+    pub counts_filtered: bool,
     pub key: ItemKey,
     /// `None` where the job does not say.
     pub encoded: Option<bool>,
@@ -160,7 +162,13 @@ pub(in crate::job) fn pagination(
     }
     let is_counted = matches!(kind, "offset" | "page");
     let filters = response.select.as_ref().is_some_and(|select| select.filters_or_slices());
-    if is_counted && filters && reader.has("response.select") {
+    let is_jq = response.select.as_ref().is_some_and(|select| select.program().is_some());
+    if is_jq && kind != "none" && reader.has("response.select") {
+        reader.require(
+            "pagination.items",
+            "`response.select` is jq, so paging needs the page's own array to count, such as \"$.data\"",
+        );
+    } else if is_counted && filters && reader.has("response.select") {
         reader.require(
             "pagination.items",
             "`response.select` leaves items out, so paging needs the page's whole array to count",
@@ -192,6 +200,7 @@ pub(in crate::job) fn pagination(
         pages: source(reader, "pagination.pages", "pagination.pages_header"),
         max_pages: reader.number("pagination.max_pages", 1..=i64::MAX as u64),
         items: reader.has("response.select").then(|| reader.selector("pagination.items")).flatten(),
+        counts_filtered: filters && reader.has("response.select") && !reader.has("pagination.items"),
         key: item_key(reader, is_counted),
         encoded: reader.flag("pagination.encoded"),
         allow_drift: reader.is_on("pagination.allow_drift"),
@@ -207,14 +216,16 @@ fn source(reader: &Reader, selector: &str, header: &str) -> Option<PagingSource>
 fn item_key(reader: &Reader, is_counted: bool) -> ItemKey {
     let key = reader.read("pagination.key", |entry| match reader::text(entry)? {
         text if text.trim().eq_ignore_ascii_case("false") => Ok(ItemKey::Off),
-        _ => reader::selector(entry).map(ItemKey::At),
+        _ => reader.selector_at("pagination.key", entry).map(ItemKey::At),
     });
     key.unwrap_or(if is_counted { ItemKey::IdIfDistinct } else { ItemKey::Off })
 }
 
 fn step(reader: &Reader, size: Option<u64>) -> Option<OffsetStep> {
     reader.read("pagination.step", |entry| match reader::text(entry)? {
-        text if text.starts_with(['$', '.', '/']) => reader::selector(entry).map(OffsetStep::At),
+        text if text.starts_with(['$', '.', '/']) || text.starts_with(JQ_PREFIX) => {
+            reader.selector_at("pagination.step", entry).map(OffsetStep::At)
+        }
         _ if reader::word(entry, &["items", "size"])? == "items" => Ok(OffsetStep::Items),
         _ => size
             .map(OffsetStep::Size)

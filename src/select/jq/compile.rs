@@ -17,10 +17,9 @@ use crate::select::SyntaxError;
 use crate::text::{counted, nearest};
 
 /// A job gives the same data wherever it runs, and a program never ends the process.
-const WITHHELD: [&str; 15] = [
+const WITHHELD: [&str; 14] = [
     "env",
     "$ENV",
-    "$__loc__",
     "input",
     "inputs",
     "input_filename",
@@ -69,7 +68,7 @@ static DEFINITIONS: LazyLock<Vec<Def<'static>>> = LazyLock::new(|| {
 /// The first of a name wins.
 fn functions() -> impl Iterator<Item = native::Fun<Metered>> {
     let own = natives().into_iter().map(native::run::<Metered>);
-    own.chain(jaq_core::funs()).chain(jaq_std::base_funs()).filter(|(name, ..)| !WITHHELD.contains(name))
+    own.chain(jaq_core::funs()).chain(jaq_std::funs()).filter(|(name, ..)| !WITHHELD.contains(name))
 }
 
 /// The name and the number of arguments of each function that a user may want, in the order of the alphabet.

@@ -4,14 +4,15 @@ use std::ops::ControlFlow::Continue;
 
 use jaq_core::load::lex::Lexer;
 use jaq_core::load::span;
+use regex::{NoExpand, Regex};
 
 use super::limits::{self, JqLimits};
 use super::lookups::{Lookup, Lookups};
 use super::{Bindings, JqError, JqProgram};
-use crate::document::Node;
+use crate::document::{Node, Value};
 use crate::select::absence::only_keys;
 use crate::select::explain::{Explanation, StepCount, Unit};
-use crate::select::{UnseenNames, is_near};
+use crate::select::{Misspelling, UnseenNames, is_near};
 use crate::text::{excerpt, nearest, printable};
 
 /// Each stage runs all that is before it again, so the last of these takes in the rest.
@@ -60,9 +61,19 @@ impl JqProgram {
         explanation
     }
 
-    /// A key that the program looked for and never found, with the nearest one.
-    pub fn missing_key(&self, root: Node<'_>, bindings: &Bindings) -> Option<String> {
-        self.tally(root, bindings).1.missing_key().map(|missing| printable(&missing).into_owned())
+    /// Adds to a failure the key that the program looked for and never found, with the nearest one.
+    pub fn with_hint(&self, error: JqError, root: Node<'_>, bindings: &Bindings) -> JqError {
+        let JqError::Failed(message) = &error else { return error };
+        let missing = self.tally(root, bindings).1.missing_key();
+        missing.map(|missing| JqError::Failed(format!("{message}; {}", printable(&missing)))).unwrap_or(error)
+    }
+
+    /// The program with the near name in place of its own.
+    pub fn corrected(&self, Misspelling { name, near, .. }: &Misspelling) -> Option<Self> {
+        let quoted = |key: &str| Value::from(key).to_string();
+        let code = self.code().replace(&quoted(name), &quoted(near));
+        let as_step = Regex::new(&format!(r"\.{}\b", regex::escape(name))).ok()?;
+        Self::parse(&as_step.replace_all(&code, NoExpand(&format!(".{}", quoted(near))))).ok()
     }
 
     /// Looks for each unseen name at the places in this body where the program does.

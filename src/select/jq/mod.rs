@@ -17,5 +17,5 @@ mod variables;
 mod worker;
 
 pub use program::{JqError, JqProgram, PREFIX};
-pub use variables::{Bindings, JqVariable, VariableUse};
+pub use variables::{Bindings, JqVariable};
 pub use worker::{JqAnswer, JqQuery, JqWorker, WORKER_COMMAND, serve_queries};

@@ -7,7 +7,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use jaq_core::{Ctx, Vars};
 use serde::{Deserialize, Serialize};
 
-use super::compile::{Filter, MeteredTerms, compile, parse};
+use super::compile::{Filter, Metered, MeteredTerms, compile, parse};
 use super::json;
 use super::limits::{self, Exceeded, JqLimits};
 use super::lookups::Lookups;
@@ -17,7 +17,7 @@ use super::value::JqValue;
 use super::variables::{self, Bindings, JqVariable, VariableUse};
 use crate::document::{Kind, Node};
 use crate::select::SyntaxError;
-use crate::text::{grouped, printable};
+use crate::text::{excerpt, grouped, printable};
 
 pub const PREFIX: &str = "jq:";
 /// Parsing and compiling recurse, at worst once for each character.
@@ -31,6 +31,13 @@ pub enum JqError {
     Failed(String),
     #[error("the program was stopped: {0}")]
     Stopped(#[from] Exceeded),
+}
+
+impl JqError {
+    /// Whether it was only the end of the run that stopped the program.
+    pub fn is_cancellation(&self) -> bool {
+        *self == Self::Stopped(Exceeded::Cancelled)
+    }
 }
 
 pub struct JqProgram {
@@ -74,11 +81,11 @@ impl JqProgram {
     }
 
     fn compile(code: &str) -> Result<Self, SyntaxError> {
-        let mut term = parse(code)?;
+        let term = parse(code)?;
         let (leading_path, rest) = LeadingPath::split(term.clone());
         Ok(Self {
             text: format!("{PREFIX}{code}"),
-            names: terms::names(&mut term),
+            names: terms::names(term.clone()),
             uses: variables::uses(term.clone()),
             whole: ProjectedFilter::new(code, term)?,
             rest: if matches!(rest, Term::Id) { None } else { Some(ProjectedFilter::new(code, rest)?) },
@@ -93,6 +100,21 @@ impl JqProgram {
 
     pub(super) fn code(&self) -> &str {
         &self.text[PREFIX.len()..]
+    }
+
+    /// On one line and not too long, for a message.
+    pub fn shown(&self) -> String {
+        printable(&excerpt(&self.text, 60)).into_owned()
+    }
+
+    /// The keys of the path that it starts with.
+    pub fn leading_keys(&self) -> impl Iterator<Item = &str> {
+        self.leading_path.keys.iter().map(String::as_str)
+    }
+
+    /// Whether it is nothing but those keys.
+    pub fn is_plain_path(&self) -> bool {
+        self.rest.is_none() && !self.leading_path.iterates
     }
 
     /// The keys that it looks up by name.
@@ -154,16 +176,14 @@ impl JqProgram {
             };
             let input = json::from_node(node, if is_watched { &Projection::Whole } else { projection });
             let context = Ctx::new(MeteredTerms(&filter.lut), variables.clone());
-            filter.id.run::<super::compile::Metered>((context, JqValue::shallow(input))).try_for_each(|value| {
-                match value {
-                    Ok(value) => {
-                        output.clear();
-                        json::write(&value.val, &mut output);
-                        visit(&output).map_break(Ok)
-                    }
-                    Err(exception) => {
-                        Break(Err(failure(exception.get_err().map(|error| error.into_val()).unwrap_or_default())))
-                    }
+            filter.id.run::<Metered>((context, JqValue::shallow(input))).try_for_each(|value| match value {
+                Ok(value) => {
+                    output.clear();
+                    json::write(&value.val, &mut output);
+                    visit(&output).map_break(Ok)
+                }
+                Err(exception) => {
+                    Break(Err(failure(exception.get_err().map(|error| error.into_val()).unwrap_or_default())))
                 }
             })
         };

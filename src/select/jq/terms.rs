@@ -73,9 +73,17 @@ fn pattern_keys<'t, 's>(pattern: &'t mut Pattern<&'s str>) -> Vec<&'t mut Term<'
 }
 
 /// The keys that it looks up by name in the data, each once.
-pub fn names(term: &mut Term<'_>) -> Vec<String> {
+pub fn names(mut term: Term<'_>) -> Vec<String> {
     let mut names = indexmap::IndexSet::new();
-    walk(term, &mut |term| match term {
+    walk(&mut term, &mut |term| match term {
+        // A key that is assigned to need not be there.
+        Term::BinOp(place, BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt, _) => {
+            walk(place, &mut |term| {
+                if let Term::Path(_, path) = term {
+                    path.0.retain(|part| key(part).is_none());
+                }
+            });
+        }
         Term::Path(start, _) if matches!(**start, Term::Var("$vars" | "$run")) => {}
         Term::Path(_, path) => names.extend(path.0.iter().filter_map(key)),
         Term::Obj(members) => {

@@ -268,7 +268,8 @@ impl ValT for JqValue {
             Val::Null => Vec::new(),
             Val::Arr(items) => Rc::unwrap_or_clone(items),
             _ => {
-                return opt.fail(self, |value| ValueError::str(format_args!("Cannot update a slice of {value}")).into());
+                return opt
+                    .fail(self, |value| ValueError::str(format_args!("Cannot update a slice of {value}")).into());
             }
         };
         let replaced = slice_positions(range, items.len())?;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jaq_core::path::Path;
+use jaq_core::load::parse::{BinaryOp, Pattern};
+use jaq_core::path::{Opt, Path};
 use jaq_json::Val;
 
 use super::json;
@@ -56,40 +57,58 @@ pub struct VariableUse {
     pub variable: JqVariable,
     /// The `name` of `$vars.name`. Without one, any member may be read.
     pub member: Option<String>,
+    /// It has a `?`, or stands before a `//`.
+    pub is_optional: bool,
 }
 
 pub fn uses(mut term: Term<'_>) -> BTreeSet<VariableUse> {
-    let variable =
-        |term: &Term<'_>| JqVariable::ALL.into_iter().find(|it| matches!(term, Term::Var(name) if *name == it.name()));
+    walk(&mut term, &mut erase_own_variables);
     let mut uses = BTreeSet::new();
-    let mut bound = Vec::new();
-    walk(&mut term, &mut |term| match term {
+    take_uses(&mut term, false, &mut uses);
+    uses
+}
+
+/// Notes each use and takes it out of the term, so that none is seen twice.
+fn take_uses(term: &mut Term<'_>, is_optional: bool, uses: &mut BTreeSet<VariableUse>) {
+    let named =
+        |term: &Term<'_>| JqVariable::ALL.into_iter().find(|it| matches!(term, Term::Var(name) if *name == it.name()));
+    walk(term, &mut |term| match term {
+        Term::BinOp(tried, BinaryOp::Alt, _) | Term::TryCatch(tried, _) => take_uses(tried, true, uses),
         Term::Path(start, Path(parts)) => {
-            if let Some(variable) = variable(start) {
-                uses.insert(VariableUse { variable, member: parts.first().and_then(key) });
+            if let Some(variable) = named(start) {
+                let is_optional = is_optional || matches!(parts.first(), Some((_, Opt::Optional)));
+                uses.insert(VariableUse { variable, member: parts.first().and_then(key), is_optional });
                 **start = Term::Id;
             }
         }
-        Term::BinOp(_, jaq_core::load::parse::BinaryOp::Pipe(Some(pattern)), _) | Term::Fold(_, _, pattern, _) => {
-            bound_names(pattern, &mut bound);
-        }
-        Term::Def(defs, _) => bound.extend(defs.iter().flat_map(|def| &def.args)),
-        _ => uses.extend(variable(term).map(|variable| VariableUse { variable, member: None })),
+        _ => uses.extend(named(term).map(|variable| VariableUse { variable, member: None, is_optional })),
     });
-    // After `.[] as $row`, `$row.id` may well be the program's own.
-    let loosened = |VariableUse { variable, member }| VariableUse {
-        variable,
-        member: member.filter(|_: &String| !bound.contains(&variable.name())),
-    };
-    uses.into_iter().map(loosened).collect()
 }
 
-fn bound_names<'s>(pattern: &jaq_core::load::parse::Pattern<&'s str>, names: &mut Vec<&'s str>) {
-    use jaq_core::load::parse::Pattern;
+/// After `.[] as $row`, `$row` is the program's own.
+fn erase_own_variables<'s>(term: &mut Term<'s>) {
+    let erase = |names: &[&str], scope: &mut Term<'s>| {
+        walk(scope, &mut |term| {
+            if matches!(term, Term::Var(name) if names.contains(name)) {
+                *term = Term::Id;
+            }
+        });
+    };
+    match term {
+        Term::BinOp(_, BinaryOp::Pipe(Some(pattern)), scope) => erase(&bound_names(pattern), scope),
+        Term::Fold(_, _, pattern, arguments) => {
+            arguments.iter_mut().skip(1).for_each(|scope| erase(&bound_names(pattern), scope));
+        }
+        Term::Def(defs, _) => defs.iter_mut().for_each(|def| erase(&def.args, &mut def.body)),
+        _ => {}
+    }
+}
+
+fn bound_names<'s>(pattern: &Pattern<&'s str>) -> Vec<&'s str> {
     match pattern {
-        Pattern::Var(name) => names.push(name),
-        Pattern::Arr(items) => items.iter().for_each(|item| bound_names(item, names)),
-        Pattern::Obj(members) => members.iter().for_each(|(_, member)| bound_names(member, names)),
+        Pattern::Var(name) => vec![name],
+        Pattern::Arr(items) => items.iter().flat_map(bound_names).collect(),
+        Pattern::Obj(members) => members.iter().flat_map(|(_, member)| bound_names(member)).collect(),
     }
 }
 

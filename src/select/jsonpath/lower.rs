@@ -1,6 +1,6 @@
 //! From `jsonpath-rust`'s syntax tree to steps, checking the types of function calls (RFC 9535, 2.4.3) on the way.
 //!
-//! The tree is visited in the order of the text, which is how the tokens's numbers and places find their owners.
+//! The tree is visited in the order of the text, which is how the scan's numbers and places find their owners.
 
 use jsonpath_rust::parser::model as tree;
 

@@ -167,7 +167,7 @@ fn a_mistake_has_a_place_and_plain_words() {
         ("//a[b == 1]", "==", "one `=`"),
         ("//a/", "", "expected a name"),
     ] {
-        let error = Selector::parse(text).expect_err(text);
+        let error = PathSelector::parse(text).expect_err(text);
         assert!(text[error.at.clone()] == *place && error.message.contains(words), "{text}: {error:?}");
     }
 }

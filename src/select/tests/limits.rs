@@ -20,9 +20,9 @@ fn deep_nesting_is_refused_and_all_below_the_limit_runs() {
     ] {
         let nested = |depth| format!("{start}{}{middle}{}{end}", open.repeat(depth), close.repeat(depth));
         assert!(selector(&nested(31)).first(deep.root()).is_some(), "{}", nested(2));
-        assert!(Selector::parse(&nested(100_000)).unwrap_err().message.contains("limit of 32"), "{}", nested(2));
+        assert!(PathSelector::parse(&nested(100_000)).unwrap_err().message.contains("limit of 32"), "{}", nested(2));
     }
-    let calls = |depth| Selector::parse(&format!("$[?{}@{} == 1]", "length(".repeat(depth), ")".repeat(depth)));
+    let calls = |depth| PathSelector::parse(&format!("$[?{}@{} == 1]", "length(".repeat(depth), ")".repeat(depth)));
     assert!(calls(4).is_ok());
     assert!(calls(5).unwrap_err().message.contains("limit of 4"));
 }

@@ -24,8 +24,8 @@ fn document(text: &str) -> Document {
     Document::saved(text.to_owned().into(), None).unwrap()
 }
 
-fn selector(text: &str) -> Selector {
-    Selector::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"))
+fn selector(text: &str) -> PathSelector {
+    PathSelector::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 fn joined(nodes: &[Node<'_>]) -> String {

@@ -129,6 +129,6 @@ fn a_filter_turns_a_body_down_only_if_its_names_are_there() {
     for (text, expected) in
         [(".{page < pages}", true), (".{page < pgs}", false), (".{page = pages}", false), ("$.more", false)]
     {
-        assert_eq!(selector(text).turns_down(page.root()), expected, "{text}");
+        assert_eq!(crate::select::Selector::Path(selector(text)).turns_down(page.root()), expected, "{text}");
     }
 }

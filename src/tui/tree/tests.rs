@@ -7,7 +7,7 @@ use ratatui::style::Modifier;
 
 use super::Move::*;
 use super::*;
-use crate::select::Selector;
+use crate::select::PathSelector;
 
 const ORDERS: &str = r#"{"data": [
     {"id": 1001, "customer": "Zoë Martin", "address": {"city": "Köln", "zip": "50667"}},
@@ -57,7 +57,7 @@ fn find(viewer: &mut Viewer, query: &str, direction: Direction) -> Option<bool> 
 fn it_opens_as_far_as_fits_with_previews_and_marks() {
     let orders = document(ORDERS);
     let mut viewer = Viewer::tree(Arc::clone(&orders));
-    let matches = Selector::parse("$.data[:2].id").unwrap().matches(orders.root(), &AtomicBool::new(false));
+    let matches = PathSelector::parse("$.data[:2].id").unwrap().matches(orders.root(), &AtomicBool::new(false));
     viewer.set_marks(matches.unwrap().marks);
     let expected = [
         "▾ {2}",

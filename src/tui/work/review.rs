@@ -21,7 +21,7 @@ use crate::job::fields::{self, Kind};
 use crate::job::{Entry, Job, Mistake};
 use crate::row;
 use crate::secret::{MASK, Secrets, is_credential_name};
-use crate::select::Selector;
+use crate::select::{JqError, Selector, SelectorOutput};
 use crate::text::{counted, excerpt};
 use crate::tui::widgets::table::{Cell, Column, Grid};
 
@@ -99,10 +99,14 @@ fn selected(job: &Job, document: &Document) -> HashMap<String, String> {
     let keys = fields::all().iter().filter(|field| field.selects_in_answer);
     let value = |text: String| {
         let selector = Selector::parse(&text).ok()?;
-        let value = match selector.first(document.root()) {
-            None => "no match".into(),
-            Some(node) if selector.is_singular() && !node.kind().is_container() => excerpt(node.raw(), 200),
-            Some(_) => counted(selector.records(document.root()).ok()?.len() as u64, "item"),
+        // The variables of a call are not known here.
+        selector.program().is_none_or(|program| program.uses().is_empty()).then_some(())?;
+        let value = match selector.first(document.root()).as_ref().map(SelectorOutput::first) {
+            Err(JqError::Failed(_)) => "fails".into(),
+            Err(JqError::Stopped(_)) => "stopped".into(),
+            Ok(None) => "no match".into(),
+            Ok(Some(node)) if selector.is_singular() && !node.kind().is_container() => excerpt(node.raw(), 200),
+            Ok(Some(_)) => counted(selector.records(document.root()).ok()?.nodes().len() as u64, "item"),
         };
         Some((text, value))
     };

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use crate::document::{Document, NodeId, NodeSet};
-use crate::select::{self, Completion, Explanation, Selector, SyntaxError};
+use crate::select::{self, Completion, Explanation, PathSelector, SyntaxError};
 
 #[derive(Clone)]
 pub struct SelectorQuery {
@@ -34,7 +34,7 @@ pub fn select(
     SelectorQuery { text, before_cursor, document }: &SelectorQuery,
     outdated: &AtomicBool,
 ) -> Option<Selection> {
-    let outcome = match Selector::parse(text) {
+    let outcome = match PathSelector::parse(text) {
         Ok(selector) => {
             let began = Instant::now();
             let select::Matches { count, listed, marks } = selector.matches(document.root(), outdated)?;

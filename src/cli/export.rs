@@ -7,7 +7,7 @@ use super::{Exit, block_on, exit, given, print, say};
 use crate::convert::{self, ExportError, ExportFormat, ExportOptions, Exported};
 use crate::engine::Trial;
 use crate::event::Reporter;
-use crate::job::{Auth, Given, InputSource, Job, Network, RequestSpec};
+use crate::job::{Auth, Given, InputSource, Job, Network, RequestSpec, load_jobs};
 use crate::row::Row;
 use crate::stop::Stop;
 
@@ -17,8 +17,9 @@ use crate::stop::Stop;
   tapwire export orders.toml --as crontab --schedule '30 3 * * *'
   tapwire export orders.toml --as systemd --schedule hourly")]
 pub struct Args {
-    /// The job file, TOML or JSON
-    job: PathBuf,
+    /// The job file, TOML or JSON. For crontab and systemd also several, or a folder of them
+    #[arg(required = true, value_name = "JOB|DIR")]
+    jobs: Vec<PathBuf>,
     /// What to print
     #[arg(long = "as", value_name = "FORM", ignore_case = true)]
     form: ExportFormat,
@@ -37,14 +38,26 @@ pub fn main(args: Args) -> Exit {
     if args.form != ExportFormat::Curl && (!given.vars.is_empty() || given.env_file.is_some()) {
         return exit::wrong("--var and --env-file go with `--as curl`; for the other forms, use [vars] and `.env`");
     }
-    let job = match Job::load(&args.job) {
-        Ok(job) => job,
+    let is_scheduled = matches!(args.form, ExportFormat::Crontab | ExportFormat::Systemd);
+    if !is_scheduled && (args.jobs.len() > 1 || args.jobs.iter().any(|path| path.is_dir())) {
+        return exit::wrong("several jobs, or a folder, go with `--as crontab` or `--as systemd`");
+    }
+    let mut jobs: Vec<Job> = match load_jobs(&args.jobs) {
+        Ok(jobs) => jobs.into_iter().filter(|job| job.why_not_run().is_none()).map(|listed| listed.job).collect(),
         Err(mistakes) => return exit::mistaken(&mistakes),
     };
+    if let Some(mistake) = jobs.iter().find_map(|job| given.env_files(&job.folder).err()) {
+        return exit::mistaken(&mistake.into());
+    }
+    let options = ExportOptions { schedule: args.schedule.as_deref(), rows: &[], given: &given };
+    if is_scheduled && !jobs.is_empty() {
+        return show(convert::export_schedule(&args.jobs, &jobs, args.form, &options));
+    }
+    let Some(job) = jobs.pop() else {
+        return exit::wrong("no job is left to run; a folder gives only the jobs that read and have an `output.path`");
+    };
     match &job.input.source {
-        _ if args.form != ExportFormat::Curl => {
-            show(convert::export(&job, args.form, &ExportOptions { schedule: args.schedule.as_deref(), rows: &[] }))
-        }
+        _ if args.form != ExportFormat::Curl => show(convert::export(&job, args.form, &options)),
         Some(InputSource::Job(_)) => exit::wrong(
             "the rows come from `input.job`, and an export runs nothing; `tapwire run --dry-run` shows the requests",
         ),

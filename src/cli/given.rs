@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use crate::job::Given;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "given")]
 pub struct Args {
     /// Set or override one of the job's [vars]; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = name_and_value)]
     vars: Vec<(String, String)>,
+    /// Use this environment: the file .env.NAME beside the job, laid over .env
+    #[arg(long = "env", value_name = "NAME")]
+    environment: Option<String>,
     /// Read more env names from this file; the real environment still wins
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
@@ -22,6 +25,6 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 
 impl From<Args> for Given {
     fn from(args: Args) -> Given {
-        Given { vars: args.vars, env_file: args.env_file, ..Given::default() }
+        Given { vars: args.vars, environment: args.environment, env_file: args.env_file, ..Given::default() }
     }
 }

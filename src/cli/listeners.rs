@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -26,14 +26,25 @@ pub struct Console {
     verbosity: Verbosity,
     /// Made on the first progress, so that it is not in the way of a question.
     bar: Option<OnceLock<ProgressBar>>,
+    /// What each line begins with.
+    prefix: String,
 }
 
 impl Console {
     pub fn new(verbosity: Verbosity, shows_progress: bool) -> Console {
-        Console { verbosity, bar: (shows_progress && verbosity == Verbosity::Usual).then(OnceLock::new) }
+        Console {
+            verbosity,
+            bar: (shows_progress && verbosity == Verbosity::Usual).then(OnceLock::new),
+            prefix: String::new(),
+        }
+    }
+
+    pub fn for_job(self, name: Option<&str>) -> Console {
+        Console { prefix: name.map(|name| format!("{name}: ")).unwrap_or_default(), ..self }
     }
 
     fn line(&self, text: impl std::fmt::Display) {
+        let text = format!("{}{text}", self.prefix);
         match self.bar.as_ref().and_then(OnceLock::get) {
             Some(bar) => bar.suspend(|| say(text)),
             None => say(text),
@@ -64,7 +75,7 @@ impl Console {
             progress.total.into_iter().for_each(|total| bar.set_length(total));
         }
         bar.set_position(progress.done);
-        bar.set_message(words.join(" · "));
+        bar.set_message(format!("{}{}", printable(&self.prefix), words.join(" · ")));
     }
 }
 
@@ -113,7 +124,9 @@ impl Listener for Console {
 pub struct Log {
     path: PathBuf,
     /// Opened for appending, so that lines from runs that share it stay whole.
-    file: File,
+    file: Arc<File>,
+    /// What each line begins with.
+    opening: String,
     failure: OnceLock<io::Error>,
 }
 
@@ -125,7 +138,12 @@ impl Log {
         if file.try_lock().is_ok() && !keeps && file.metadata()?.is_file() {
             file.set_len(0)?;
         }
-        Ok(Log { path: path.to_owned(), file, failure: OnceLock::new() })
+        Ok(Log { path: path.to_owned(), file: Arc::new(file), opening: "{".into(), failure: OnceLock::new() })
+    }
+
+    pub fn for_job(&self, name: Option<&str>) -> Log {
+        let opening = name.map_or("{".into(), |name| format!("{{\"job\":{},", serde_json::Value::from(name)));
+        Log { path: self.path.clone(), file: self.file.clone(), opening, failure: OnceLock::new() }
     }
 }
 
@@ -135,7 +153,9 @@ impl Listener for Log {
     }
 
     fn hear(&self, event: &Event) {
-        if let Some(Err(error)) = event.to_json().map(|line| (&self.file).write_all(format!("{line}\n").as_bytes())) {
+        let Some(line) = event.to_json() else { return };
+        let line = format!("{line}\n").replacen('{', &self.opening, 1);
+        if let Err(error) = (&*self.file).write_all(line.as_bytes()) {
             let _ = self.failure.set(error);
         }
     }

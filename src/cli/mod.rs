@@ -46,7 +46,7 @@ struct Cli {
 enum Command {
     /// Try the workbench on a built-in sample API
     Demo(demo::Args),
-    /// Run a job. Exit 0 means that the data is complete
+    /// Run a job, several, or a folder of them. Exit 0 means that the data is complete
     Run(Box<run::Args>),
     /// Report a job's mistakes. Sends nothing, and needs no secrets
     Check(check::Args),
@@ -76,7 +76,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     match cli.command {
         None => open::main(cli.target.as_deref()),
-        Some(Command::Run(args)) => run::main(*args).into(),
+        Some(Command::Run(args)) => run::main(&args).into(),
         Some(Command::Check(args)) => check::main(&args).into(),
         Some(Command::Select(args)) => select::main(&args).into(),
         Some(Command::Schema(args)) => schema::main(args).into(),

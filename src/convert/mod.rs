@@ -3,5 +3,7 @@
 mod export;
 mod import;
 
-pub use export::{ExportError, ExportFormat, ExportOptions, Exported, curl_command, export, shell_word};
+pub use export::{
+    ExportError, ExportFormat, ExportOptions, Exported, curl_command, export, export_schedule, shell_word,
+};
 pub use import::{Imported, import, import_url, is_curl};

@@ -24,7 +24,7 @@ pub async fn dry_run(
     stop: Stop,
     show: impl FnMut(&Sent) -> ControlFlow<()>,
 ) -> Result<Summary, Mistakes> {
-    let (started, run) = (Instant::now(), RunValues::fresh());
+    let (started, run) = (Instant::now(), RunValues::fresh(&options.given));
     let report = Report { run_id: run.id.clone(), ..Report::default() };
     let shown = stop.unless(show_all(job, options, run, &reporter, show)).await.unwrap_or(Err(RunError::Stopped));
     report.conclude(shown, &reporter, started)

@@ -22,10 +22,11 @@ pub struct Fingerprint {
     job: Arc<Job>,
     /// With a mask of its own, so that what the run has met so far changes no result.
     scope: Scope,
+    environment: Option<String>,
 }
 
 impl Fingerprint {
-    pub fn new(job: Arc<Job>, scope: Scope) -> Fingerprint {
+    pub fn new(job: Arc<Job>, scope: Scope, environment: Option<String>) -> Fingerprint {
         request::secrets::note_job(&job.request, &scope);
         // Building a request is what tells the mask which of its values are credentials.
         let columns: Arc<[String]> = job.needed_columns().into();
@@ -33,7 +34,7 @@ impl Fingerprint {
         row.cells = vec![Cell::Text("2000-01-01".into()); columns.len()];
         row.columns = columns;
         let _ = request::build(&job.request, &scope.with_rows([row].into()).with_paging(Some(1u64.into()), Some(1)));
-        Fingerprint { job, scope }
+        Fingerprint { job, scope, environment }
     }
 
     /// The server, and the variables in the URL and the query.
@@ -69,7 +70,7 @@ impl Fingerprint {
         digests(parts)
     }
 
-    /// These requests, as the job writes them, for these rows.
+    /// These requests, as the job writes them, for these rows, in this environment.
     pub fn push(&self, rows: u128) -> u128 {
         let is_request = |field: &fields::Field| matches!(field.form, Form::Params | Form::Body);
         let mut variables = self.variables(|used| fields::find(&used.key).is_some_and(is_request));
@@ -85,6 +86,7 @@ impl Fingerprint {
             !is_plain
         });
         variables.iter().for_each(|(name, value)| text += &format!("\n{name}={value}"));
+        text.extend(self.environment.iter().map(|name| format!("\nrun.env={name}")));
         match &self.job.input.batch {
             Batch::One => {}
             Batch::Rows(size) => text += &format!("\nrows={size}"),

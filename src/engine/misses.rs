@@ -3,15 +3,15 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use super::CallError;
 use crate::document::{Node, Object};
 use crate::event::Reporter;
 use crate::job::Job;
-use crate::records;
+use crate::records::NamingStep;
 use crate::select::{Misspelling, Selector, UnseenNames};
 
-const SCHEMA: &str = "records.schema";
 const POLL: &str = "poll.select";
 
 #[derive(Default)]
@@ -99,11 +99,10 @@ impl Misses {
         self.lock().look_for(key, selector, root);
     }
 
-    /// Notes which of the names in `records.schema` are in this record, before the schema is applied to it.
-    pub fn note_columns(&self, job: &Job, record: &Object) {
-        let Some(schema) = &job.records.schema else { return };
-        let all = || UnseenNames::new(schema.keys().map(String::as_str));
-        records::look_for(self.lock().unseen(SCHEMA, "", all), record);
+    /// Notes which of the step's names are in this record, before the step is applied to it.
+    pub fn note_columns(&self, job: &Job, step: NamingStep, record: &Object) {
+        let all = || UnseenNames::new(step.names(&job.records).iter().map(String::as_str));
+        step.look_for(self.lock().unseen(step.key(), "", all), record);
     }
 
     /// The near names in this body for those of the selector that have not occurred. They are the caller's to judge.
@@ -144,12 +143,22 @@ impl Misses {
     }
 
     fn report(&self, reporter: &Reporter) {
-        for TriedKey { key, why, .. } in &self.lock().keys {
+        let saved = self.lock();
+        // A schema is how a job asks for a column whether or not the records have it.
+        let warns = |names: &&NamesOfKey| naming_step(&names.key).is_some_and(|step| step != NamingStep::Schema);
+        for NamesOfKey { key, unseen, .. } in saved.names.iter().filter(warns) {
+            unseen.names.iter().for_each(|name| reporter.warn(format!("`{key}` has `{name}`, which no record had")));
+        }
+        for TriedKey { key, why, .. } in &saved.keys {
             if let Some(why) = why {
                 reporter.warn(format!("`{key}` matched nothing: {why}"));
             }
         }
     }
+}
+
+fn naming_step(key: &str) -> Option<NamingStep> {
+    NamingStep::iter().find(|step| step.key() == key)
 }
 
 pub fn misspelt(key: &str, misspelling: &Misspelling) -> String {
@@ -162,8 +171,8 @@ pub fn misspelt(key: &str, misspelling: &Misspelling) -> String {
 
 /// A job that also has the near name tells the two apart.
 fn counts(job: &Job, key: &str, Misspelling { name, near, .. }: &Misspelling) -> bool {
-    let is_named = if key == SCHEMA {
-        job.records.schema.as_ref().is_some_and(|schema| schema.contains_key(near))
+    let is_named = if let Some(step) = naming_step(key) {
+        step.names(&job.records).contains(near)
     } else {
         let items = job.pagination.as_ref().and_then(|paging| paging.items.as_ref());
         let selectors = [job.response.select.as_ref(), items, job.response.fail_when.as_ref(), job.retry.when.as_ref()];

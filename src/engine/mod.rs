@@ -6,12 +6,15 @@ mod encoding;
 mod error;
 mod fingerprint;
 mod misses;
+mod pulled;
+
 mod options;
 
 mod paging;
 mod state;
 
 mod page_result;
+
 mod shaper;
 
 mod store;
@@ -32,10 +35,12 @@ mod call;
 mod run;
 
 mod dry;
+mod job_set;
 mod trial;
 
 pub use dry::dry_run;
 use error::{CallError, RunError};
+pub use job_set::JobSet;
 pub use options::{Options, Resume, RunMode, Shard};
 pub use run::run;
 pub use shaper::Shaper;

@@ -1,9 +1,12 @@
 //! How one run differs from what its job says.
 
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
+use super::pulled::PulledJobs;
 use crate::job::{Given, OutputFormat};
 use crate::stop::Stop;
 
@@ -22,6 +25,10 @@ pub struct Options {
     pub checkpoint: Option<PathBuf>,
     /// The [`super::PendingWrites::fingerprint`] that someone agreed to. The run sends nothing else.
     pub confirmed: Option<u128>,
+    /// Input jobs that other jobs of the same command have pulled.
+    pub pulled: Option<PulledJobs>,
+    /// Gets the records too, as JSON Lines, as far as it can be written.
+    pub copy: Option<Arc<File>>,
     /// After a stop, writes in flight are awaited, so that their outcome is known. This gives them up.
     pub abandon: Stop,
 }

@@ -12,6 +12,8 @@ pub struct PageResult {
     pub lines: JsonLines,
     pub rejects: Vec<Reject>,
     pub pages: u64,
+    /// The server said no to the call, with a status in `allow_statuses`.
+    pub is_miss: bool,
     pub watermark: Option<Watermark>,
     /// Items so far in this call, and the server's total.
     pub items: Option<(u64, Option<u64>)>,
@@ -75,6 +77,11 @@ impl JsonLines {
     pub fn end_line(&mut self) {
         self.bytes.push(b'\n');
         self.count += 1;
+    }
+
+    pub fn append(&mut self, other: JsonLines) {
+        self.bytes.extend(other.bytes);
+        self.count += other.count;
     }
 
     pub fn truncate(&mut self, count: u64) {

@@ -1,17 +1,25 @@
-//! One record as it was selected, to the record that comes out: normalise, `fields`, merge with the row, `schema`.
+//! One record as it was selected, to the records that come out: normalise, `explode`, `fields`, merge with the
+//! row, `drop`, `rename`, `schema`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::page_result::JsonLines;
 use super::state::file::RunValues;
 use super::{CallError, Shard};
 use crate::document::{Node, Object, Value};
 use crate::input::ERROR;
 use crate::job::{self, Given, Job, Mistakes};
-use crate::records::{Normaliser, as_record};
+use crate::records::{NamingStep, Normaliser, as_record, drop_columns, explode, rename_columns};
 use crate::row::{Row, find_column};
 use crate::secret::Secrets;
 use crate::template::Scope;
+
+/// Each item gets a copy of the rest of its record, and several arrays multiply.
+const MOST_EXPLODED_BYTES: usize = 512 << 20;
+
+/// Is shown a record just before each step that names columns.
+pub type StepObserver<'o> = &'o dyn Fn(NamingStep, &Object);
 
 /// What a record is made of.
 #[derive(Default)]
@@ -41,7 +49,7 @@ impl Shaper {
         let unused =
             vec!["request.", "auth.", "network.", "pagination.", "input.", "errors.", "output.", "state.", "audit."];
         let scope = job.scope(&Given { unused, ..given.clone() }, secrets)?;
-        Ok(Shaper::of(&job.records, &RunValues::fresh().scope(&scope, Shard::default(), Default::default())))
+        Ok(Shaper::of(&job.records, &RunValues::fresh(given).scope(&scope, Shard::default(), Default::default())))
     }
 
     /// The same, with other `[records]`.
@@ -51,7 +59,13 @@ impl Shaper {
 
     /// Whether a record comes out as it went in.
     pub(super) fn is_idle(&self) -> bool {
-        self.normaliser.is_idle() && !self.normaliser.has_schema() && self.spec.fields.is_none()
+        let job::RecordsSpec { explode, fields, drop, rename, schema, .. } = &self.spec;
+        self.normaliser.is_idle()
+            && explode.is_empty()
+            && fields.is_none()
+            && drop.is_empty()
+            && rename.is_empty()
+            && schema.is_none()
     }
 
     /// Adds the JSON Lines that one unshaped line gives to `out`. The error is masked.
@@ -59,20 +73,22 @@ impl Shaper {
         let record = line.get(RECORD);
         if let Some(record) = record.filter(|_| self.is_idle() && line.len() == 1) {
             record.write_json(out);
-        } else {
-            let as_row = |node: Node| Row::from_object(0, as_record(node.to_value()));
-            let row = line.get(ROW).map(as_row);
-            let rows: Option<Arc<[Row]>> = line.get(ROWS).map(|rows| rows.items().map(as_row).collect());
-            let rows = rows.or_else(|| row.clone().map(|row| [row].into()));
-            let scope = rows.map_or_else(|| self.scope.clone(), |rows| self.scope.with_rows(rows));
-            let scope = line.get(HTTP).map_or_else(|| scope.clone(), |http| scope.with_http(http.to_value()));
-            let error = line.get(ERROR).and_then(Node::as_str);
-            let record = record.map(|record| (as_record(record.to_value()), &scope));
-            let shaped = self.shape(Unshaped { row: row.as_ref(), record, error: error.as_deref() }, |_| {});
-            Value::Object(shaped.map_err(|fault| self.scope.secrets().mask(&fault.message).into_owned())?)
-                .write_json(out);
+            out.push(b'\n');
+            return Ok(());
         }
-        out.push(b'\n');
+        let as_row = |node: Node| Row::from_object(0, as_record(node.to_value()));
+        let row = line.get(ROW).map(as_row);
+        let rows: Option<Arc<[Row]>> = line.get(ROWS).map(|rows| rows.items().map(as_row).collect());
+        let rows = rows.or_else(|| row.clone().map(|row| [row].into()));
+        let scope = rows.map_or_else(|| self.scope.clone(), |rows| self.scope.with_rows(rows));
+        let scope = line.get(HTTP).map_or_else(|| scope.clone(), |http| scope.with_http(http.to_value()));
+        let error = line.get(ERROR).and_then(Node::as_str);
+        let record = record.map(|record| (as_record(record.to_value()), &scope));
+        let mut lines = JsonLines::default();
+        let shaped =
+            self.shape(Unshaped { row: row.as_ref(), record, error: error.as_deref() }, &|_, _| {}, &mut lines);
+        shaped.map_err(|error| self.scope.secrets().mask(&error.message).into_owned())?;
+        out.extend(lines.bytes);
         Ok(())
     }
 
@@ -81,65 +97,109 @@ impl Shaper {
         line.get(RECORD)
     }
 
-    /// `see` gets each record just before the schema picks its columns.
-    pub(super) fn shape(
-        &self,
-        Unshaped { row, record, error }: Unshaped,
-        see: impl Fn(&Object),
-    ) -> Result<Object, CallError> {
+    pub(super) fn shape(&self, parts: Unshaped, see: StepObserver, out: &mut JsonLines) -> Result<(), CallError> {
+        let Unshaped { row, record, error } = parts;
         let row = row.map(|row| row.to_object().map_err(CallError::new)).transpose();
         if let Some(error) = error {
             // The row may be what the schema can't cast. It is whole in the rejects file.
-            let shaped = row
-                .and_then(|row| self.with_schema(self.merged(row, None)))
-                .or_else(|_| self.with_schema(Object::new()));
-            let mut record = shaped.unwrap_or_default();
+            let shaped = row.and_then(|row| self.final_columns(self.merged(row, None), &|_, _| {}));
+            let mut record = shaped.or_else(|_| self.final_columns(Object::new(), &|_, _| {})).unwrap_or_default();
             record.insert(ERROR.to_owned(), error.into());
-            return Ok(record);
+            out.push(record);
+            return Ok(());
         }
-        let has_record = record.is_some();
-        let merged = self.merged(row?, record.map(|(record, scope)| self.reshaped(record, scope)).transpose()?);
-        if has_record {
-            see(&merged);
-        }
-        self.with_schema(merged)
-    }
-
-    fn reshaped(&self, record: Object, scope: &Scope) -> Result<Object, CallError> {
-        const KEY: &str = "records.fields";
+        let row = row?;
+        let Some((record, scope)) = record else {
+            // The schema's other names are for the record that this row did not get.
+            let see = |step, record: &Object| {
+                if step != NamingStep::Schema {
+                    see(step, record)
+                }
+            };
+            out.push(self.final_columns(self.merged(row, None), &see)?);
+            return Ok(());
+        };
         let mut record = Value::Object(record);
         self.normaliser.normalise(&mut record).map_err(CallError::new)?;
-        if let Some(fields) = &self.spec.fields {
-            let rendered = fields.render(&scope.with_record(record));
-            record = rendered.map_err(|error| CallError::new(format!("`{KEY}`: {error}")).about(KEY))?;
+        let record = as_record(record);
+        if !self.spec.explode.is_empty() {
+            see(NamingStep::Explode, &record);
         }
-        Ok(as_record(record))
+        let start = out.bytes.len();
+        exploded(record, &self.spec.explode, &mut |record| {
+            if out.bytes.len() - start > MOST_EXPLODED_BYTES {
+                let cause = "`records.explode` makes more than 512 MiB of one record; explode fewer arrays, or select the items themselves";
+                return Err(CallError::new(cause).about(NamingStep::Explode.key()));
+            }
+            let merged = self.merged(row.clone(), Some(self.with_fields(record, scope)?));
+            out.push(self.final_columns(merged, see)?);
+            Ok(())
+        })
+    }
+
+    fn with_fields(&self, record: Object, scope: &Scope) -> Result<Object, CallError> {
+        const KEY: &str = "records.fields";
+        let Some(fields) = &self.spec.fields else { return Ok(record) };
+        let rendered = fields.render(&scope.with_record(Value::Object(record)));
+        rendered.map(as_record).map_err(|error| CallError::new(format!("`{KEY}`: {error}")).about(KEY))
     }
 
     /// The row's columns, then the record's.
     fn merged(&self, row: Option<Object>, record: Option<Object>) -> Object {
-        match (row.map(|row| self.spelt_as_schema(row, record.as_ref())), record) {
+        match (row.map(|row| self.spelt_as_job(row, record.as_ref())), record) {
             (Some(row), Some(record)) => joined(row, record),
             (row, record) => row.or(record).unwrap_or_default(),
         }
     }
 
-    fn with_schema(&self, merged: Object) -> Result<Object, CallError> {
-        self.normaliser.apply_schema(merged).map_err(CallError::new)
+    fn final_columns(&self, mut record: Object, see: StepObserver) -> Result<Object, CallError> {
+        if !self.spec.drop.is_empty() {
+            see(NamingStep::Drop, &record);
+            drop_columns(&mut record, &self.spec.drop);
+        }
+        if !self.spec.rename.is_empty() {
+            see(NamingStep::Rename, &record);
+            let renamed = rename_columns(record, &self.spec.rename);
+            record = renamed.map_err(|clash| CallError::new(clash).about(NamingStep::Rename.key()))?;
+        }
+        if self.spec.schema.is_some() {
+            see(NamingStep::Schema, &record);
+        }
+        self.normaliser.apply_schema(record).map_err(CallError::new)
     }
 
-    /// A column's letter case makes no difference, so `ID` is the schema's `id`, unless the record has that.
-    fn spelt_as_schema(&self, mut row: Object, record: Option<&Object>) -> Object {
-        let Some(schema) = &self.spec.schema else { return row };
-        let is_there = |name: &String| row.contains_key(name) || record.is_some_and(|record| record.contains_key(name));
-        let absent: Vec<&String> = schema.keys().filter(|name| !is_there(name)).collect();
-        let columns: Vec<String> = if absent.is_empty() { Vec::new() } else { row.keys().cloned().collect() };
-        for name in absent {
-            if let Some(at) = find_column(&columns, name) {
+    /// A column's letter case makes no difference, so `ID` is the job's `id`, unless the record has that.
+    fn spelt_as_job(&self, mut row: Object, record: Option<&Object>) -> Object {
+        let job::RecordsSpec { drop, rename, schema, .. } = &self.spec;
+        let position = |row: &Object, name: &str| {
+            let is_there = row.contains_key(name) || record.is_some_and(|record| record.contains_key(name));
+            (!is_there).then(|| find_column(&row.keys().cloned().collect::<Vec<_>>(), name))?
+        };
+        for name in drop.iter().filter_map(job::ColumnPattern::literal).chain(rename.keys().map(String::as_str)) {
+            if let Some(at) = position(&row, name) {
+                let _ = row.replace_index(at, name.to_owned());
+            }
+        }
+        for name in
+            schema.iter().flat_map(|schema| schema.keys()).filter(|name| rename.values().all(|new| new != *name))
+        {
+            if let Some(at) = position(&row, name) {
                 row.insert(name.clone(), row[at].clone());
             }
         }
         row
+    }
+}
+
+/// Each path explodes what the one before has made.
+fn exploded(
+    record: Object,
+    paths: &[Vec<String>],
+    each: &mut dyn FnMut(Object) -> Result<(), CallError>,
+) -> Result<(), CallError> {
+    match paths.split_first() {
+        Some((keys, rest)) => explode(record, keys, &mut |record| exploded(record, rest, each)),
+        None => each(record),
     }
 }
 

@@ -52,7 +52,7 @@ impl Trial {
     /// Sends nothing.
     pub fn new(job: Arc<Job>, given: &Given, reporter: Reporter) -> Result<Trial, Mistakes> {
         let options = Options { given: given.clone(), mode: RunMode::Trial, ..Options::default() };
-        match Plan::resolve(job.clone(), &options, RunStart::Now(RunValues::fresh()), reporter) {
+        match Plan::resolve(job.clone(), &options, RunStart::Now(RunValues::fresh(&options.given)), reporter) {
             Ok(plan) => Ok(Trial { plan: Arc::new(plan), options }),
             Err(RunError::Wrong(mistakes)) => Err(mistakes),
             Err(other) => Err(job.mistake("state.path", other.to_string()).into()),

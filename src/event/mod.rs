@@ -171,6 +171,8 @@ pub struct Summary {
     pub retries: u64,
     /// Rejected rows.
     pub rejected: u64,
+    /// Calls that the server refused with a status in `allow_statuses`, such as lookups that found nothing.
+    pub misses: u64,
     /// Under `upsert`, the records whose key was new.
     pub added: Option<u64>,
     /// Under `upsert`, the records that took an old one's place.
@@ -186,6 +188,29 @@ pub struct Summary {
     /// What only the closing words on stderr tell.
     #[serde(skip)]
     pub(crate) closing: Closing,
+}
+
+impl Summary {
+    /// For one of several jobs, that could not begin.
+    pub(crate) fn not_started(error: String) -> Summary {
+        Summary {
+            status: Status::Failed,
+            run_id: String::new(),
+            records: 0,
+            requests: 0,
+            pages: 0,
+            retries: 0,
+            rejected: 0,
+            misses: 0,
+            added: None,
+            updated: None,
+            warnings: Vec::new(),
+            error: Some(error),
+            stopped: None,
+            elapsed_ms: 0,
+            closing: Closing::default(),
+        }
+    }
 }
 
 /// How many keys were new to the output, and how many it had.

@@ -79,11 +79,13 @@ impl Placed {
 struct RowStream {
     rows: Box<dyn Iterator<Item = io::Result<Placed>> + Send>,
     header: Option<Arc<[String]>>,
+    /// Only CSV has one to tell.
+    delimiter: Option<u8>,
 }
 
 impl RowStream {
     fn of(rows: impl Iterator<Item = io::Result<Placed>> + Send + 'static) -> RowStream {
-        RowStream { rows: Box::new(rows), header: None }
+        RowStream { rows: Box::new(rows), header: None, delimiter: None }
     }
 }
 
@@ -176,6 +178,11 @@ impl Rows {
 
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The separator of a CSV input.
+    pub fn delimiter(&self) -> Option<u8> {
+        self.source.delimiter
     }
 
     fn start(&mut self, origin: Origin, needed: &[String], may_lack: Option<&str>) -> io::Result<()> {

@@ -58,6 +58,7 @@ pub fn open<R: Read + Send + 'static>(
     check(&header, layout.rival, needed)?;
     let columns = header.named.iter().map(|name| if of_rejects { name } else { unguarded(name) }.to_owned()).collect();
     let header_line = header.line;
+    let delimiter = (usual == b',').then_some(layout.dialect.delimiter);
     let rows = DelimitedLines::new(text, layout.dialect)
         .filter(move |line| !line.as_ref().is_ok_and(|line| line.number <= header_line || line.is_blank()))
         .map(move |line| row(&header, line?));
@@ -65,7 +66,7 @@ pub fn open<R: Read + Send + 'static>(
         Some(Totals::Keep) => RowStream::of(rows),
         Some(Totals::Skip) | None => RowStream::of(WithoutTotals::new(rows, input.totals == Some(Totals::Skip))),
     };
-    Ok(RowStream { header: Some(columns), ..rows })
+    Ok(RowStream { header: Some(columns), delimiter, ..rows })
 }
 
 /// Whether the first row is the header of a rejects file.

@@ -50,7 +50,19 @@ pub fn folder(path: Option<&Path>) -> PathBuf {
 
 /// The keys of the job in `text`, which is, or would be, saved at `path`.
 pub fn tree(text: &str, path: Option<&Path>) -> Result<Tree, Mistakes> {
-    let mut seen: Vec<PathBuf> = path.and_then(|path| fs::canonicalize(path).ok()).into_iter().collect();
+    layers(text, path)?.merged()
+}
+
+/// A job's own keys, then those of what it extends.
+pub struct Layers {
+    trees: Vec<Tree>,
+    /// The real paths of the files that it extends.
+    pub bases: Vec<PathBuf>,
+}
+
+pub fn layers(text: &str, path: Option<&Path>) -> Result<Layers, Mistakes> {
+    let own = path.and_then(|path| fs::canonicalize(path).ok());
+    let mut bases = Vec::new();
     let mut layers = vec![layer(text, path)?];
     while let Some(entry) = layers.last_mut().and_then(|tree| tree.root.shift_remove("extends")) {
         let wrong = |mistake: Mistake| mistake.of("extends").at(entry.place.clone());
@@ -58,23 +70,29 @@ pub fn tree(text: &str, path: Option<&Path>) -> Result<Tree, Mistakes> {
         let base = entry.place.source.folder.join(name);
         let text = read(&base).map_err(wrong)?;
         let real = fs::canonicalize(&base).unwrap_or_else(|_| base.clone());
-        if seen.contains(&real) {
+        if bases.contains(&real) || own.as_ref() == Some(&real) {
             let cycle = Mistake::new(format!("`extends` goes round in a cycle, back to {}", base.display()));
             return Err(wrong(cycle.fix("a base can't extend a job that extends it")).into());
         }
-        seen.push(real);
+        bases.push(real);
         layers.push(layer(&text, Some(&base))?);
     }
-    layers.into_iter().rev().try_fold(Tree::default(), |base, mut own| {
-        let Some(preset) = preset(&own)? else { return Ok(own.over(base)) };
-        // A preset is a whole way to page, so nothing of the base's way stays under it.
-        let mut base = base;
-        if base.has("pagination.type") {
-            base.root.shift_remove("pagination");
-        }
-        own = own.over(preset);
-        Ok(own.over(base))
-    })
+    Ok(Layers { trees: layers, bases })
+}
+
+impl Layers {
+    pub fn merged(self) -> Result<Tree, Mistakes> {
+        self.trees.into_iter().rev().try_fold(Tree::default(), |base, mut own| {
+            let Some(preset) = preset(&own)? else { return Ok(own.over(base)) };
+            // A preset is a whole way to page, so nothing of the base's way stays under it.
+            let mut base = base;
+            if base.has("pagination.type") {
+                base.root.shift_remove("pagination");
+            }
+            own = own.over(preset);
+            Ok(own.over(base))
+        })
+    }
 }
 
 fn layer(text: &str, path: Option<&Path>) -> Result<Tree, Mistakes> {

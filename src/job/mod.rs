@@ -5,10 +5,13 @@
 
 mod charset;
 mod check;
+mod column_pattern;
 mod draft;
 pub mod env_file;
+mod environment;
 pub mod fields;
 mod fixed;
+mod folder;
 mod given;
 mod load;
 mod mistake;
@@ -22,7 +25,10 @@ mod tree;
 mod write;
 
 pub use charset::Charset;
+pub use column_pattern::ColumnPattern;
 pub use draft::Draft;
+pub use environment::{DEFAULT_ENVIRONMENT, environment_file, environments};
+pub use folder::{ListedJob, jobs_in, load_jobs};
 pub use given::{Given, Use};
 pub use load::PRESETS;
 pub use mistake::{Mistake, Mistakes, Severity};

@@ -35,7 +35,7 @@ struct TableStyle {
 
 impl TableStyle {
     fn of(target: &Target) -> TableStyle {
-        let usual = if target.format == OutputFormat::Tsv { b'\t' } else { b',' };
+        let usual = if target.format == OutputFormat::Tsv { b'\t' } else { target.input_delimiter.unwrap_or(b',') };
         TableStyle { delimiter: target.delimiter.unwrap_or(usual), line_end: Terminator::Any(b'\n') }
     }
 }

@@ -25,6 +25,8 @@ pub struct Target {
     /// `None` goes by the format.
     pub flatten: Option<bool>,
     pub delimiter: Option<u8>,
+    /// That of the CSV file whose rows are enriched. It is the default for a CSV output.
+    pub input_delimiter: Option<u8>,
     pub encoding: Option<Charset>,
     pub escape_formulas: bool,
     pub table: String,
@@ -67,6 +69,7 @@ impl Target {
             mode: Mode::Replace,
             flatten: None,
             delimiter: None,
+            input_delimiter: None,
             encoding: None,
             escape_formulas: true,
             table: "records".into(),

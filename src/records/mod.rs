@@ -1,14 +1,18 @@
 //! The shape of records: making them consistent, finding where they are not, and laying them out as a table.
 
 mod cast;
+mod drop_rename;
+mod explode;
 mod normalise;
 mod spelling;
 mod survey;
 mod table;
 
 pub use cast::{CastError, cast};
+pub use drop_rename::{drop_columns, rename_columns};
+pub use explode::explode;
 pub use normalise::Normaliser;
-pub use spelling::look_for;
+pub use spelling::NamingStep;
 pub use survey::{Inconsistency, Survey};
 pub use table::{Columns, Layout, RenamedColumn, cell_text};
 

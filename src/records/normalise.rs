@@ -26,10 +26,6 @@ impl Normaliser {
         self.keep_items.is_empty() && self.cast.is_empty() && !self.doubles
     }
 
-    pub fn has_schema(&self) -> bool {
-        self.schema.is_some()
-    }
-
     pub fn normalise(&self, record: &mut Value) -> Result<(), CastError> {
         for (path, kind) in &self.keep_items {
             visit(record, path.steps(), None, &mut |value| {
@@ -72,7 +68,7 @@ impl Normaliser {
 }
 
 /// The value of a column, which may be a flattened name like `address.city`.
-pub(super) fn column<'r>(record: &'r Object, name: &str) -> Option<&'r Value> {
+fn column<'r>(record: &'r Object, name: &str) -> Option<&'r Value> {
     let below = |(at, _)| match record.get(&name[..at])? {
         Value::Object(inner) => column(inner, &name[at + 1..]),
         _ => None,

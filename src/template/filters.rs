@@ -1,7 +1,7 @@
 //! The filters and functions that tapwire adds to Jinja's.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp, ZonedDateTime};
 use minijinja::value::{Rest, ValueOrKwargs};
@@ -18,6 +18,7 @@ use crate::time::{Time, spells_utc};
 pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("hex", |value: &Value| Ok::<_, Error>(hex::encode(bytes(value)?)));
     environment.add_filter("base64", |value: &Value| Ok::<_, Error>(STANDARD.encode(bytes(value)?)));
+    environment.add_filter("base64_decode", base64_decode);
     environment.add_filter("date", date);
     environment.add_filter("date_add", date_add);
     environment.add_filter("secret", secret);
@@ -62,6 +63,25 @@ fn bytes(value: &Value) -> Result<Vec<u8>, Error> {
 
 fn text(value: &Value) -> Result<String, Error> {
     Ok(from_jinja(value, Budget::DEFAULT)?.text()?.into_owned())
+}
+
+/// Either alphabet, with or without padding and line breaks, as GitHub, Gmail and JWTs each have their own.
+fn base64_decode(state: &State, value: &Value) -> Result<Value, Error> {
+    if value.is_none() {
+        return Ok(value.clone());
+    }
+    let encoded = text(value)?;
+    let digits = encoded.replace(|c: char| c.is_ascii_whitespace(), "").replace('-', "+").replace('_', "/");
+    let bytes = STANDARD_NO_PAD.decode(digits.trim_end_matches('='));
+    let bytes = bytes.map_err(|_| invalid("`base64_decode` got text that is not Base64".into()))?;
+    let decoded =
+        String::from_utf8(bytes).map_err(|_| invalid("`base64_decode` gives bytes that are not UTF-8 text".into()))?;
+    // The mask knows a secret by its text, and this is another.
+    let secrets = RenderContext::of(state)?.scope.secrets().clone();
+    if secrets.mask(&encoded) != encoded {
+        secrets.add(&decoded);
+    }
+    Ok(decoded.into())
 }
 
 fn secret(state: &State, value: Value) -> Result<Value, Error> {

@@ -169,8 +169,21 @@ impl io::Write for IndexReader<'_, '_> {
 
 /// Jinja finds an unknown filter, test or function only when it runs it, which may be after a thousand writes.
 fn check_names(code: &Code) -> Result<(), TemplateSyntaxError> {
-    const COMMON_FILTERS: [&str; 12] =
-        ["hex", "base64", "date", "date_add", "secret", "raw", "default", "upper", "lower", "trim", "join", "tojson"];
+    const COMMON_FILTERS: [&str; 13] = [
+        "hex",
+        "base64",
+        "base64_decode",
+        "date",
+        "date_add",
+        "secret",
+        "raw",
+        "default",
+        "upper",
+        "lower",
+        "trim",
+        "join",
+        "tojson",
+    ];
     const COMMON_TESTS: [&str; 5] = ["defined", "undefined", "none", "number", "string"];
     let unknown = |what: &str, name: &str, known: &[&str]| TemplateSyntaxError {
         cause: format!("there is no {what} `{name}`"),

@@ -36,6 +36,7 @@ pub fn command(job: &Job, rows: &[Row], given: &Given) -> Result<Exported, Expor
         ("id", uuid::Uuid::new_v4().to_string().into()),
         ("started", jiff::Timestamp::now().strftime("%FT%TZ").to_string().into()),
         ("shard", 0u64.into()),
+        ("env", given.named_environment().unwrap_or(crate::job::DEFAULT_ENVIRONMENT).into()),
     ];
     let scope = scope.with_run(run.map(|(name, value)| (name.to_owned(), value)).into());
     let scope = if rows.is_empty() { scope } else { scope.with_rows(rows.into()) };

@@ -7,6 +7,8 @@ mod schedule;
 mod shell;
 mod unattended;
 
+use std::path::PathBuf;
+
 use strum::{Display, EnumIter};
 
 pub use curl::command as curl_command;
@@ -32,12 +34,12 @@ pub enum ExportFormat {
     Systemd,
 }
 
-#[derive(Default)]
 pub struct ExportOptions<'s> {
     /// A cron expression, a word such as `hourly`, or for systemd a calendar time. Without one, daily.
     pub schedule: Option<&'s str>,
     /// The rows of the call that a curl command makes.
     pub rows: &'s [Row],
+    pub given: &'s Given,
 }
 
 pub struct Exported {
@@ -64,15 +66,27 @@ pub enum ExportError {
 }
 
 pub fn export(job: &Job, form: ExportFormat, setting: &ExportOptions) -> Result<Exported, ExportError> {
-    let schedule = setting.schedule.unwrap_or("daily");
     let whole = |text| Ok(Exported { text, warnings: Vec::new() });
     match form {
         ExportFormat::Toml => whole(toml_of(&job.tree.standalone()).to_string()),
         ExportFormat::Json => whole(indented(&job.tree.standalone(), "\n") + "\n"),
-        ExportFormat::Curl => curl::command(job, setting.rows, &Given::default()),
-        ExportFormat::Crontab => ScheduledRun::of(job)?.crontab(schedule),
-        ExportFormat::Systemd => ScheduledRun::of(job)?.systemd(schedule),
+        ExportFormat::Curl => curl::command(job, setting.rows, setting.given),
+        ExportFormat::Crontab | ExportFormat::Systemd => {
+            let file = job.file.clone().ok_or(ExportError::Unsaved)?;
+            export_schedule(&[file], std::slice::from_ref(job), form, setting)
+        }
     }
+}
+
+/// One scheduled run of the files and folders at `paths`, which give these `jobs`: systemd units, or else a crontab line.
+pub fn export_schedule(
+    paths: &[PathBuf],
+    jobs: &[Job],
+    form: ExportFormat,
+    setting: &ExportOptions,
+) -> Result<Exported, ExportError> {
+    let (run, schedule) = (ScheduledRun::of(paths, jobs, setting.given)?, setting.schedule.unwrap_or("daily"));
+    if form == ExportFormat::Systemd { run.systemd(schedule) } else { run.crontab(schedule) }
 }
 
 /// JSON with a line for each key, begun by `line`. Through serde_json, `1.10` would lose a digit that a query sends.

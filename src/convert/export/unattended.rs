@@ -1,57 +1,48 @@
-//! A saved job as a crontab line, or as a systemd service and timer.
+//! Saved jobs as a crontab line, or as a systemd service and timer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::schedule::Cron;
 use super::shell::quoted;
 use super::{ExportError, Exported, calendar};
-use crate::job::Job;
+use crate::job::{Given, Job};
 
 /// What a scheduler is to start.
 pub struct ScheduledRun {
     /// The program and its arguments. Paths are absolute: a scheduler has another folder and `PATH`.
-    words: [String; 4],
+    words: Vec<String>,
     /// Fit for a unit's name.
     name: String,
     warnings: Vec<String>,
 }
 
 impl ScheduledRun {
-    pub fn of(job: &Job) -> Result<ScheduledRun, ExportError> {
-        let file = job.file.as_deref().ok_or(ExportError::Unsaved)?;
+    pub fn of(paths: &[PathBuf], jobs: &[Job], given: &Given) -> Result<ScheduledRun, ExportError> {
         let text = |path: &Path| {
             let text = std::path::absolute(path)?.into_os_string().into_string().ok();
             text.filter(|text| !text.contains(char::is_control)).ok_or(ExportError::Path)
         };
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let name = format!("tapwire-{}", stem.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"));
-
-        let mut warnings = Vec::new();
-        let env =
-            job.needs("").env.into_iter().filter(|(_, required)| *required).map(|(name, _)| name).collect::<Vec<_>>();
-        if !env.is_empty() && !job.folder.join(".env").is_file() {
-            warnings.push(format!(
-                "a scheduled run has none of your environment; put {} in `.env` beside the job",
-                env.join(", ")
-            ));
+        let environment = given.named_environment();
+        let mut words = vec![text(&std::env::current_exe()?)?, "run".into(), "-q".into()];
+        words.extend(environment.into_iter().flat_map(|name| ["--env".to_owned(), name.to_owned()]));
+        let mut name = vec!["tapwire".to_owned()];
+        for path in paths {
+            words.push(text(path)?);
+            name.extend(std::path::absolute(path)?.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
         }
-        if job.output.path.is_none() && job.request.read_only {
-            warnings.push(
-                "the job has no `output.path`, so its records would go to cron's mail or to the journal".to_owned(),
-            );
-        }
-        Ok(ScheduledRun {
-            words: [text(&std::env::current_exe()?)?, "run".into(), "-q".into(), text(file)?],
-            name,
-            warnings,
-        })
+        name.truncate(4);
+        name.extend(environment.map(str::to_owned));
+        let name = name.join("-").replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+        let mut warnings: Vec<String> = jobs.iter().flat_map(|job| warnings(job, given)).collect();
+        warnings.dedup();
+        Ok(ScheduledRun { words, name, warnings })
     }
 
     pub fn crontab(self, schedule: &str) -> Result<Exported, ExportError> {
         let cron = Cron::parse(schedule).ok_or(ExportError::Schedule(""))?;
         // Cron ends a command at a bare `%`. Outside the quotes, `\%` is a percent sign to cron and to a shell alike.
         let word = |word: &String| word.split('%').map(quoted).collect::<Vec<_>>().join(r"\%");
-        let command = self.words.each_ref().map(word).join(" ");
+        let command = self.words.iter().map(word).collect::<Vec<_>>().join(" ");
         Ok(Exported { text: format!("{} {command}\n", cron.text), warnings: self.warnings })
     }
 
@@ -62,10 +53,11 @@ impl ScheduledRun {
             None => return Err(ExportError::Schedule(", or a systemd calendar time such as `Mon 03:00`")),
         };
         let calendars: String = calendars.iter().map(|calendar| format!("OnCalendar={calendar}\n")).collect();
-        let [program, arguments @ ..] = self.words.map(|word| {
+        let mut words = self.words.into_iter().map(|word| {
             let escaped = word.replace('\\', r"\\").replace('"', r#"\""#).replace('%', "%%");
             if word.contains([' ', '\\', '"', '\'', ';']) { format!("\"{escaped}\"") } else { escaped }
         });
+        let (program, arguments) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
         // Variables are expanded in the arguments only.
         let (name, arguments) = (self.name, arguments.join(" ").replace('$', "$$"));
         let text = format!(
@@ -79,4 +71,17 @@ impl ScheduledRun {
         );
         Ok(Exported { text, warnings: self.warnings })
     }
+}
+
+fn warnings(job: &Job, given: &Given) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let env: Vec<_> = job.needs("").env.into_iter().filter(|(_, required)| *required).map(|(name, _)| name).collect();
+    if !env.is_empty() && given.env_files(&job.folder).is_ok_and(|files| files.is_empty()) {
+        let names = env.join(", ");
+        warnings.push(format!("a scheduled run has none of your environment; put {names} in `.env` beside the job"));
+    }
+    if job.output.path.is_none() && job.request.read_only {
+        warnings.push("the job has no `output.path`, so its records would go to cron's mail or to the journal".into());
+    }
+    warnings
 }

@@ -187,7 +187,8 @@ impl Call {
             _ if plan.writes() || is_passthrough => None,
             _ => page_facts::sign_of_more(&plan, response, body, &found).map(|sign| Decision::unpaged(&sign)),
         };
-        let mut result = PageResult { pages: 1, ..PageResult::default() };
+        let is_miss = page == 1 && response.status.as_u16() >= 400;
+        let mut result = PageResult { pages: 1, is_miss, ..PageResult::default() };
         if turn.as_ref().is_none_or(|turn| turn.keep) && !is_passthrough {
             result.watermark = observe(&self.caller, response, &mut found)?;
             result.lines = shape::page(&self.caller, response, body, found, &mut self.waiting)?;
@@ -227,8 +228,7 @@ impl Call {
     fn ended(&mut self, mut result: PageResult, next_step: NextStep) -> Result<PageResult, CallError> {
         let (caller, waiting) = (&self.caller, std::mem::take(&mut self.waiting));
         let last = shape::ending(&caller.plan, caller.scope.rows(), self.had_records, waiting, &mut self.refused)?;
-        result.lines.bytes.extend(last.bytes);
-        result.lines.count += last.count;
+        result.lines.append(last);
         Ok(PageResult { rejects: std::mem::take(&mut self.refused), next_step, ..result })
     }
 
@@ -240,8 +240,7 @@ impl Call {
             result.rejects.extend(self.caller.scope.rows().iter().map(reject));
         }
         let rows = shape::in_order(&self.caller.plan, Vec::new(), &mut result.rejects);
-        result.lines.bytes.extend(rows.bytes);
-        result.lines.count += rows.count;
+        result.lines.append(rows);
         PageResult { next_step: NextStep::Done, ..result }
     }
 

@@ -83,7 +83,7 @@ pub fn page(
         let record = record(plan, response, value);
         match merge {
             Merge::Zip { .. } => waiting.push(Waiting { record, scope: scope.clone(), http: http.clone(), objection }),
-            _ => lines.push(line(plan, Unshaped { row, record: Some((record, scope)), error: None }, http.as_deref())?),
+            _ => push(plan, Unshaped { row, record: Some((record, scope)), error: None }, http.as_deref(), &mut lines)?,
         }
     }
     Ok(lines)
@@ -102,15 +102,24 @@ pub fn record(plan: &Plan, response: &Response, value: Value) -> Object {
     if plan.job.response.full { answer::envelope(response, value) } else { as_record(value) }
 }
 
-fn line(plan: &Plan, parts: Unshaped, http: Option<&Value>) -> Result<Object, CallError> {
+fn push(plan: &Plan, parts: Unshaped, http: Option<&Value>, out: &mut JsonLines) -> Result<(), CallError> {
     if plan.keeps_unshaped() {
-        return parts.into_line(http, plan.fields_need_rows);
+        return parts.into_line(http, plan.fields_need_rows).map(|line| out.push(line));
     }
-    plan.shaper.shape(parts, |record| plan.misses.note_columns(&plan.job, record))
+    plan.shaper.shape(parts, &|step, record| plan.misses.note_columns(&plan.job, step, record), out)
 }
 
-fn alone(plan: &Plan, row: &Row) -> Result<(Option<u64>, Object), CallError> {
-    Ok((Some(row.index), line(plan, Unshaped { row: Some(row), ..Unshaped::default() }, None)?))
+/// The records that come out for the row with this index.
+type RowLines = (Option<u64>, JsonLines);
+
+fn row_lines(plan: &Plan, parts: Unshaped, http: Option<&Value>) -> Result<RowLines, CallError> {
+    let (index, mut lines) = (parts.row.map(|row| row.index), JsonLines::default());
+    push(plan, parts, http, &mut lines)?;
+    Ok((index, lines))
+}
+
+fn alone(plan: &Plan, row: &Row) -> Result<RowLines, CallError> {
+    row_lines(plan, Unshaped { row: Some(row), ..Unshaped::default() }, None)
 }
 
 /// A few names are quicker to compare than to hash, but a wide table would cost the square of its width.
@@ -172,7 +181,7 @@ fn zipped(
     shift: i64,
     waiting: Vec<Waiting>,
     rejects: &mut Vec<Reject>,
-) -> Result<Vec<(Option<u64>, Object)>, CallError> {
+) -> Result<Vec<RowLines>, CallError> {
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -196,23 +205,23 @@ fn zipped(
             .filter(|_| plan.job.records.fields.is_some())
             .map_or(scope.clone(), |row| scope.with_rows(Arc::from([row.clone()])));
         let parts = Unshaped { row, record: Some((record, &scope)), error: None };
-        out.push((row.map(|row| row.index), line(plan, parts, http.as_deref())?));
+        out.push(row_lines(plan, parts, http.as_deref())?);
     }
     rejects.append(&mut objections);
     Ok(out)
 }
 
 /// The records, each after the index of its row, with the rejected rows in their places between them.
-pub fn in_order(plan: &Plan, mut records: Vec<(Option<u64>, Object)>, rejects: &mut [Reject]) -> JsonLines {
+pub fn in_order(plan: &Plan, mut records: Vec<RowLines>, rejects: &mut [Reject]) -> JsonLines {
     rejects.sort_by_key(|reject| reject.row.index);
     if plan.shows_errors && !rejects.is_empty() {
         for Reject { row, error, .. } in rejects.iter() {
             let parts = Unshaped { row: Some(row), record: None, error: Some(error) };
-            records.push((Some(row.index), line(plan, parts, None).unwrap_or_default()));
+            records.extend(row_lines(plan, parts, None));
         }
         records.sort_by_key(|(index, _)| *index);
     }
     let mut lines = JsonLines::default();
-    records.into_iter().for_each(|(_, record)| lines.push(record));
+    records.into_iter().for_each(|(_, own)| lines.append(own));
     lines
 }

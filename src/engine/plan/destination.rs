@@ -31,7 +31,8 @@ impl DestinationPlan {
         let needs = job.needs("output.path");
         Ok(DestinationPlan {
             target: Target { run_id: run_id.to_owned(), ..target },
-            name_varies: options.output.is_none() && (needs.varies || needs.run.keys().any(|name| name != "shard")),
+            name_varies: options.output.is_none()
+                && (needs.varies || needs.run.keys().any(|name| name != "shard" && name != "env")),
             rejects: rejects.map(|path| job.path_at("errors.rejects", path, scope)).transpose()?,
             audit: audit.map(|audit| job.path_at("audit.path", &audit.path, scope)).transpose()?,
         })
@@ -79,13 +80,18 @@ impl DestinationPlan {
         let columns = input.rows.columns();
         let dropped = job.records.schema.as_ref().and_then(|schema| {
             let kept: Vec<String> = schema.keys().cloned().collect();
-            columns.iter().find(|name| find_column(&kept, name).is_none())
+            columns.iter().find(|name| find_column(&kept, job.records.rename.get(*name).unwrap_or(name)).is_none())
         });
+        let is_dropped = |pattern: &job::ColumnPattern| {
+            pattern.literal().and_then(|name| find_column(columns, name)).is_some()
+                || columns.iter().any(|name| pattern.matches(name))
+        };
         let loss = match (&job.input.merge, dropped) {
             _ if source.path().is_none() => "it is one of `input.files`".to_owned(),
             _ if self.target.mode == Mode::Append => return Ok(()),
             (Merge::Replace, _) => "only the answers' records come out (`input.merge`)".to_owned(),
             (_, Some(name)) => format!("`records.schema` leaves out its column `{name}`"),
+            _ if job.records.drop.iter().any(is_dropped) => "`records.drop` leaves out one of its columns".to_owned(),
             _ if matches!(self.target.mode, Mode::Upsert(_)) => return Ok(()),
             _ if options.limit.is_some() || options.shard.count > 1 => {
                 "this run takes only some of its rows".to_owned()

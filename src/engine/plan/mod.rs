@@ -41,6 +41,8 @@ pub struct Plan {
     pub destination: DestinationPlan,
     pub fingerprint: Fingerprint,
     pub misses: Misses,
+    /// See [`Options::copy`].
+    pub copy: Option<Arc<std::fs::File>>,
     /// Whether a template reads `http`, which is costly to build.
     pub needs_http: bool,
     pub fields_need_rows: bool,
@@ -79,8 +81,11 @@ impl Plan {
         let variables = variables(&job, options, reporter.secrets())?;
         let (RunStart::Now(run) | RunStart::Resumed(run)) = &start;
         let stateless = |variables: &Scope| run.scope(variables, options.shard, Default::default());
-        let fingerprint =
-            Fingerprint::new(job.clone(), stateless(&self::variables(&job, options, &Secrets::default())?));
+        let fingerprint = Fingerprint::new(
+            job.clone(),
+            stateless(&self::variables(&job, options, &Secrets::default())?),
+            run.env.clone(),
+        );
         let incremental = incremental(&job, options, &stateless(&variables), &fingerprint, run)?;
         let run = match (start, &incremental) {
             (RunStart::Now(run), Some(incremental)) => {
@@ -89,7 +94,7 @@ impl Plan {
             (RunStart::Now(run) | RunStart::Resumed(run), _) => run,
         };
         if let Some(incremental) = &incremental {
-            incremental.check_owner(&run.state)?;
+            incremental.check_owner(&run)?;
         }
         let scope = run.scope(&variables, options.shard, run.state.of_job());
         let destination = DestinationPlan::resolve(&job, options, &scope, &run.id)?;
@@ -105,6 +110,7 @@ impl Plan {
             reading: Reading::of(&job),
             shaper: Shaper::of(&job.records, &scope),
             misses: Misses::default(),
+            copy: options.copy.clone(),
             needs_http: fields.http,
             fields_need_rows: fields.row && fields.columns.is_empty(),
             shows_errors: !is_input_job && !matches!(job.input.merge, Merge::Replace),
@@ -212,5 +218,5 @@ fn incremental(
         }
         None => fingerprint.owner(),
     };
-    Ok(Some(Incremental::new(job, spec, job.path_at("state.path", &spec.path, scope)?, owner, run.started)))
+    Ok(Some(Incremental::new(job, spec, job.path_at("state.path", &spec.path, scope)?, owner, run)))
 }

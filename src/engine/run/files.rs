@@ -67,7 +67,8 @@ impl RunFiles {
     }
 
     fn beside_job(&mut self, plan: &Plan, job_file: &Path, options: &Options) -> Result<PathBuf, RunError> {
-        let named = |part: &str| disk::beside(job_file, &format!("{part}{CHECKPOINT}"));
+        let env = plan.run.env.as_ref().map(|name| format!(".{name}")).unwrap_or_default();
+        let named = |part: &str| disk::beside(job_file, &format!("{env}{part}{CHECKPOINT}"));
         let shard = options.shard;
         let path = if shard.count > 1 { named(&format!(".{}-of-{}", shard.index, shard.count)) } else { named("") };
         let is_stdin = plan.source.as_ref().and_then(|source| source.path()) == Some(Path::new("-"));

@@ -13,6 +13,7 @@ use super::report::Report;
 use crate::disk::{self, Access};
 use crate::engine::plan::Plan;
 use crate::engine::plan::row_source::{OpenInput, RowSource};
+use crate::engine::pulled::Pulled;
 use crate::engine::state::incremental::Incremental;
 use crate::engine::store::commit::RunTotals;
 use crate::engine::{Options, RunError, RunMode};
@@ -57,6 +58,7 @@ pub fn input_job(plan: &Plan, options: &Options) -> Result<Option<(Arc<Job>, Opt
         given: options.given.clone(),
         limit: options.limit.filter(|_| each_row_counts).map(|limit| limit.saturating_mul(options.shard.count)),
         abandon: options.abandon.clone(),
+        pulled: options.pulled.clone(),
         ..Options::default()
     };
     Ok(Some((Arc::new(inner), options)))
@@ -148,20 +150,30 @@ fn pull<'a>(
         let Some((job, options)) = input_job(plan, options)? else { return Ok(RunTotals::default()) };
         let unwritable = |error| RunError::failed(format!("can't write {}: {error}", path.display()));
         let file = Access::Private.options().truncate(true).open(path).map_err(unwritable)?;
-        let options = Options { output: Some(path.to_owned()), ..options };
-        let mut report = Report::default();
         let name = job.file.clone().unwrap_or_default();
-        match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
-            Err(RunError::Failed(fault)) => {
-                Err(RunError::failed(format!("`input.job` {} failed: {}", name.display(), fault.message)))
+        let pulled = match options.pulled.as_ref().and_then(|pulled| pulled.get(&name)) {
+            Some(Ok(earlier)) => Ok(earlier.copy_to(&file).map(|()| earlier).map_err(unwritable)?),
+            Some(Err(message)) => Err(message),
+            None => {
+                let options = Options { output: Some(path.to_owned()), ..options };
+                let mut report = Report::default();
+                let pulled = match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
+                    Err(RunError::Failed(error)) => Err(plan.masked(&error.message)),
+                    Err(other) => return Err(other),
+                    Ok(()) => {
+                        // The open file outlives its name.
+                        let records = Arc::new(std::fs::File::open(path).map_err(unwritable)?);
+                        Ok(Pulled { records, rejected: report.tally.rejected, cut_short: report.tally.cut_short })
+                    }
+                };
+                options.pulled.iter().for_each(|shared| shared.keep(&name, pulled.clone()));
+                pulled
             }
-            Err(error) => Err(error),
-            Ok(()) => {
-                file.sync_all().map_err(unwritable)?;
-                let RunTotals { rejected, cut_short, .. } = report.tally;
-                Ok(RunTotals { rejected, cut_short, ..RunTotals::default() })
-            }
-        }
+        };
+        let failed = |message| RunError::failed(format!("`input.job` {} failed: {message}", name.display()));
+        let Pulled { rejected, cut_short, .. } = pulled.map_err(failed)?;
+        file.sync_all().map_err(unwritable)?;
+        Ok(RunTotals { rejected, cut_short, ..RunTotals::default() })
     };
     pulled.boxed()
 }

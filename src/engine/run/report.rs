@@ -48,6 +48,7 @@ impl Report {
             pages: tally.pages,
             retries: reporter.retries(),
             rejected: tally.rejected,
+            misses: tally.misses,
             added: closing.upserted.map(|upserted| upserted.added),
             updated: closing.upserted.map(|upserted| upserted.updated),
             warnings: reporter.warnings(),

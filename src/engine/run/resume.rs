@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::background::on_thread;
 use crate::engine::feed::Feed;
 use crate::engine::fingerprint::FingerprintParts;
+use crate::engine::plan::Plan;
 use crate::engine::store::checkpoint::{self, Checkpoint};
 use crate::engine::store::checkpoint_entry::CheckpointHeader;
 use crate::engine::store::commit::RunTotals;
@@ -30,14 +31,16 @@ pub enum EarlierRun {
 }
 
 /// Leaves no checkpoint behind unless it gives `Unfinished`.
-pub async fn find(path: Option<&Path>, writes: bool, mut resume: Resume, stop: &Stop) -> Result<EarlierRun, RunError> {
+pub async fn find(path: Option<&Path>, plan: &Plan, mut resume: Resume, stop: &Stop) -> Result<EarlierRun, RunError> {
     let saved = match path.map_or(Ok(None), SavedCheckpoint::load) {
         Err(_) if matches!(resume, Resume::Restart) => None,
         other => other.map_err(RunError::failed)?,
     };
     let mut finished = None;
     if let (Some(mut saved), Some(path)) = (saved.filter(SavedCheckpoint::has_achieved_something), path) {
-        resume = stop.unless(decide(path, &saved, writes, resume)).await??;
+        let file = format!("the checkpoint {}, of a run that did not finish,", path.display());
+        plan.run.check_environment(saved.header.run.env.as_deref(), &file, "`output.path`")?;
+        resume = stop.unless(decide(path, &saved, plan.writes(), resume)).await??;
         let goes_on = matches!(resume, Resume::Continue);
         // Even a run that starts over must finish a commit, or the output and the state could disagree.
         if let Some(commit) = saved.commit.take() {
@@ -109,7 +112,7 @@ impl ThisRun {
             let other = &saved.header;
             let decides_v1 = |key: &str| ["request", "input"].contains(&key) || key.starts_with("vars.");
             let is_same_push = match other.version {
-                1 => self.difference(other, decides_v1).is_none(),
+                1 => self.header.run.env.is_none() && self.difference(other, decides_v1).is_none(),
                 _ => other.push == self.header.push,
             };
             let shares_rows =

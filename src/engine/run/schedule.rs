@@ -253,7 +253,7 @@ impl Scheduler<'_> {
             result = fault.into();
         }
         let Some(slot) = self.slots.front() else { return };
-        let PageResult { mut lines, rejects, pages, items, next_step, .. } = result;
+        let PageResult { mut lines, rejects, pages, is_miss, items, next_step, .. } = result;
         let through = slot.id.through;
         let rows = slot.rows.as_ref().map_or(0, |rows| rows.len() as u64);
         if slot.is_replayed {
@@ -266,6 +266,7 @@ impl Scheduler<'_> {
         lines.truncate(wanted.unwrap_or(u64::MAX));
         tally.records += lines.count;
         tally.pages += pages;
+        tally.misses += u64::from(is_miss);
         let progress = &mut self.so_far.progress;
         if let (false, Some((done, total))) = (progress.by_rows, items) {
             (progress.done, progress.total) = (done, total);

@@ -22,7 +22,7 @@ use crate::engine::store::checkpoint_entry::{CheckpointHeader, Mark, ROWS, Resum
 use crate::engine::store::saved::SavedCheckpoint;
 use crate::engine::{Options, RunError};
 use crate::event::{Outcome, Progress, Reporter};
-use crate::job::{Job, Mistake, Mode};
+use crate::job::{Job, Merge, Mistake, Mode};
 use crate::output::{self, Audit, Output, Rejects, Target};
 use crate::stop::Stop;
 use crate::{content, disk};
@@ -60,12 +60,11 @@ pub async fn prepare(
     stop: &Stop,
     report: &mut Report,
 ) -> Result<Option<PreparedRun>, RunError> {
-    let fresh = RunValues::fresh();
+    let fresh = RunValues::fresh(&options.given);
     report.run_id.clone_from(&fresh.id);
     let plan = Plan::resolve(job, options, RunStart::Now(fresh), reporter.clone())?;
     let files = RunFiles::claim(&plan, options)?;
-    let (saved, restarts) = match resume::find(files.checkpoint.as_deref(), plan.writes(), options.resume, stop).await?
-    {
+    let (saved, restarts) = match resume::find(files.checkpoint.as_deref(), &plan, options.resume, stop).await? {
         EarlierRun::Finished { run_id, tally } => {
             (report.run_id, report.tally) = (run_id, tally);
             return Ok(None);
@@ -76,6 +75,7 @@ pub async fn prepare(
     let plan = Arc::new(settle(plan, saved.as_ref(), options, reporter)?);
     report.run_id.clone_from(&plan.run.id);
     plan.check_names()?;
+    plan.job.selectors_in_fields().iter().for_each(|doubt| plan.reporter.warn(doubt.message()));
 
     let leftovers = files.checkpoint.clone().filter(|_| saved.is_none());
     let run = Setup { plan, options, files, saved, restarts, stop }.open(report).await;
@@ -139,6 +139,10 @@ impl Setup<'_> {
             self.files.checkpoint = None;
         }
         target.spool = self.files.spool();
+        target.input_delimiter = input
+            .as_ref()
+            .and_then(|input| input.rows.delimiter())
+            .filter(|_| !matches!(self.plan.job.input.merge, Merge::Replace));
         self.check_download_folder()?;
 
         let mut rejects = self.rejects_plan(input.is_some());

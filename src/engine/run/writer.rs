@@ -95,6 +95,9 @@ impl WriterThread {
 
     fn take(&mut self, Delivery { lines, rejects, mark, room: _room }: Delivery) -> Result<(), OutputError> {
         self.output.write(&lines)?;
+        if let Some(mut copy) = self.plan.copy.as_deref() {
+            let _ = std::io::Write::write_all(&mut copy, &lines);
+        }
         self.tail = Tail::of(&lines).or(self.tail);
         if let Some(file) = &mut self.rejects {
             rejects.iter().try_for_each(|reject| file.add(&reject.row, &reject.error, reject.outcome))?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::document::Value;
 use crate::engine::Shard;
 use crate::engine::encoding::{digests, exact};
+use crate::job::{DEFAULT_ENVIRONMENT, Given, Mistake};
 use crate::template::Scope;
 
 const VERSION: u32 = 2;
@@ -21,6 +22,9 @@ pub struct SyncState {
     /// The server and the variables that it is about, or the job's `label` for them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub owner: BTreeMap<String, String>,
+    /// The environment that it belongs to, unless that is the default one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env: Option<String>,
     last: Option<Timestamp>,
     #[serde(default, with = "exact")]
     watermark: Option<Value>,
@@ -55,7 +59,15 @@ impl SyncState {
         job: SyncPoint,
         rows: Option<BTreeMap<String, SyncPoint>>,
     ) -> SyncState {
-        SyncState { version: VERSION, owner, last: job.last, watermark: job.watermark, written: job.written, rows }
+        SyncState {
+            version: VERSION,
+            owner,
+            env: None,
+            last: job.last,
+            watermark: job.watermark,
+            written: job.written,
+            rows,
+        }
     }
 
     /// No file is the first run.
@@ -88,12 +100,30 @@ impl SyncState {
 pub struct RunValues {
     pub id: String,
     pub started: Timestamp,
+    /// `None` is the default environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env: Option<String>,
     pub state: SyncState,
 }
 
 impl RunValues {
-    pub fn fresh() -> RunValues {
-        RunValues { id: uuid::Uuid::new_v4().to_string(), started: Timestamp::now(), state: SyncState::default() }
+    pub fn fresh(given: &Given) -> RunValues {
+        let env = given.named_environment().map(str::to_owned);
+        RunValues { id: uuid::Uuid::new_v4().to_string(), started: Timestamp::now(), env, state: SyncState::default() }
+    }
+
+    pub fn env_name(&self) -> &str {
+        self.env.as_deref().unwrap_or(DEFAULT_ENVIRONMENT)
+    }
+
+    /// Refuses a stored `file` of the environment `owner`, unless that is this run's. `keys` hold its path.
+    pub fn check_environment(&self, owner: Option<&str>, file: &str, keys: &str) -> Result<(), Mistake> {
+        if owner == self.env.as_deref() {
+            return Ok(());
+        }
+        let (owner, own) = (owner.unwrap_or(DEFAULT_ENVIRONMENT), self.env_name());
+        Err(Mistake::new(format!("{file} belongs to the environment `{owner}`, and this run is in `{own}`"))
+            .fix(format!("put `{{{{ run.env }}}}` in {keys}, so that each has its own")))
     }
 
     pub fn scope(&self, scope: &Scope, shard: Shard, progress: SyncPoint) -> Scope {
@@ -104,6 +134,7 @@ impl RunValues {
             ("started", Some(time(self.started))),
             ("last", progress.last.map(time)),
             ("watermark", progress.watermark),
+            ("env", Some(self.env_name().into())),
             ("shard", Some(shard.index.into())),
         ];
         scope.with_run(values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::file::{SyncPoint, SyncState};
+use super::file::{RunValues, SyncPoint, SyncState};
 use super::watermark::{Watermark, WatermarkOrder};
 use crate::engine::CallError;
 use crate::engine::fingerprint::FingerprintParts;
@@ -22,6 +22,7 @@ pub const LABEL: &str = "label";
 pub struct Incremental {
     pub path: PathBuf,
     owner: FingerprintParts,
+    env: Option<String>,
     pub order: WatermarkOrder,
     /// The columns that tell one row's state from another's. `None` is all of them.
     key: Option<Vec<String>>,
@@ -51,13 +52,14 @@ impl Incremental {
         spec: &job::StateSpec,
         path: PathBuf,
         owner: FingerprintParts,
-        started: Timestamp,
+        run: &RunValues,
     ) -> Incremental {
         let in_auth: Vec<String> = job.needs("auth.").columns.into_keys().collect();
         Incremental {
             path,
             owner,
-            order: WatermarkOrder { format: spec.format.clone(), zone: job.timezone.clone(), started },
+            env: run.env.clone(),
+            order: WatermarkOrder { format: spec.format.clone(), zone: job.timezone.clone(), started: run.started },
             key: spec.key.clone().or_else(|| columns_in_request(job)),
             private: in_auth,
             drops_repeats: job.output.mode == Mode::Append,
@@ -65,7 +67,12 @@ impl Incremental {
     }
 
     /// A state without an owner adopts one, and so does any state that is given a label.
-    pub fn check_owner(&self, state: &SyncState) -> Result<(), Mistake> {
+    pub fn check_owner(&self, run: &RunValues) -> Result<(), Mistake> {
+        let state = &run.state;
+        if *state != SyncState::default() {
+            let file = format!("the state file {}", self.path.display());
+            run.check_environment(state.env.as_deref(), &file, "`state.path` and `output.path`")?;
+        }
         let differs = |(name, stored): &(&String, &String)| match self.owner.get(*name) {
             Some(own) => own != *stored,
             None => *name == LABEL,
@@ -146,7 +153,9 @@ impl Incremental {
             Err(_) if has_own_rows => state.of_job(),
             job => job?,
         };
-        Ok((&self.path, SyncState::new(self.owner.clone(), job, has_own_rows.then_some(rows))))
+        let mut next = SyncState::new(self.owner.clone(), job, has_own_rows.then_some(rows));
+        next.env.clone_from(&self.env);
+        Ok((&self.path, next))
     }
 
     /// A watermark never goes back.

@@ -149,6 +149,8 @@ pub struct HeldRecords {
     at_watermark: Vec<u128>,
     #[serde(default, with = "digests", skip_serializing_if = "Vec::is_empty")]
     after_start: Vec<u128>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_miss: bool,
     #[serde(skip)]
     lines: Vec<u8>,
 }
@@ -165,6 +167,7 @@ impl HeldRecords {
             watermark: value,
             at_watermark: at_value,
             after_start: later,
+            is_miss: result.is_miss,
             lines: Vec::new(),
         }
     }
@@ -186,7 +189,7 @@ impl HeldRecords {
         let (lines, rejects) =
             (JsonLines { bytes: self.lines, count }, self.rejected.into_iter().filter_map(reject).collect());
         let watermark = Some(Watermark { value: self.watermark, at_value: self.at_watermark, later: self.after_start });
-        PageResult { lines, rejects, pages: 1, watermark, ..PageResult::default() }
+        PageResult { lines, rejects, pages: 1, is_miss: self.is_miss, watermark, ..PageResult::default() }
     }
 }
 

@@ -19,6 +19,8 @@ pub struct RunTotals {
     pub records: u64,
     pub pages: u64,
     pub rejected: u64,
+    #[serde(default)]
+    pub misses: u64,
     pub cut_short: bool,
     /// Version 1 has one for the whole run, where later ones have a mark's `advances`.
     #[serde(default, with = "exact", skip_serializing)]

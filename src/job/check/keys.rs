@@ -89,7 +89,7 @@ fn without_effect(reader: &Reader, field: &Field) -> Option<Mistake> {
 }
 
 pub fn check_names(reader: &Reader) {
-    const RUN: [&str; 5] = ["id", "started", "last", "watermark", "shard"];
+    const RUN: [&str; 6] = ["id", "started", "last", "watermark", "shard", "env"];
     for Use { key, place, template } in reader.uses.borrow().iter() {
         let needs = template.needs();
         let wrong = |cause: &str, fix: Option<String>| {

@@ -25,7 +25,9 @@ pub struct Use {
 pub struct Given {
     /// From `--var`.
     pub vars: Vec<(String, String)>,
-    /// Read beside `.env`, and wins over it.
+    /// From `--env`.
+    pub environment: Option<String>,
+    /// Wins over `.env` and the environment's file.
     pub env_file: Option<PathBuf>,
     /// Wins over the real environment.
     pub env: HashMap<String, String>,
@@ -47,9 +49,8 @@ impl Job {
     /// The job's `vars` and `env`. A name that a template needs and nothing sets is a mistake.
     pub fn scope(&self, given: &Given, secrets: &Secrets) -> Result<Scope, Mistakes> {
         let mut env = HashMap::new();
-        let beside = Some(self.folder.join(".env")).filter(|path| path.is_file());
-        for path in beside.iter().chain(&given.env_file) {
-            env.extend(env_file::parse(&load::read(path)?));
+        for path in given.env_files(&self.folder)? {
+            env.extend(env_file::parse(&load::read(&path)?));
         }
         env.extend(
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
@@ -60,6 +61,7 @@ impl Job {
         let var_names: Vec<String> = vars.keys().cloned().collect();
         let scope = Scope::new(Globals { vars, env, secrets: secrets.clone(), timezone: self.timezone.clone() });
 
+        let own_file = super::environment_file("".as_ref(), given.named_environment());
         let mut mistakes: Vec<Mistake> = Vec::new();
         for used in self.uses.iter().filter(|used| !given.unused.iter().any(|key| used.key.starts_with(key))) {
             let needs = used.template.needs();
@@ -68,7 +70,7 @@ impl Job {
             let unset_env = unset_env.map(|(name, _)| {
                 (
                     format!("`env.{name}` is not set"),
-                    "set it in the environment, or in `.env` beside the job".to_owned(),
+                    format!("set it in the environment, or in `{}` beside the job", own_file.display()),
                 )
             });
             let unset_vars = needs.vars.iter().filter(|(name, required)| scope.var(name).is_none() && **required);

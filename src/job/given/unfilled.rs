@@ -32,7 +32,7 @@ impl Job {
 
     /// The lookalikes that may be meant as placeholders, whatever the input's columns are.
     pub fn near_misses(&self) -> Vec<Mistake> {
-        self.unfilled(|used, found| {
+        let mut doubts = self.unfilled(|used, found| {
             let name = found.name();
             let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_') && !name.starts_with(char::is_numeric);
             let begins_value = found.before.is_empty() || found.before.ends_with(['=', '"']);
@@ -40,7 +40,23 @@ impl Job {
             (is_word && is_quotable && (found.is_dollar() || begins_value)).then(|| {
                 format!("for the input column, write `${{{name}}}`; for the environment, `{{{{ env.{name} }}}}`")
             })
-        })
+        });
+        doubts.extend(self.selectors_in_fields());
+        doubts
+    }
+
+    /// The values in `records.fields` that look like selectors, and come out as that very text.
+    pub fn selectors_in_fields(&self) -> Vec<Mistake> {
+        static SELECTOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:jq:|\$\[|\$?(\.[^\W\d]\S*)$)"));
+        let mistake = |used: &Use| {
+            let text = used.template.source();
+            let path = SELECTOR.captures(text)?.get(1).map_or(".NAME", |path| path.as_str());
+            let cause = format!("`{}`: `{text}` is no selector here, and comes out as it stands", used.key);
+            let fix = format!("for the record's value, write `{{{{ record{path} }}}}`");
+            Some(Mistake::new(cause).fix(fix).of(&used.key).at(used.place.clone()))
+        };
+        let is_field = |used: &&Use| used.key.starts_with("records.fields") && used.template.as_literal().is_some();
+        self.uses.iter().filter(is_field).filter_map(mistake).collect()
     }
 
     /// A mistake for the first lookalike of each sent template to which `fix` has an answer.

@@ -6,8 +6,8 @@ use strum::{Display, EnumString, VariantNames};
 use crate::document::Kind;
 use crate::job::check::reader::{self, Parsed, Reader};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
-use crate::job::{Entry, Mistake};
-use crate::select::RecordPath;
+use crate::job::{ColumnPattern, Entry, Mistake};
+use crate::select::{RecordPath, RecordStep};
 use crate::template::Shape;
 
 const ITEM_KINDS: &[&str] = &["object", "array", "string", "number", "boolean"];
@@ -18,7 +18,10 @@ pub(in crate::job) fn records_fields() -> Vec<Field> {
         field("records.keep_items", "Keep items", TableOf(ITEM_KINDS), "For the array at each path, the one type of item to keep."),
         field("records.cast", "Cast", TableOf(Type::VARIANTS), "The type for the value at each path, such as .zip."),
         field("records.numbers", "Numbers", Choice(&["exact", "double"]), "With double, 47 becomes 47.0.").or("exact"),
+        field("records.explode", "Explode", List, "One record for each item of the array at each path, such as .labels."),
         field("records.fields", "Fields", Table, "Replaces each record with these names and templates.").per(Per::Record),
+        field("records.drop", "Drop", List, "Columns to leave out; * matches any text."),
+        field("records.rename", "Rename", Table, "A new name for each of these columns.").data(),
         field("records.schema", "Schema", TableOf(Type::VARIANTS), "Picks, orders and casts the final columns."),
     ];
     fields.map(|field| field.on(Form::Select).reshaping()).into()
@@ -31,8 +34,13 @@ pub struct RecordsSpec {
     pub cast: Vec<(RecordPath, Type)>,
     /// `numbers = "double"`.
     pub doubles: bool,
+    /// The keys that lead to each array.
+    pub explode: Vec<Vec<String>>,
     /// A `Shape::Object`.
     pub fields: Option<Shape>,
+    pub drop: Vec<ColumnPattern>,
+    /// From old name to new.
+    pub rename: IndexMap<String, String>,
     pub schema: Option<IndexMap<String, Type>>,
 }
 
@@ -49,6 +57,39 @@ pub enum Type {
 
 pub(super) fn type_of(_: &str, entry: &Entry) -> Parsed<Type> {
     Ok(reader::word(entry, Type::VARIANTS)?.parse().unwrap_or(Type::String))
+}
+
+/// `.labels`, but also `labels`, `$.labels[*]` and jq's `.labels[]`.
+fn array_path(entry: &Entry) -> Parsed<Vec<String>> {
+    let text = reader::text(entry)?;
+    let path = text.trim().replace("[*]", "").replace("[]", "");
+    let path = path.strip_prefix("$.").or(path.strip_prefix('.')).unwrap_or(&path);
+    let path = RecordPath::parse(&format!(".{path}")).map_err(|error| Mistake::new(error.message))?;
+    let keys = path.steps().iter().filter(|step| **step != RecordStep::Each).map(|step| match step {
+        RecordStep::Key(key) => Some(key.clone()),
+        RecordStep::Each | RecordStep::Item(_) | RecordStep::Anywhere(_) => None,
+    });
+    let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
+    keys.ok_or_else(|| Mistake::new(format!("`{text}` is not a path of names")).fix("write one such as `.order.lines`"))
+}
+
+fn renames(reader: &Reader) -> IndexMap<String, String> {
+    const KEY: &str = "records.rename";
+    let new_name = |_: &str, entry: &Entry| match reader::text(entry)? {
+        name if name.is_empty() => {
+            Err(Mistake::new("a new name is empty").fix("to leave a column out, use `records.drop`"))
+        }
+        name => Ok(name.to_string()),
+    };
+    let names = reader.table(KEY, new_name);
+    let mut old_names = IndexMap::new();
+    for (old, new) in &names {
+        if let Some(other) = old_names.insert(new, old) {
+            let cause = format!("`{KEY}`: `{other}` and `{old}` would be two columns called `{new}`");
+            reader.wrong(KEY, Mistake::new(cause).fix("give each a name of its own"));
+        }
+    }
+    names.into_iter().collect()
 }
 
 pub(in crate::job) fn records(reader: &Reader) -> RecordsSpec {
@@ -80,7 +121,10 @@ pub(in crate::job) fn records(reader: &Reader) -> RecordsSpec {
         keep_items: by_path(reader, "records.keep_items", kind),
         cast: by_path(reader, "records.cast", type_of),
         doubles: reader.word("records.numbers") == Some("double"),
+        explode: reader.list("records.explode", array_path).unwrap_or_default(),
         fields: reader.shape("records.fields"),
+        drop: reader.list("records.drop", |entry| Ok(ColumnPattern::new(&reader::text(entry)?))).unwrap_or_default(),
+        rename: renames(reader),
         schema: reader.has("records.schema").then(|| reader.table("records.schema", type_of).into_iter().collect()),
     }
 }

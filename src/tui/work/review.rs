@@ -146,5 +146,5 @@ pub fn export(
 ) -> Result<Exported, WorkError> {
     // An export needs no secrets, so it goes on without the rows if the environment lacks one.
     let rows = trial_of(job, sample).ok().and_then(|(_, calls)| pick(&calls, job.row)).unwrap_or_default();
-    Ok(convert::export(&job.job, form, &ExportOptions { schedule, rows: &rows })?)
+    Ok(convert::export(&job.job, form, &ExportOptions { schedule, rows: &rows, given: &job.given })?)
 }

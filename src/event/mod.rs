@@ -233,6 +233,8 @@ pub struct Closing {
     /// Nothing was sent, since a run that ended at this time had sent it all.
     pub already_sent: Option<Timestamp>,
     pub upserted: Option<Upserted>,
+    /// The job has `[state]`, and found nothing that the last run had not.
+    pub nothing_new: bool,
     /// Cells that got a leading `'`.
     pub escaped: u64,
     /// The flags that go on from the checkpoint, if one was left.

@@ -7,6 +7,7 @@ mod convert;
 mod demo;
 mod discover;
 mod docs;
+mod folders;
 mod kills;
 mod kit;
 mod library;

@@ -101,3 +101,57 @@ fn a_cast_takes_an_index_or_a_key_at_any_depth() {
         desk.run("request.url = 'SERVER'\nrecords.cast = { '..zip' = 'int', '.at[-1]' = 'string' }", &[]).exits(0);
     assert_eq!(ran.records(), [json!({"zip": 1, "a": [{"zip": 2}, {"b": {"zip": 3}}], "at": [1, "2"]})]);
 }
+
+fn issues() -> Value {
+    json!([
+        {"n": 1, "password": "p", "user": {"name": "ann", "url": "u"}, "labels": [{"t": "bug", "url": "u"}, {"t": "ui"}]},
+        {"n": 2, "password": "p", "user": null, "labels": []},
+    ])
+}
+
+#[test]
+fn explode_drop_and_rename_give_a_flat_table_or_nested_records() {
+    let (desk, _server) = Desk::serving(|_| issues());
+    let job = format!(
+        "{GET}[records]\nexplode = '.labels'\ndrop = ['password', '*.url']\nrename = {{ 'user.name' = 'by', 'labels.t' = 'label' }}"
+    );
+    desk.run(&job, &["-o", "o.csv"]).exits(0);
+    assert_eq!(desk.read("o.csv"), "n,by,label\n1,ann,bug\n1,ann,ui\n2,,\n");
+    assert_eq!(desk.run(&job, &[]).records()[2], json!({"n": 2, "by": null, "label": null}));
+    assert_eq!(
+        desk.run(&format!("{job}\nschema = {{ label = 'string' }}"), &["--limit", "1"]).records(),
+        [json!({"label": "bug"})]
+    );
+}
+
+#[test]
+fn a_name_that_never_occurs_fails_beside_a_near_one_and_else_warns() {
+    let (desk, _server) = Desk::serving(|_| issues());
+    for (setting, near) in [
+        ("drop = ['pasword']", "`password`"),
+        ("drop = ['usre.*']", "`user`"),
+        ("rename = { 'user.nmae' = 'by' }", "`user.name`"),
+        ("explode = '.lables'", "`labels`"),
+    ] {
+        desk.run(&format!("{GET}records.{setting}"), &["-o", "o.csv"]).exits(1).says(near);
+        assert!(!desk.path("o.csv").exists());
+    }
+    desk.run(&format!("{GET}records.drop = ['etag']"), &[]).exits(0).says("`etag`, which no record had");
+    desk.run(&format!("{GET}records.rename = {{ n = 'password' }}"), &[]).exits(1).says("two columns");
+    desk.run(&format!("{GET}records.rename = {{ n = 'x', user = 'x' }}"), &[]).exits(2).says("two columns");
+    desk.run(&format!("{GET}records.fields = {{ n = '.n' }}"), &[]).exits(0).says("{{ record.n }}");
+}
+
+#[test]
+fn an_input_column_is_dropped_in_any_letter_case_from_rejected_rows_too() {
+    let (desk, _server) = Desk::serving(|seen| match seen.path() {
+        "/1" => Reply::json(json!({"content": "aMOp\nbGxv"})),
+        _ => Reply::of(400),
+    });
+    desk.write("in.csv", "id,Pin\n1,1111\n2,2222\n");
+    let job = "request.url = 'SERVER/{id}'\ninput.path = 'in.csv'\nerrors.continue = true\n\
+        records = { drop = ['pin'], fields.text = '{{ record.content | base64_decode }}' }";
+    let out = desk.run(job, &[]).exits(3).out;
+    assert!(out.starts_with(r#"{"id":"1","text":"héllo"}"#) && !out.contains("2222"), "{out}");
+    desk.run(job, &["-o", "in.csv"]).exits(2).says("records.drop");
+}

@@ -19,6 +19,11 @@ pub fn fill(text: &str) -> String {
     ports.fold(text, |text, (name, port)| text.replace(&format!("@{name}@"), &format!("127.0.0.1:{port}")))
 }
 
+/// For the user `alice` of the Gitea at `@gitea@`.
+pub fn gitea_token() -> String {
+    std::fs::read_to_string(servers().join("gitea.token")).unwrap().trim().to_owned()
+}
+
 /// An empty folder to work in, with an environment that holds only `PATH` and what a test adds.
 pub struct Desk {
     folder: tempfile::TempDir,

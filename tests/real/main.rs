@@ -5,6 +5,7 @@
 
 mod auth;
 mod convert;
+mod gitea;
 mod kit;
 mod paging;
 mod proxies;

@@ -86,6 +86,7 @@ pub fn closing_words(job: &Job, summary: &Summary) -> String {
     let to = output.map(|path| format!(" to {path}")).unwrap_or_default();
     let mut parts =
         vec![format!("{records}{to} in {} ({})", span(Duration::from_millis(summary.elapsed_ms)), counts.join(", "))];
+    parts.extend(closing.nothing_new.then(|| "nothing new".to_owned()));
     parts.extend(
         closing.upserted.map(|keys| format!("{} added, {} updated", grouped(keys.added), grouped(keys.updated))),
     );

@@ -194,19 +194,24 @@ impl Finisher<'_> {
             let incremental = plan.incremental.as_ref().filter(|_| saves_state);
             let state = incremental.map(|state| state.next_state(&plan.run.state, so_far.advances));
             let state = state.transpose().map_err(NotCommitted::Refused)?;
+            let is_unmoved = state.as_ref().is_some_and(|(_, next)| next.has_watermarks_of(&plan.run.state));
             let state = state.map(|(path, state)| state.to_json().map(|json| (path, json)));
             let state = state.transpose().map_err(RunError::failed)?;
             let prepared = output.prepare()?;
             prepared.warnings.iter().for_each(|warning| plan.reporter.warn(warning));
-            let counts = (prepared.escaped, prepared.upserted);
+            let counts = (prepared.escaped, prepared.upserted, is_unmoved);
             let receipt = receipt.as_ref().map(|(path, content)| (path.as_path(), content.clone()));
             let commit =
                 place_output(prepared, state, receipt, tally, checkpoint.as_deref()).map_err(RunError::failed)?;
             Ok::<_, NotCommitted>((commit, counts))
         });
-        let (commit, (escaped, upserted)) = committing.await??;
+        let (commit, (escaped, upserted, is_unmoved)) = committing.await??;
         self.report.closing.escaped = escaped;
         self.report.closing.upserted = upserted;
+        // A server sends the record at the watermark again, and an upsert counts that as updated.
+        let has_only_repeats = is_unmoved && upserted.is_some_and(|keys| keys.added == 0);
+        self.report.closing.nothing_new =
+            self.plan.incremental.is_some() && (commit.tally.records == 0 || has_only_repeats);
         Ok(commit)
     }
 

@@ -86,6 +86,14 @@ impl SyncState {
         Ok([serde_json::to_vec_pretty(self)?, b"\n".to_vec()].concat())
     }
 
+    /// Whether it has watermarks, and they are all as in `earlier`.
+    pub fn has_watermarks_of(&self, earlier: &SyncState) -> bool {
+        let mut rows = self.rows.iter().flatten();
+        self.watermark.is_some()
+            && self.watermark == earlier.watermark
+            && rows.all(|(key, row)| row.watermark == earlier.of_row(key).watermark)
+    }
+
     pub fn of_job(&self) -> SyncPoint {
         SyncPoint { last: self.last, watermark: self.watermark.clone(), written: self.written.clone() }
     }

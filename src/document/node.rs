@@ -258,6 +258,25 @@ impl<'d> Node<'d> {
         }
     }
 
+    /// As JSON with a line for each value. Serde's own indenting would round the numbers.
+    pub fn indented(self) -> String {
+        self.indented_by("")
+    }
+
+    fn indented_by(self, margin: &str) -> String {
+        let (open, close) = match self.kind() {
+            Kind::Object if !self.is_empty() => ('{', '}'),
+            Kind::Array if !self.is_empty() => ('[', ']'),
+            _ => return self.raw().into(),
+        };
+        let inner = format!("{margin}  ");
+        let line = |child: Node| {
+            let key = child.key().map(|key| format!("{}: ", Value::from(key.as_ref()))).unwrap_or_default();
+            format!("{inner}{key}{}", child.indented_by(&inner))
+        };
+        format!("{open}\n{}\n{margin}{close}", self.children().map(line).collect::<Vec<_>>().join(",\n"))
+    }
+
     pub fn to_value(self) -> Value {
         match self.kind() {
             Kind::Null => Value::Null,

@@ -42,6 +42,7 @@ pub use dry::dry_run;
 use error::{CallError, RunError};
 pub use job_set::JobSet;
 pub use options::{Options, Resume, RunMode, Shard};
+pub use run::preflight::{Preflight, preflight};
 pub use run::run;
 pub use shaper::Shaper;
 #[cfg(feature = "internals")]

@@ -248,6 +248,7 @@ impl<'t, C: RequestHooks> Sender<'t, C> {
                     _ => advice,
                 })
             }
+            (StatusCode::NOT_FOUND, Purpose::Job) => not_found_advice(hop, !self.call.scope().rows().is_empty()),
             _ => None,
         };
         let (method, url) = (hop.method.clone(), hop.url.clone());
@@ -268,4 +269,12 @@ impl<'t, C: RequestHooks> Sender<'t, C> {
     pub fn trusts(&self, url: &Url) -> bool {
         self.context.trust.covers(url) || matches!(&self.purpose, Purpose::Token(origin) if is_at(url, origin))
     }
+}
+
+/// What would mend a 404, if the request gives a hint.
+fn not_found_advice(hop: &Request, is_for_rows: bool) -> Option<String> {
+    if hop.url.path().contains("%2F") {
+        return Some("a `/` was sent as `%2F`; if it separates parts of the path, write `{{ NAME | raw }}`".into());
+    }
+    (is_for_rows && hop.read_only).then(|| "if a lookup may find nothing, set `response.allow_statuses = [404]`".into())
 }

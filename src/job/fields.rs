@@ -96,6 +96,10 @@ pub struct Field {
     pub is_written: bool,
     /// The texts in it are values, not templates.
     pub is_data: bool,
+    /// An empty text means something else than its default does.
+    pub may_be_empty: bool,
+    /// Whether a form lists it unasked. Unlike `when`, this makes no job wrong: `--input` may yet give it an effect.
+    is_of_use: fn(&Tree) -> bool,
     /// The other keys of its table depend on its word.
     pub(super) chooses_kind: bool,
     /// Of the keys in one table that share this name, only one may be set.
@@ -127,6 +131,14 @@ impl Field {
     pub(super) fn beside(mut self, key: &'static str) -> Field {
         self.when.push(When::Has(key));
         self
+    }
+
+    pub(super) fn shown_if(self, is_of_use: fn(&Tree) -> bool) -> Field {
+        Field { is_of_use, ..self }
+    }
+
+    pub(super) fn or_empty(self) -> Field {
+        Field { may_be_empty: true, ..self }
     }
 
     pub(super) fn on(self, form: Form) -> Field {
@@ -197,7 +209,7 @@ impl Field {
     }
 
     /// Whether its template may use the input row in this job.
-    pub(super) fn sees_row(&self, tree: &Tree) -> bool {
+    pub fn sees_row(&self, tree: &Tree) -> bool {
         match self.per {
             // A selector that reads an answer runs once for each call.
             Per::Run => {
@@ -209,13 +221,18 @@ impl Field {
         }
     }
 
-    pub(super) fn sees_record(&self) -> bool {
+    pub fn sees_record(&self) -> bool {
         matches!(self.per, Per::Record)
     }
 
     /// Whether the key has any effect in this job.
     pub fn applies(&self, tree: &Tree) -> bool {
         self.obstacle(tree).is_none()
+    }
+
+    /// Whether this job's form lists it, even while it is not set.
+    pub fn is_shown(&self, tree: &Tree) -> bool {
+        self.applies(tree) && (self.is_of_use)(tree)
     }
 
     /// The words of `key` with which it has one.
@@ -294,6 +311,8 @@ pub(super) fn field(key: &str, label: &'static str, kind: Kind, help: &'static s
         selects_in_answer: false,
         is_written: false,
         is_data: false,
+        may_be_empty: false,
+        is_of_use: |_| true,
         chooses_kind: false,
         group: None,
         per: Per::Run,

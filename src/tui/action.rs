@@ -74,9 +74,11 @@ actions! {
     JobAction in Anywhere {
         Send "Send one request",
         RunAll "Run the whole job, into a scratch file",
+        RunForReal "Run for real, as tapwire run does",
         TakeSuggestion "Take the suggested records and paging",
         Save "Save the job",
         SaveAs "Save the job under another name",
+        MakeIncremental "Make this incremental",
         EditJob "Edit the job in $EDITOR",
         EditBody "Edit the request body in $EDITOR",
         ExportCurl "Export as a curl command",
@@ -111,6 +113,7 @@ actions! {
         NextTab "Next tab",
         Zoom "Zoom this pane in or out",
         Undo "Undo the last change to the job",
+        Redo "Redo the change that was undone",
         PreviousRow "Try the previous input row",
         NextRow "Try the next input row",
     }

@@ -56,7 +56,10 @@ pub struct Notice {
 pub enum ActivityKind {
     Send,
     Probe,
+    /// Into a scratch file.
     Run,
+    /// As `tapwire run` does.
+    RealRun,
 }
 
 /// The one thing that a job has on the network. Dropping it abandons it.
@@ -72,6 +75,13 @@ pub struct Activity {
     pub writes: bool,
     /// Asked for while it ran, and done when it has succeeded.
     pub then: Vec<ActivityKind>,
+}
+
+impl Activity {
+    /// Whether a cancel lets it end in order, with its writes answered and its checkpoint written.
+    pub fn is_worth_waiting_for(&self) -> bool {
+        self.writes || self.kind == ActivityKind::RealRun
+    }
 }
 
 impl Drop for Activity {

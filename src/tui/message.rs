@@ -12,7 +12,7 @@ use super::panes::log::Exchange;
 use super::pending::{Reply, Responder};
 use super::tree::{Hit, Search};
 use super::widgets::table::Grid;
-use super::work::activity::{ActivityRequest, ActivityResult, WriteCount};
+use super::work::activity::{ActivityRequest, ActivityResult, RunOutlook};
 use super::work::body::Body;
 use super::work::review::Review;
 use super::work::saving::{Save, SaveResult};
@@ -51,7 +51,7 @@ pub enum Message {
 pub enum JobMessage {
     Heard(Responder<ActivityResult>, Box<Event>),
     Finished(Reply<ActivityResult>),
-    WritesCounted(Reply<Result<WriteCount, String>>),
+    WritesCounted(Reply<Result<RunOutlook, String>>),
     Parsed(Reply<Arc<Body>>),
     Reviewed(Reply<Review>),
     Selected(Reply<Selection>),
@@ -109,7 +109,7 @@ pub enum Effect {
 pub enum Task {
     Start(ActivityRequest),
     CountWrites {
-        reply: Responder<Result<WriteCount, String>>,
+        reply: Responder<Result<RunOutlook, String>>,
         kind: ActivityKind,
         job: CheckedJob,
         stop: Stop,

@@ -5,6 +5,7 @@
 
 mod action;
 mod app;
+mod completion;
 mod dialogs;
 mod event_loop;
 mod job;

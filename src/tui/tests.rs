@@ -320,9 +320,9 @@ fn random_keys_at_random_sizes_neither_panic_nor_leak() {
 #[test]
 fn a_form_builds_a_job_and_never_shows_its_secrets() {
     let mut bench = Bench::on(JobEditor::of_url("https://h.example/a?api_key=sesame-1"));
-    bench.command("request.headers").press("enter").write("X-Token").press("enter").write("sesame-2");
+    bench.command("request.headers").write("X-Token").press("enter").write("sesame-2");
     assert!(!bench.screen().contains("sesame"));
-    bench.press("enter").command("auth.type").press("enter").write("basic").press("enter");
+    bench.press("enter").command("auth.type").write("basic").press("enter");
     bench.write("ada").press("tab").write("sesame-3").press("enter");
     let expected = "headers = { X-Token = \"sesame-2\" }\n\n[auth]\ntype = \"basic\"\nusername = \"ada\"\npassword = \"sesame-3\"\n";
     assert!(bench.text().ends_with(expected), "{}", bench.text());
@@ -345,7 +345,7 @@ fn a_variable_that_is_used_as_a_credential_is_hidden() {
 #[test]
 fn a_mistake_is_marked_as_it_is_typed_and_stops_a_send() {
     let mut bench = Bench::on_job(JOB);
-    bench.command("retry.initial").press("enter").write("5").shows("1 mistake").shows("unit");
+    bench.command("retry.initial").write("5").shows("1 mistake").shows("unit");
     assert!(bench.press("enter 2 ctrl+r").shows("First wait").started().is_empty());
     assert_eq!(bench.press("enter").write("s").press("ctrl+r").started().len(), 1);
 }

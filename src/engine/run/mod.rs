@@ -10,6 +10,7 @@ mod ending;
 pub mod files;
 mod in_flight;
 pub mod input;
+pub mod preflight;
 mod rejects;
 pub mod report;
 mod resume;

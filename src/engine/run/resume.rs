@@ -60,13 +60,18 @@ pub async fn find(path: Option<&Path>, plan: &Plan, mut resume: Resume, stop: &S
     Ok(finished.unwrap_or(EarlierRun::None { restarts: matches!(resume, Resume::Restart) }))
 }
 
+/// The run that left the checkpoint at `path`, and how far it came.
+pub fn describe(path: &Path, saved: &SavedCheckpoint) -> String {
+    let (calls, records) = saved.mark.as_ref().map_or((0, 0), |mark| (mark.calls, mark.tally.records));
+    let writes = calls + saved.writes.len() as u64;
+    let done = if saved.header.writes { counted(writes, "write") } else { counted(records, "record") };
+    format!("a run that began at {:.0} did not finish; {} has its {done}", saved.header.run.started, path.display())
+}
+
 /// Gives `Continue` or `Restart`.
 async fn decide(path: &Path, saved: &SavedCheckpoint, writes: bool, mut resume: Resume) -> Result<Resume, RunError> {
-    let (calls, records) = saved.mark.as_ref().map_or((0, 0), |mark| (mark.calls, mark.tally.records));
     let writes = writes || saved.header.writes;
-    let done = if writes { counted(calls + saved.writes.len() as u64, "write") } else { counted(records, "record") };
-    let started = saved.header.run.started;
-    let found = format!("a run that began at {started:.0} did not finish; {} has its {done}", path.display());
+    let found = describe(path, saved);
     if let Resume::Ask(ask) = resume {
         let found = found.clone();
         resume = on_thread(move || ask(&found)).await?.ok_or(RunError::Stopped)?;

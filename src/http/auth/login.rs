@@ -1,6 +1,6 @@
 //! A login request, whose answer holds a token or sets a session's cookies.
 
-use reqwest::header::{COOKIE, HeaderName, SET_COOKIE};
+use reqwest::header::{COOKIE, HeaderMap, HeaderName, SET_COOKIE};
 
 use super::token::{Grant, TokenClient, TokenError, TokenSource, lifetime};
 use crate::content::Reading;
@@ -36,7 +36,16 @@ impl LoginSource {
 
 impl TokenSource for LoginSource {
     const NAME: &str = "login";
-    const SETTINGS: &str = "`auth.select`, `auth.name` and `auth.prefix`, since a new login did no better";
+
+    fn advice(&self, _: &HeaderMap) -> String {
+        if self.select.is_none() {
+            return "the login worked, but the API refused its cookies; if it gives a token, set `auth.select`".into();
+        }
+        let sent = format!("{}: {}", self.name, format!("{} TOKEN", self.prefix.trim()).trim_start());
+        format!(
+            "the login worked, but the API refused its token, sent as `{sent}`; check `auth.name` and `auth.prefix`, which may be \"\""
+        )
+    }
 
     fn preview(&self) -> Credential {
         match self.select {

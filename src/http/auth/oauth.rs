@@ -7,6 +7,7 @@ use url::{Url, form_urlencoded};
 
 use super::token::{Grant, TokenClient, TokenError, TokenSource, lifetime};
 use super::token_file::TokenFile;
+use crate::http::challenge;
 use crate::http::credential::{Credential, basic};
 use crate::http::response::{Failure, QUOTED, Response};
 use crate::http::setup::{SetupError, setting};
@@ -124,7 +125,10 @@ impl OAuthSource {
 
 impl TokenSource for OAuthSource {
     const NAME: &str = "token";
-    const SETTINGS: &str = "`auth.scope` and `auth.params`, since a new token did no better";
+
+    fn advice(&self, headers: &HeaderMap) -> String {
+        challenge::advice(headers, None, "`auth.scope` and `auth.params`, since a new token did no better")
+    }
 
     fn preview(&self) -> Credential {
         Credential::masked("Bearer")

@@ -12,7 +12,6 @@ use crate::event::{Kind, Tag};
 use crate::http::attempt::{Purpose, Sender};
 use crate::http::auth_scheme::{AuthAttempt, AuthScheme};
 use crate::http::call::RequestHooks;
-use crate::http::challenge;
 use crate::http::context::ClientContext;
 use crate::http::credential::Credential;
 use crate::http::lock::lock;
@@ -31,8 +30,9 @@ const MARGIN: Duration = Duration::from_secs(60);
 pub trait TokenSource: Send + Sync + 'static {
     /// What messages call its request.
     const NAME: &str;
-    /// The settings to check when the API refuses even a new token.
-    const SETTINGS: &str;
+
+    /// What would mend a 401, with these headers, to even a new token.
+    fn advice(&self, headers: &HeaderMap) -> String;
 
     /// A mask, where the credential will go.
     fn preview(&self) -> Credential;
@@ -102,7 +102,7 @@ impl<S: TokenSource> AuthScheme for TokenAuth<S> {
     }
 
     fn advice(&self, headers: &HeaderMap) -> String {
-        challenge::advice(headers, None, S::SETTINGS)
+        self.0.source.advice(headers)
     }
 }
 

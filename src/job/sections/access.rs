@@ -39,7 +39,7 @@ pub(in crate::job) fn auth_fields() -> Vec<Field> {
         field("auth.token", "Token", Secret, "The token or key, or {{ env.NAME }}.").when(TYPE, &["bearer", "api_key"]).per(Per::CallIf(TYPE, STATIC)),
         field("auth.name", "Name", Text, "The header or query parameter that carries the token.").told("Authorization, for login").when(TYPE, &["api_key", "login"]).per(Per::CallIf(TYPE, STATIC)),
         field("auth.location", "Location", Choice(&["header", "query"]), "Where the key goes.").or("header").when(TYPE, &["api_key"]),
-        field("auth.prefix", "Prefix", Template, "A word before the token in the header.").told("Bearer, for login").when(TYPE, &["api_key", "login"]).when("auth.location", &["header"]).per(Per::CallIf(TYPE, STATIC)),
+        field("auth.prefix", "Prefix", Template, "A word before the token in the header. Empty, the token stands alone.").told("Bearer, for login").when(TYPE, &["api_key", "login"]).when("auth.location", &["header"]).per(Per::CallIf(TYPE, STATIC)).or_empty(),
         field("auth.token_url", "Token URL", Template, "The endpoint that issues tokens.").when(TYPE, OAUTH),
         field("auth.client_id", "Client id", Template, "The application's id.").when(TYPE, OAUTH),
         field("auth.client_secret", "Client secret", Secret, "The application's secret, or {{ env.NAME }}.").when(TYPE, OAUTH),

@@ -31,8 +31,8 @@ pub(in crate::job) fn output_fields() -> Vec<Field> {
 pub(in crate::job) fn audit_fields() -> Vec<Field> {
     let fields = [
         field("audit.path", "Audit file", Path, "A SQLite file that gets a row for each attempt.").written(),
-        field("audit.table", "Audit table", Text, "The table for those rows.").or("http_calls"),
-        field("audit.request_body", "Audit bodies", Bool, "Keep each request's body too.").or("false"),
+        field("audit.table", "Audit table", Text, "The table for those rows.").or("http_calls").shown_if(|tree| tree.has("audit")),
+        field("audit.request_body", "Audit bodies", Bool, "Keep each request's body too.").or("false").shown_if(|tree| tree.has("audit")),
     ];
     fields.map(|field| field.on(Form::Output).resumable()).into()
 }

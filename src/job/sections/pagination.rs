@@ -38,7 +38,7 @@ pub(in crate::job) fn pagination_fields() -> Vec<Field> {
         field("pagination.step", "Step", Text, "What the offset grows by: items, size, or a selector.").or("items").when(TYPE, &["offset"]),
         field("pagination.total", "Total", Selector, "The count of all items. Fewer fails the run.").one_of("total").of_answer().resumable(),
         field("pagination.total_header", "Total header", Text, "The header that has the count of all items.").one_of("total").resumable(),
-        field("pagination.total_optional", "Total optional", Bool, "Answers may lack the total.").or("false").resumable(),
+        field("pagination.total_optional", "Total optional", Bool, "Answers may lack the total.").or("false").resumable().shown_if(|tree| tree.has("pagination.total") || tree.has("pagination.total_header")),
         field("pagination.pages", "Pages", Selector, "The count of pages. Fewer fails the run.").unless(TYPE, NONE).one_of("pages").of_answer().resumable(),
         field("pagination.pages_header", "Pages header", Text, "The header that has the count of pages.").unless(TYPE, NONE).one_of("pages").resumable(),
         field("pagination.key", "Key", Selector, "An item's id. Seeing one twice fails the run; false turns that off.").told("id, for offset and page").resumable(),

@@ -6,7 +6,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::job::check::reader::{self, Parsed, Reader};
 use crate::job::fields::{Field, Form, Kind::*, Per, field};
-use crate::job::{Charset, Entry, Mistake, Setting};
+use crate::job::{Charset, Entry, Mistake, Setting, Tree};
 use crate::template::{PathTemplate, Shape, Template, TemplateSyntaxError, is_absolute};
 use crate::text::nearest;
 
@@ -24,23 +24,33 @@ pub(in crate::job) fn request_fields() -> Vec<Field> {
         field("request.headers", "Headers", Table, "Headers to send. A list repeats the name."),
         field("request.path_params", "Path params", Table, "Values for {name} in the URL's path."),
         field("request.read_only", "Read only", Bool, "Set it for a POST that only reads, so that it may page and retry.").told("by method"),
-        field("request.update.if_set", "Update if set", Text, "Rows with a value in this column are updates, and the rest inserts."),
-        field("request.update.method", "Update method", Text, "The method for an update.").or("PUT"),
-        field("request.update.url", "Update URL", Template, "The URL for an update, such as /items/{id}.").told("the URL"),
+        field("request.update.if_set", "Update if set", Text, "Rows with a value in this column are updates, and the rest inserts.").shown_if(writes_rows),
+        field("request.update.method", "Update method", Text, "The method for an update.").or("PUT").shown_if(|tree| tree.has("request.update")),
+        field("request.update.url", "Update URL", Template, "The URL for an update, such as /items/{id}.").told("the URL").shown_if(|tree| tree.has("request.update")),
         field(TYPE, "Type", Choice(BodyType::VARIANTS), "The body's kind. With no content, the input row is the body.").or("json").chooses_kind(),
         field("request.body.text", "Text", Multiline, "The body, with placeholders.").unless(TYPE, &["multipart", "graphql"]).one_of("content"),
         field("request.body.file", "File", Path, "A file that holds the body's template, or a binary body's bytes.").unless(TYPE, &["multipart", "graphql"]).one_of("content"),
         field("request.body.fields", "Fields", Table, "The body as names and values.").when(TYPE, &["json", "form", "multipart"]).one_of("content"),
         field("request.body.query", "Query", Multiline, "The GraphQL query or mutation.").when(TYPE, &["graphql"]),
         field("request.body.variables", "Variables", Table, "The GraphQL variables.").when(TYPE, &["graphql"]),
-        field("request.body.columns", "Columns", List, "Where the row is the body: the columns to send.").told("all").when(TYPE, TABULAR).one_of("content"),
-        field("request.body.empty", "Empty cells", Choice(EmptyCell::VARIANTS), "Where the row is the body: what an empty CSV cell becomes.").or("omit").when(TYPE, &["json"]),
-        field("request.body.nest", "Nest columns", Bool, "Where the row is the body: send a column address.city as city inside address.").told("for CSV rows").when(TYPE, &["json"]),
+        field("request.body.columns", "Columns", List, "Where the row is the body: the columns to send.").told("all").when(TYPE, TABULAR).one_of("content").shown_if(row_is_body),
+        field("request.body.empty", "Empty cells", Choice(EmptyCell::VARIANTS), "Where the row is the body: what an empty CSV cell becomes.").or("omit").when(TYPE, &["json"]).shown_if(row_is_body),
+        field("request.body.nest", "Nest columns", Bool, "Where the row is the body: send a column address.city as city inside address.").told("for CSV rows").when(TYPE, &["json"]).shown_if(row_is_body),
         field("request.body.attachments", "Attachments", Tables, "Parts to upload, each with name, path or text, content_type and encoding.").when(TYPE, &["multipart"]),
         field("request.body.encoding", "Encoding", Text, "The character encoding of the body's text.").told("utf-8").unless(TYPE, &["binary"]),
     ];
     let placed = |field: Field| if field.table() == "request.body" { field.on(Form::Body) } else { field.on(Form::Params) };
     fields.map(|field| placed(field).sent().per(Per::Call)).into()
+}
+
+fn writes_rows(tree: &Tree) -> bool {
+    let method = tree.get("request.method").and_then(Entry::text);
+    tree.has("input") && method.map_or(tree.has("request.body"), |method| !method.eq_ignore_ascii_case("GET"))
+}
+
+fn row_is_body(tree: &Tree) -> bool {
+    tree.has("input")
+        && !["request.body.text", "request.body.file", "request.body.fields"].iter().any(|key| tree.has(key))
 }
 
 /// Names and values in their written order. A list in the job is its name repeated.

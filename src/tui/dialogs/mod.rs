@@ -11,9 +11,10 @@ use ratatui::layout::Rect;
 
 pub use self::pager::Pager;
 pub use self::picker::{Picker, PickerItem};
-pub use self::prompt::{Prompt, PromptKind, run_command, unused_name};
+pub use self::prompt::{Prompt, PromptKind, run_command};
 pub use self::question::Question;
 use super::action::{Action, Motion};
+use super::job::{IncrementalSettings, OwnFile};
 use super::keymap::Key;
 use super::message::FileContent;
 use super::widgets::Canvas;
@@ -48,11 +49,12 @@ pub enum JobChoice {
     ShowTab(usize),
     SaveNew {
         path: PathBuf,
-        output: Option<String>,
+        own_files: Vec<(OwnFile, String)>,
         then_quit: bool,
     },
     Save(Save),
     SaveAndQuit,
+    MakeIncremental(IncrementalSettings),
     SendWrites(WriteConsent),
     /// The job's file as it now is on disk, and whether it is to replace the edits.
     Disk {

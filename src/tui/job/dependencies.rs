@@ -6,13 +6,13 @@ use indexmap::IndexSet;
 use toml_edit::Item;
 
 use crate::job::fields::{self, Kind};
-use crate::job::{Draft, Given, InputSource};
+use crate::job::{Draft, Given, InputSource, environment_file};
 use crate::secret::Secrets;
 
 /// Of the files of `input.files`, as many as the workbench shows.
 const MOST_MATCHES: usize = 200;
 
-/// `.env`, the jobs that it extends, each path that it reads, and all that again for its `input.job`. A file need
+/// The `.env` files, the jobs that it extends, each path that it reads, and all that again for its `input.job`. A file need
 /// not exist, nor the job be right: what is missing now is what the user is about to make.
 pub fn dependencies(draft: &Draft, given: &Given) -> IndexSet<PathBuf> {
     let mut found = given.env_file.iter().cloned().collect();
@@ -21,7 +21,7 @@ pub fn dependencies(draft: &Draft, given: &Given) -> IndexSet<PathBuf> {
 }
 
 fn add(draft: &Draft, given: &Given, found: &mut IndexSet<PathBuf>) {
-    found.insert(folder(draft).join(".env"));
+    found.extend([None, given.named_environment()].map(|name| environment_file(folder(draft), name)));
     let mut layer = draft.clone();
     while let Some(base) = layer.get(&["extends"]).and_then(Item::as_str).map(|name| folder(&layer).join(name))
         && found.insert(base.clone())

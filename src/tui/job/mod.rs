@@ -1,21 +1,27 @@
 //! The job in the workbench: its draft, what was last saved, what is wrong with it, and the way back.
 
 mod dependencies;
+pub mod incremental;
+mod paths;
 pub mod secrets;
+pub mod url_query;
 pub mod vars;
 
 use std::ops::Range;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml_edit::{Item, Value};
 
 pub use self::dependencies::dependencies;
-use crate::job::fields::{self, Field, Form, Kind};
+pub use self::incremental::IncrementalSettings;
+pub use self::paths::{OwnFile, OwnFiles, unused_name};
+use crate::job::fields::{self, Field, Kind};
 use crate::job::{Draft, Entry, Given, Job, Mistake, Tree};
 use crate::secret::Secrets;
+use crate::template;
+use crate::text::listed;
 use crate::tui::widgets::field::start_of;
-use crate::{disk, template};
 
 const MOST_UNDOS: usize = 200;
 
@@ -48,6 +54,8 @@ pub struct JobEditor {
     /// Values in `[vars]` that are secrets by their use, which only a review can tell.
     pub secret_vars: Vec<String>,
     earlier: Vec<Draft>,
+    /// Those that were undone, until the next change.
+    later: Vec<Draft>,
     /// What was typed into last. More typing there is part of the same change.
     typing: Option<String>,
     revision: u64,
@@ -69,6 +77,7 @@ impl JobEditor {
             plain_secrets: Vec::new(),
             secret_vars: Vec::new(),
             earlier: Vec::new(),
+            later: Vec::new(),
             typing: None,
             revision: 0,
             row: 0,
@@ -245,6 +254,7 @@ impl JobEditor {
         if self.draft != before {
             self.earlier.drain(..self.earlier.len().saturating_sub(MOST_UNDOS));
             self.earlier.push(before);
+            self.later.clear();
         }
         self.recheck();
     }
@@ -266,7 +276,9 @@ impl JobEditor {
     pub fn set_all(&mut self, settings: &[(Vec<String>, String)]) -> Result<(), String> {
         self.change(None, |draft| {
             for (key, text) in settings {
-                set(draft, &key.iter().map(String::as_str).collect::<Vec<_>>(), Some(text.into()));
+                let is_switch = fields::find(&key.join(".")).is_some_and(|field| field.kind == Kind::Bool);
+                let value = if is_switch { (text == "true").into() } else { text.into() };
+                set(draft, &key.iter().map(String::as_str).collect::<Vec<_>>(), Some(value));
             }
         })
     }
@@ -300,11 +312,37 @@ impl JobEditor {
         })
     }
 
-    pub fn undo(&mut self) -> bool {
-        let Some(earlier) = self.earlier.pop() else { return false };
-        (self.draft, self.typing) = (Draft::parse(earlier.text(), self.draft.path.take()), None);
+    /// Names what it changed, if there was something to undo.
+    pub fn undo(&mut self) -> Option<String> {
+        let earlier = self.earlier.pop()?;
+        self.later.push(self.draft.clone());
+        Some(self.go_back_to(&earlier))
+    }
+
+    pub fn redo(&mut self) -> Option<String> {
+        let later = self.later.pop()?;
+        self.earlier.push(self.draft.clone());
+        Some(self.go_back_to(&later))
+    }
+
+    fn go_back_to(&mut self, draft: &Draft) -> String {
+        let before = self.tree.clone();
+        self.draft = Draft::parse(draft.text(), self.draft.path.take());
+        self.typing = None;
         self.recheck();
-        true
+        let value = |tree: &Tree, key| tree.get(key).map(Entry::to_value);
+        let keys = fields::all().iter().map(|field| field.key.as_str());
+        let changed: Vec<_> = keys.filter(|key| value(&before, key) != value(&self.tree, key)).collect();
+        match changed.len() {
+            0 => "the job's text".into(),
+            1..=4 => listed(&changed),
+            count => format!("{} and {} more keys", changed[..3].join(", "), count - 3),
+        }
+    }
+
+    pub fn forget_undos(&mut self) {
+        self.earlier.clear();
+        self.later.clear();
     }
 
     /// A file name from the last plain part of the URL's path.
@@ -324,27 +362,11 @@ impl JobEditor {
         format!("{}.toml", parts.filter_map(|part| part.split('.').next()).filter(is_word).last().unwrap_or("job"))
     }
 
-    /// The text to save at `path`. In another folder, the files that it reads must still be found.
-    pub fn text_for(&self, path: &Path, output: Option<String>) -> String {
-        let folder = |path: Option<&Path>| path::absolute(path.map_or(Path::new("."), disk::folder_of).join("x")).ok();
-        let (mut draft, from) = (self.draft.clone(), folder(self.path()));
-        // A token file is written, but what it holds can't be had again.
-        let is_read = |field: &Field| field.kind == Kind::Path && (!field.is_written || field.form == Form::Auth);
-        let read = fields::all().iter().filter(|field| is_read(field));
-        for key in read.filter(|_| from != folder(Some(path))).map(|field| field.key.split('.').collect::<Vec<_>>()) {
-            let relative = draft
-                .get(&key)
-                .and_then(Item::as_str)
-                .filter(|text| *text != "-" && !text.starts_with(['{', '$', '/']));
-            if let Some(anchored) = relative.zip(from.as_ref()).map(|(text, from)| from.with_file_name(text)) {
-                draft.set(&key, anchored.to_string_lossy().as_ref());
-            }
-        }
-        output.into_iter().for_each(|output| draft.set(&["output", "path"], output));
-        draft.text().into()
-    }
-
     pub fn was_saved(&mut self, path: PathBuf, text: String) {
+        // Their paths, and the files that they write, are those of the old name.
+        if self.path() != Some(&path) {
+            self.forget_undos();
+        }
         (self.draft, self.is_filed, self.typing) = (Draft::parse(text.as_str(), Some(path)), true, None);
         self.saved = text;
         self.was_on_disk = true;
@@ -406,7 +428,9 @@ mod tests {
             job.set(&["retry", "max"], value, Some("max")).unwrap();
         }
         assert_eq!(job.text(), JOB.replace("max = 2", "max = 50"));
-        assert!(job.undo() && !job.is_unsaved() && !job.undo());
+        assert_eq!(job.undo().unwrap(), "retry.max");
+        assert!(!job.is_unsaved() && job.undo().is_none());
+        assert!(job.redo().is_some() && job.text().contains("max = 50") && job.redo().is_none());
     }
 
     #[test]
@@ -422,14 +446,6 @@ mod tests {
         let mut job = JobEditor::of_file("a.toml".into(), format!("{JOB}[auth]\ntype = 'bearer'\ntoken = 'x'\n"));
         job.set(&["auth", "type"], Some("basic".into()), None).unwrap();
         assert_eq!(job.text(), format!("{JOB}[auth]\ntype = \"basic\"\n"));
-    }
-
-    #[test]
-    fn saved_elsewhere_it_still_finds_its_input() {
-        let job =
-            JobEditor::of_file("/jobs/a.toml".into(), format!("input.path = 'in.csv'\noutput.path = 'out.csv'\n{JOB}"));
-        assert_eq!(job.text_for("/jobs/b.toml".as_ref(), None), job.text());
-        assert_eq!(job.text_for("/other/b.toml".as_ref(), None), job.text().replace("'in.csv'", "\"/jobs/in.csv\""));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use toml_edit::{DocumentMut, Formatted, Item, KeyMut};
 
 use crate::job::fields;
 use crate::secret::is_credential_name;
+use crate::tui::completion::is_identifier;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlainSecret {
@@ -77,6 +78,13 @@ pub fn in_value(name: &str, text: &str) -> Vec<PlainSecret> {
     let plain =
         |at: Range<usize>| PlainSecret { name: name.into(), value: unraw(&text[at.clone()]), escaped: None, at };
     secret_part(name, text).map(plain).into_iter().collect()
+}
+
+pub const VARIABLE_HINT: &str = "A `$NAME` is sent as it stands. For the variable's value, write `{{ env.NAME }}`.";
+
+/// `$TOKEN`, typed as in a shell.
+pub fn looks_like_a_variable(secret: &str) -> bool {
+    secret.strip_prefix('$').is_some_and(|name| is_identifier(name) && !name.contains(char::is_lowercase))
 }
 
 /// Text that was marked as no template, without the marks.

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::OpenJob;
 use crate::convert::{ExportFormat, Exported};
 use crate::tui::action::{Action, JobAction};
-use crate::tui::dialogs::{Dialog, JobChoice, Pager, Prompt, PromptKind, unused_name};
+use crate::tui::dialogs::{Dialog, JobChoice, Pager, Prompt, PromptKind};
+use crate::tui::job::unused_name;
 use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::{FileContent, Task};
@@ -15,6 +16,8 @@ impl OpenJob {
         match action {
             JobAction::Send => self.begin(ActivityKind::Send),
             JobAction::RunAll => self.begin(ActivityKind::Run),
+            JobAction::RunForReal => self.begin(ActivityKind::RealRun),
+            JobAction::MakeIncremental => self.ask_about_incremental(),
             JobAction::TakeSuggestion => self.begin(ActivityKind::Probe),
             JobAction::Save => self.save(false),
             JobAction::SaveAs => self.save_as(false),
@@ -47,9 +50,11 @@ impl OpenJob {
             JobChoice::ShowField(key) => {
                 self.focus(Pane::Request);
                 self.request.show_field(key, &self.state.job);
+                self.request.open_for_typing(&mut self.state);
             }
             JobChoice::ShowTab(tab) => self.click_tab(Pane::Request, tab),
-            JobChoice::SaveNew { path, output, then_quit } => self.save_to(path, output, then_quit),
+            JobChoice::SaveNew { path, own_files, then_quit } => self.save_to(path, &own_files, then_quit),
+            JobChoice::MakeIncremental(settings) => self.make_incremental(&settings),
             JobChoice::Save(save) => self.state.tasks.push(Task::Save(save)),
             JobChoice::SaveAndQuit => self.save(true),
             JobChoice::SendWrites(consent) => self.send_confirmed(consent),

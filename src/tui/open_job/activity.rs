@@ -1,5 +1,6 @@
 //! Sending, probing and running: starting one, hearing from it, cancelling it, and saying how it ended.
 
+use std::path::Path;
 use std::time::Duration;
 
 use reqwest::StatusCode;
@@ -11,7 +12,7 @@ use crate::stop::Stop;
 use crate::text::{counted, span};
 use crate::tui::action::{Action, PaneAction};
 use crate::tui::dialogs::JobChoice;
-use crate::tui::job::CheckedJob;
+use crate::tui::job::{CheckedJob, secrets};
 use crate::tui::job_state::{Activity, ActivityKind, Tone};
 use crate::tui::layout::{Pane, PaneLayout};
 use crate::tui::message::Task;
@@ -62,9 +63,15 @@ impl OpenJob {
             && let Some(column) = job.needed_columns().first()
         {
             self.choose(JobChoice::ShowField("input.path"));
-            self.request.begin_typing(&self.state.job);
             let text = format!("The request takes `{column}` from an input row. Name the file with the rows here.");
             return self.state.tell(Tone::Warning, text);
+        }
+        if kind == ActivityKind::RealRun && self.state.job.file().is_none() {
+            return self.state.explain("A real run keeps its files beside the job, which is not saved", Action::Save);
+        }
+        if kind == ActivityKind::RealRun && job.output.path.is_none() {
+            self.choose(JobChoice::ShowField("output.path"));
+            return self.state.tell(Tone::Warning, "A real run needs a file for its records. Name it here.");
         }
         if let Some(doubt) = job.unused_rows() {
             self.state.tell(Tone::Warning, doubt.message());
@@ -77,11 +84,11 @@ impl OpenJob {
             ActivityKind::Send if job.input.batch == Batch::One && !is_unseen => {
                 self.start(kind, checked, Some(WriteConsent::of_shown(self.request.review.files_version)));
             }
-            ActivityKind::Send | ActivityKind::Run => self.ask_before_writing(kind, checked),
+            ActivityKind::Send | ActivityKind::Run | ActivityKind::RealRun => self.ask_before_writing(kind, checked),
         }
     }
 
-    /// A write has a `consent`, and a read has none.
+    /// A write has a `consent`. A read has one only to say what becomes of a checkpoint.
     pub(super) fn start(&mut self, kind: ActivityKind, job: CheckedJob, consent: Option<WriteConsent>) {
         let mut activity = Activity {
             kind,
@@ -89,7 +96,7 @@ impl OpenJob {
             started: self.state.now,
             stop: Stop::default(),
             abandon: Stop::default(),
-            writes: consent.is_some(),
+            writes: !job.job.request.read_only,
             then: Vec::new(),
         };
         let reply = activity.result.ask();
@@ -111,7 +118,7 @@ impl OpenJob {
             && (self.layout == PaneLayout::Spread || self.front == Pane::Selector);
         match kind {
             ActivityKind::Send if !stays => self.focus(Pane::Response),
-            ActivityKind::Run => {
+            ActivityKind::Run | ActivityKind::RealRun => {
                 self.response.records.forget();
                 self.log.progress = Some(Progress::default());
                 self.focus(Pane::Log);
@@ -151,14 +158,13 @@ impl OpenJob {
 
     pub fn cancel(&mut self) {
         match &mut self.state.activity {
-            Some(activity) if activity.writes && !activity.stop.is_requested() => {
+            Some(activity) if activity.is_worth_waiting_for() && !activity.stop.is_requested() => {
+                let when =
+                    if activity.writes { "the writes in flight are answered" } else { "the checkpoint is written" };
                 activity.then.clear();
                 activity.stop.request();
                 let again = self.state.key(Action::Cancel);
-                self.state.tell(
-                    Tone::Warning,
-                    format!("Stopping once the writes in flight are answered. {again} again won't wait."),
-                );
+                self.state.tell(Tone::Warning, format!("Stopping once {when}. {again} again won't wait."));
             }
             Some(Activity { writes, .. }) => {
                 let text =
@@ -203,7 +209,8 @@ impl OpenJob {
         let Some(mut activity) = self.state.activity.take() else { return };
         self.apply_typing();
         // Unless a newer answer is opened below, the one in hand says nothing about this failure.
-        self.response.is_outdated |= !result.succeeded() && activity.kind != ActivityKind::Probe;
+        let has_failed = !result.succeeded() && !matches!(result, ActivityResult::FoundCheckpoint);
+        self.response.is_outdated |= has_failed && activity.kind != ActivityKind::Probe;
         self.log.progress = None;
         self.request.review_again();
         let last = self.last_exchange.take();
@@ -217,14 +224,10 @@ impl OpenJob {
         }
         let goes_on = result.succeeded() && !(failed && activity.kind == ActivityKind::Send);
         match result {
-            ActivityResult::Sent if status == Some(StatusCode::UNAUTHORIZED) => {
-                self.request.show_field("auth.type", &self.state.job);
-                let text = format!(
-                    "The server wants other credentials. Press {} for the Auth form.",
-                    self.state.key(Action::FocusRequest)
-                );
-                self.state.tell(Tone::Warning, text);
+            ActivityResult::Sent | ActivityResult::Refused(_) if status == Some(StatusCode::UNAUTHORIZED) => {
+                self.point_at_credentials(if let ActivityResult::Refused(advice) = &result { advice } else { "" })
             }
+            ActivityResult::Refused(advice) => self.state.tell(Tone::Warning, sentence(&advice)),
             ActivityResult::Sent => {}
             ActivityResult::Probed(finding) => {
                 self.response.taken = true;
@@ -240,6 +243,10 @@ impl OpenJob {
                 self.state.tell(tone, format!("{text} {} runs it all.", self.state.key(Action::RunAll)));
             }
             ActivityResult::Ran(summary, records) => self.ran(*summary, records),
+            ActivityResult::RanForReal(summary) => self.ran_for_real(&summary),
+            ActivityResult::FoundCheckpoint => {
+                self.checked().into_iter().for_each(|job| self.ask_before_writing(ActivityKind::RealRun, job))
+            }
             ActivityResult::Failed(cause) => self.conclude(Tone::Bad, cause, ""),
         }
         // If the job has become a write meanwhile, its question would come unasked.
@@ -248,21 +255,63 @@ impl OpenJob {
         }
     }
 
-    fn ran(&mut self, summary: Summary, run: RunRecords) {
-        let Summary { status, records, requests, retries, rejected, warnings, error, elapsed_ms, closing, .. } =
-            summary;
-        let mut figures = format!("{} from {}", counted(records, "record"), counted(requests, "request"));
-        for (count, noun) in [(retries, "retry"), (rejected, "rejected row"), (warnings.len() as u64, "warning")] {
-            if count > 0 {
-                figures += &format!(", {}", counted(count, noun));
+    /// After a 401.
+    fn point_at_credentials(&mut self, advice: &str) {
+        let job = &self.state.job;
+        // Had the login failed, there would be no answer.
+        let has_logged_in = job.effective("auth.type").is_some_and(|kind| kind.eq_ignore_ascii_case("login"));
+        let sends_token = has_logged_in && job.tree().has("auth.select");
+        self.request.show_field(if sends_token { "auth.name" } else { "auth.type" }, job);
+        let why = match secrets::values(job.text()).iter().any(|secret| secrets::looks_like_a_variable(secret)) {
+            true => secrets::VARIABLE_HINT.into(),
+            false if has_logged_in => sentence(advice),
+            false => "The server wants other credentials.".into(),
+        };
+        let key = self.state.key(Action::FocusRequest);
+        self.state.tell(Tone::Warning, format!("{why} Press {key} for the Auth form."));
+    }
+
+    fn ran_for_real(&mut self, summary: &Summary) {
+        let closing = &summary.closing;
+        let figures = figures(summary);
+        let output = closing.output.as_deref().unwrap_or(Path::new("The output")).display();
+        let mut text = match summary.status {
+            Status::Ok | Status::Partial if closing.already_sent.is_some() => {
+                "Nothing was sent: an earlier run has sent these rows.".into()
             }
+            Status::Ok if closing.nothing_new => format!("Done: nothing new. {output} is up to date."),
+            Status::Ok | Status::Partial => format!("Done: {figures}. Wrote {output}."),
+            Status::Interrupted => format!("Stopped after {figures}."),
+            Status::Failed => {
+                format!("The run failed: {}.", summary.error.as_deref().unwrap_or_default().trim_end_matches('.'))
+            }
+        };
+        if matches!(summary.status, Status::Interrupted | Status::Failed) {
+            text += &format!(" {output} is {}.", if closing.is_committed { "complete" } else { "unchanged" });
         }
-        figures += &format!(", in {}", span(Duration::from_millis(elapsed_ms)));
+        if let Some(rejects) = closing.rejects.as_ref().filter(|_| summary.rejected > 0) {
+            text += &format!(" The rejected rows are in {}.", rejects.display());
+        }
+        let tone = match summary.status {
+            Status::Ok if summary.warnings.is_empty() => Tone::Good,
+            Status::Ok | Status::Partial | Status::Interrupted => Tone::Warning,
+            Status::Failed => Tone::Bad,
+        };
+        self.conclude(tone, text, if closing.resume_with.is_some() { " Run for real again to resume." } else { "" });
+    }
+
+    fn ran(&mut self, summary: Summary, run: RunRecords) {
+        let figures = figures(&summary);
+        let Summary { status, records, warnings, error, closing, .. } = summary;
         let mut next = format!("Press {} to see them", self.state.key(Action::FocusResponse));
         if self.state.job.is_unsaved() || self.state.job.file().is_none() {
             next += &format!("; {} saves the job", self.state.key(Action::Save));
         }
         match status {
+            Status::Ok if records == 0 && run.job.state.is_some() => {
+                self.response.show_run(run);
+                self.conclude(Tone::Good, "Done: nothing new since the last real run.".into(), "");
+            }
             Status::Ok | Status::Partial => {
                 self.response.show_run(run);
                 let clean = status == Status::Ok && warnings.is_empty();
@@ -298,4 +347,28 @@ impl OpenJob {
         self.state.sum_up(tone, format!("{text}{next}"));
         self.log.lines.note(self.state.now, tone, text);
     }
+}
+
+/// `120 records from 3 requests, 1 retry, in 1.4 s`.
+fn figures(summary: &Summary) -> String {
+    let mut figures = format!("{} from {}", counted(summary.records, "record"), counted(summary.requests, "request"));
+    let warnings = summary.warnings.len() as u64;
+    let counts = [
+        (summary.retries, "retry"),
+        (summary.misses, "miss"),
+        (summary.rejected, "rejected row"),
+        (warnings, "warning"),
+    ];
+    for (count, noun) in counts {
+        if count > 0 {
+            figures += &format!(", {}", counted(count, noun));
+        }
+    }
+    format!("{figures}, in {}", span(Duration::from_millis(summary.elapsed_ms)))
+}
+
+/// A clause of the engine's, to stand alone.
+pub(super) fn sentence(clause: &str) -> String {
+    let (first, rest) = clause.split_at(clause.ceil_char_boundary(1));
+    format!("{}{rest}.", first.to_uppercase())
 }

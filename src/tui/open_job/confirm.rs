@@ -7,21 +7,22 @@ use super::OpenJob;
 use crate::engine::Resume;
 use crate::stop::Stop;
 use crate::text::{counted, excerpt, grouped};
-use crate::tui::dialogs::{Choice, JobChoice, Question};
+use crate::tui::dialogs::{Choice, Dialog, JobChoice, Question};
 use crate::tui::job::CheckedJob;
 use crate::tui::job_state::{ActivityKind, AppRequest, Tone};
 use crate::tui::message::Task;
 use crate::tui::pending::{Pending, Reply};
-use crate::tui::work::activity::{WriteConsent, WriteCount};
+use crate::tui::work::activity::{RunOutlook, WriteConsent, WriteCount};
 
 const TITLE: &str = "This job writes to the API";
+const UNFINISHED: &str = "An earlier run did not finish";
 
 pub struct Confirmation {
     kind: ActivityKind,
     job: CheckedJob,
     /// Of the job, when it was asked about.
     revision: u64,
-    count: Pending<Result<WriteCount, String>>,
+    count: Pending<Result<RunOutlook, String>>,
     /// Counting may have to run an `input.job`.
     stop_counting: Stop,
 }
@@ -36,22 +37,32 @@ impl OpenJob {
     pub(super) fn ask_before_writing(&mut self, kind: ActivityKind, job: CheckedJob) {
         let mut count = Pending::default();
         let stop = Stop::default();
+        let (title, text) = if job.job.request.read_only {
+            (UNFINISHED, "Reading its checkpoint…")
+        } else {
+            (TITLE, "Counting the rows…")
+        };
         self.state.tasks.push(Task::CountWrites { reply: count.ask(), kind, job: job.clone(), stop: stop.clone() });
         self.confirmation =
             Some(Confirmation { kind, job, revision: self.state.job.revision(), count, stop_counting: stop });
-        self.state.show(Question::ask(TITLE, "Counting the rows…", vec![('n', "Send nothing", Choice::Nothing)]));
+        self.state.show(Question::ask(title, text, vec![('n', "Send nothing", Choice::Nothing)]));
     }
 
-    pub(super) fn writes_counted(&mut self, reply: Reply<Result<WriteCount, String>>) {
+    pub(super) fn writes_counted(&mut self, reply: Reply<Result<RunOutlook, String>>) {
         let Some(confirmation) = &mut self.confirmation else { return };
         let count = match confirmation.count.accept(reply) {
-            Some(Ok(count)) => count,
+            Some(Ok(RunOutlook::Writes(count))) => count,
+            Some(Ok(RunOutlook::Unfinished(found, consent))) => {
+                let question = about_checkpoint(&found, !confirmation.job.job.request.read_only, consent);
+                return self.state.show(question);
+            }
             Some(Err(cause)) => return self.withdraw_question(Tone::Bad, format!("Nothing was sent: {cause}")),
             None => return,
         };
         let has_input = confirmation.job.job.input.source.is_some();
         self.request.review_again();
-        let WriteCount { by_method, already_sent, all_by_method, url, consent } = count;
+        let WriteCount { by_method, already_sent, all_by_method, url, output, consent } = count;
+        let output = output.map(|path| format!(" The results go to {}.", path.display())).unwrap_or_default();
         let yes = |resume| Choice::from(JobChoice::SendWrites(WriteConsent { resume, ..consent }));
         let pending = describe(&by_method, has_input);
         let (text, answer) = if all_by_method.is_empty() {
@@ -66,7 +77,7 @@ impl OpenJob {
         } else {
             let skipped =
                 (already_sent > 0).then(|| format!(" It skips {} sent before.", counted(already_sent, "row")));
-            let text = format!("The run really sends {pending}.{}\nGo on?", skipped.unwrap_or_default());
+            let text = format!("The run really sends {pending}.{}{output}\nGo on?", skipped.unwrap_or_default());
             (text, ('y', "Send the writes", yes(Resume::Continue)))
         };
         self.state.show(Question::ask(TITLE, text, vec![answer, ('n', "Send nothing", Choice::Nothing)]));
@@ -98,6 +109,17 @@ impl OpenJob {
         self.state.request = Some(AppRequest::CloseDialog);
         self.state.tell(tone, why);
     }
+}
+
+fn about_checkpoint(found: &str, writes: bool, consent: WriteConsent) -> Dialog {
+    let choice = |resume| Choice::from(JobChoice::SendWrites(WriteConsent { resume, ..consent }));
+    let (resume, restart) = (choice(Resume::Continue), choice(Resume::Restart));
+    let mut answers = match writes {
+        true => vec![('r', "Resume it, and send the rest", resume), ('A', "Send it all again (a capital A)", restart)],
+        false => vec![('r', "Resume it", resume), ('s', "Start over", restart)],
+    };
+    answers.push(('n', "Send nothing", Choice::Nothing));
+    Question::ask(UNFINISHED, super::activity::sentence(found), answers)
 }
 
 /// `6 rows: 3 POST, 3 PATCH`.

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::OpenJob;
+use crate::job::environment_file;
 use crate::text::{counted, listed};
 use crate::tui::action::Action;
-use crate::tui::dialogs::{Choice, JobChoice, Prompt, PromptKind, Question, run_command, unused_name};
-use crate::tui::job_state::{AppRequest, Tone};
+use crate::tui::dialogs::{Choice, JobChoice, Prompt, PromptKind, Question, run_command};
+use crate::tui::job::{OwnFile, OwnFiles, unused_name};
+use crate::tui::job_state::{ActivityKind, AppRequest, Tone};
 use crate::tui::message::{FileContent, Task};
 use crate::tui::work::saving::{Obstacle, Save, SaveResult};
 
@@ -14,6 +16,7 @@ use crate::tui::work::saving::{Obstacle, Save, SaveResult};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     Writes,
+    RealRun,
     FileBeingWritten,
     DeletedFile,
     Changes,
@@ -23,6 +26,7 @@ impl Loss {
     pub fn describe(losses: &[Self]) -> String {
         let sentences = losses.iter().map(|loss| match loss {
             Self::Writes => "Writes are under way. Those in flight would have an unknown outcome.",
+            Self::RealRun => "A real run is under way. It could be resumed later.",
             Self::FileBeingWritten => "A file is still being saved, and would be lost.",
             Self::DeletedFile => "The job's file was deleted, so this is its only copy.",
             Self::Changes => "The job has unsaved changes.",
@@ -33,8 +37,9 @@ impl Loss {
 
 impl OpenJob {
     pub fn losses(&self) -> Vec<Loss> {
+        let is_real = self.state.activity.as_ref().is_some_and(|activity| activity.kind == ActivityKind::RealRun);
         let losses = [
-            self.is_writing().then_some(Loss::Writes),
+            self.is_writing().then_some(Loss::Writes).or(is_real.then_some(Loss::RealRun)),
             (self.files_being_written > 0).then_some(Loss::FileBeingWritten),
             self.state.job.is_deleted().then_some(Loss::DeletedFile),
             self.state.job.is_unsaved().then_some(Loss::Changes),
@@ -45,7 +50,7 @@ impl OpenJob {
     pub(super) fn save(&mut self, then_quit: bool) {
         self.leave_field();
         match self.state.job.file() {
-            Some(path) => self.save_to(path.into(), None, then_quit),
+            Some(path) => self.save_to(path.into(), &[], then_quit),
             None => self.save_as(then_quit),
         }
     }
@@ -53,21 +58,21 @@ impl OpenJob {
     pub(super) fn save_as(&mut self, then_quit: bool) {
         self.leave_field();
         let job = &self.state.job;
-        let kind = PromptKind::SaveJob { then_quit };
-        let inputs = job.files_read();
-        let proposal = unused_name(Path::new(&job.proposed_name()), &inputs);
-        self.state.show(match job.file().is_none() && job.effective("output.path").is_none() {
-            true => Prompt::with_output(kind, &proposal.to_string_lossy(), inputs),
-            false => Prompt::ask(kind, &proposal.to_string_lossy()),
-        });
+        let kind = PromptKind::SaveJob { then_quit, own_files: OwnFiles::of(job) };
+        let proposal = unused_name(Path::new(&job.proposed_name()), &job.files_read());
+        self.state.show(Prompt::ask(kind, &proposal.to_string_lossy()));
     }
 
-    pub(super) fn save_to(&mut self, path: PathBuf, output: Option<String>, then_quit: bool) {
+    pub(super) fn save_to(&mut self, path: PathBuf, own_files: &[(OwnFile, String)], then_quit: bool) {
         let job = &self.state.job;
+        let replaces = job.effective("output.mode").is_none_or(|mode| mode.eq_ignore_ascii_case("replace"));
+        let output =
+            own_files.iter().find(|(file, _)| *file == OwnFile::Output && replaces).map(|(_, path)| path.clone());
         let save = Save {
-            text: job.text_for(&path, output.clone()),
+            text: job.text_for(&path, own_files),
             expected: (job.file() == Some(&path)).then(|| job.saved().into()),
             from: job.draft().clone().into(),
+            given: job.given.clone(),
             path,
             output,
             accepted: Vec::new(),
@@ -82,7 +87,8 @@ impl OpenJob {
             SaveResult::Done { text, moved, left, replaces } => {
                 let mut said = format!("Saved {name}.");
                 if !moved.is_empty() {
-                    said += &format!(" Its secrets are in .env, as {}.", listed(&moved));
+                    let file = environment_file(Path::new(""), save.given.named_environment());
+                    said += &format!(" Its secrets are in {}, as {}.", file.display(), listed(&moved));
                 }
                 if !left.is_empty() {
                     let names = listed(&left);
@@ -113,7 +119,7 @@ impl OpenJob {
                         let names = listed(names);
                         (
                             format!(
-                                "The .env beside {name} has another value for {names}. The job would use that one."
+                                "A .env file beside {name} has another value for {names}. The job would use that one."
                             ),
                             "Save it there",
                         )

@@ -5,6 +5,7 @@ mod activity;
 mod confirm;
 mod draw;
 mod files;
+mod incremental;
 mod input;
 mod panes;
 

@@ -2,8 +2,8 @@
 
 use super::OpenJob;
 use crate::tui::action::{
-    BodyAction, FormAction, ItemAction, JobAction, LogAction, Motion, PaneAction, RecordsAction, SelectorAction,
-    StepAction,
+    Action, BodyAction, FormAction, ItemAction, JobAction, LogAction, Motion, PaneAction, RecordsAction,
+    SelectorAction, StepAction,
 };
 use crate::tui::dialogs::JobChoice;
 use crate::tui::job_state::Tone;
@@ -32,11 +32,14 @@ impl OpenJob {
             PaneAction::Zoom => self.zoomed = !self.zoomed,
             PaneAction::Undo => {
                 self.leave_field();
-                let undone = self.state.job.undo();
-                self.state.tell(
-                    Tone::Plain,
-                    if undone { "The last change to the job is undone." } else { "Nothing to undo." },
-                );
+                let redo = self.state.key(Action::Redo);
+                let undone = self.state.job.undo().map(|what| format!("Undid the change to {what}. {redo} redoes it."));
+                self.state.tell(Tone::Plain, undone.unwrap_or("Nothing to undo.".into()));
+            }
+            PaneAction::Redo => {
+                self.leave_field();
+                let redone = self.state.job.redo().map(|what| format!("Redid the change to {what}."));
+                self.state.tell(Tone::Plain, redone.unwrap_or("Nothing to redo.".into()));
             }
             PaneAction::PreviousRow => self.request.step_row(false, &mut self.state),
             PaneAction::NextRow => self.request.step_row(true, &mut self.state),

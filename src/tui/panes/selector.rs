@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui_textarea::CursorMove;
 
 use crate::document::{Document, Kind, NodeId, NodeSet};
 use crate::select::{Completion, Explanation, Language, Selector, SyntaxError};
@@ -18,7 +17,7 @@ use crate::tui::message::Task;
 use crate::tui::pending::{Pending, Reply};
 use crate::tui::theme::Theme;
 use crate::tui::tree;
-use crate::tui::widgets::field::{TextField, nothing_hidden, start_of};
+use crate::tui::widgets::field::{CursorMove, TextField, nothing_hidden, start_of};
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed};
 use crate::tui::work::selection::{Matched, Selection, SelectorQuery};

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui_textarea::CursorMove;
 use unicode_width::UnicodeWidthStr;
 
 use crate::convert::{self, Imported};
@@ -14,7 +13,7 @@ use crate::text::{ending, excerpt, listed};
 use crate::tui::action::Action;
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
-use crate::tui::widgets::field::{TextField, start_of};
+use crate::tui::widgets::field::{CursorMove, TextField, start_of};
 use crate::tui::widgets::{Canvas, ClickTarget, beyond, cells, narrowed};
 
 const KEY: [&str; 2] = ["request", "url"];

@@ -1,17 +1,18 @@
-//! A text field of one line or many. The text area crate edits it; drawing is ours, since it must hide secrets,
-//! show control characters as symbols, and leave the cursor to the terminal.
+//! A text field of one line or many: its keys, and its drawing, which hides secrets, shows control characters as
+//! symbols, and leaves the cursor to the terminal.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui_textarea::{CursorMove, DataCursor, TextArea};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::Canvas;
+pub use super::text_buffer::CursorMove;
+use super::text_buffer::TextBuffer;
 use crate::text;
 use crate::tui::action::Motion;
 use crate::tui::keymap::Key;
@@ -28,8 +29,9 @@ pub fn nothing_hidden(_: &str) -> Vec<Range<usize>> {
 
 #[derive(Clone, Debug, Default)]
 pub struct TextField {
-    area: TextArea<'static>,
-    multiline: bool,
+    buffer: TextBuffer,
+    /// What was cut last.
+    cut: String,
     /// The first line and column in sight.
     top: usize,
     left: usize,
@@ -39,10 +41,9 @@ pub struct TextField {
 
 impl TextField {
     pub fn line(text: &str) -> Self {
-        let mut area = TextArea::new(vec![text.to_owned()]);
-        area.move_cursor(CursorMove::End);
-        area.set_max_histories(1000);
-        Self { area, ..Self::default() }
+        let mut buffer = TextBuffer::new(text, false);
+        buffer.move_cursor(CursorMove::End);
+        Self { buffer, ..Self::default() }
     }
 
     pub fn proposing(text: &str) -> Self {
@@ -50,25 +51,23 @@ impl TextField {
     }
 
     pub fn lines(text: &str) -> Self {
-        let mut area = TextArea::new(text.split('\n').map(str::to_owned).collect());
-        area.set_max_histories(1000);
-        Self { area, multiline: true, ..Self::default() }
+        Self { buffer: TextBuffer::new(text, true), ..Self::default() }
     }
 
     pub fn text(&self) -> String {
-        self.area.lines().join("\n")
+        self.buffer.text().into()
     }
 
     pub fn is_multiline(&self) -> bool {
-        self.multiline
+        self.buffer.multiline
     }
 
     pub fn move_cursor(&mut self, to: CursorMove) {
-        self.area.move_cursor(to);
+        self.buffer.move_cursor(to);
     }
 
     pub fn cursor_line(&self) -> usize {
-        self.area.cursor().0
+        self.buffer.cursor_line()
     }
 
     pub fn top(&self) -> usize {
@@ -77,19 +76,18 @@ impl TextField {
 
     /// The cursor's line, up to the cursor.
     pub fn before_cursor(&self) -> &str {
-        let DataCursor(row, column) = self.area.cursor();
-        let line = self.area.lines().get(row).map_or("", String::as_str);
-        let mut after = line.chars();
-        column.checked_sub(1).map(|last| after.nth(last));
-        &line[..line.len() - after.as_str().len()]
+        self.buffer.before_cursor()
     }
 
     /// Replaces the text before the cursor, in a way that can be undone.
     pub fn replace_start(&mut self, text: &str) {
-        if !self.before_cursor().is_empty() {
-            self.area.delete_line_by_head();
-        }
-        self.area.insert_str(text);
+        self.replace_before(self.before_cursor().len(), text);
+    }
+
+    /// The same for its last bytes.
+    pub fn replace_before(&mut self, bytes: usize, text: &str) {
+        self.proposed = false;
+        self.buffer.replace_before(bytes, text);
     }
 
     /// Whether a key is the field's, whatever action it is bound to.
@@ -97,7 +95,7 @@ impl TextField {
         match key.code {
             KeyCode::Char(c) if key.ctrl => "abdefhkuwy7_".contains(c),
             KeyCode::Char(c) if key.alt => "bdf_".contains(c),
-            KeyCode::Enter | KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown => self.multiline,
+            KeyCode::Enter | KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown => self.is_multiline(),
             code => matches!(
                 code,
                 KeyCode::Char(_)
@@ -114,24 +112,40 @@ impl TextField {
     /// Applies a key that it [takes](Self::takes), and tells whether the text changed.
     pub fn press(&mut self, key: Key) -> bool {
         let erases = matches!(key.code, KeyCode::Backspace | KeyCode::Delete);
-        let cleared = std::mem::take(&mut self.proposed) && (key.typed().is_some() || erases) && self.area.clear();
+        let cleared = std::mem::take(&mut self.proposed) && (key.typed().is_some() || erases) && self.buffer.clear();
         let changed = match (key.code, key.ctrl, key.alt) {
-            (KeyCode::Char('u'), true, _) => self.area.delete_line_by_head(),
+            (KeyCode::Char(c), false, false) => self.buffer.insert(c.encode_utf8(&mut [0; 4])),
+            (KeyCode::Enter, ..) => self.buffer.insert("\n"),
+            (KeyCode::Char('y'), true, _) => self.buffer.insert(&self.cut),
+            (KeyCode::Char('w'), true, _) | (KeyCode::Backspace, _, true) => self.cut(CursorMove::WordBack),
+            (KeyCode::Char('d') | KeyCode::Delete, false, true) => self.cut(CursorMove::WordEnd),
+            (KeyCode::Char('h'), true, _) | (KeyCode::Backspace, ..) => self.erase(CursorMove::Back),
+            (KeyCode::Char('d'), true, _) | (KeyCode::Delete, ..) => self.erase(CursorMove::Forward),
+            // At its end, a line is joined to the next.
+            (KeyCode::Char('u'), true, _) => self.cut(CursorMove::Start) || self.erase(CursorMove::Back),
+            (KeyCode::Char('k'), true, _) => self.cut(CursorMove::End) || self.erase(CursorMove::Forward),
             // Terminals send Ctrl+_ and Ctrl+7 as the same byte.
-            (KeyCode::Char('_' | '7'), true, _) => self.area.undo(),
-            (KeyCode::Char('_'), _, true) => self.area.redo(),
+            (KeyCode::Char('_' | '7'), true, _) => self.buffer.undo(),
+            (KeyCode::Char('_'), _, true) => self.buffer.redo(),
             (KeyCode::PageUp | KeyCode::PageDown, ..) => {
                 self.browse(if key.code == KeyCode::PageUp { Motion::PageUp } else { Motion::PageDown });
                 false
             }
-            (code, ctrl, alt) => {
-                let mut modifiers = KeyModifiers::NONE;
-                modifiers.set(KeyModifiers::CONTROL, ctrl);
-                modifiers.set(KeyModifiers::ALT, alt);
-                self.area.input(KeyEvent::new(code, modifiers))
+            _ => {
+                cursor_move(key).into_iter().for_each(|to| self.move_cursor(to));
+                false
             }
         };
         cleared || changed
+    }
+
+    fn erase(&mut self, to: CursorMove) -> bool {
+        !self.buffer.remove(to).is_empty()
+    }
+
+    fn cut(&mut self, to: CursorMove) -> bool {
+        let removed = Some(self.buffer.remove(to)).filter(|text| !text.is_empty());
+        removed.map(|text| self.cut = text).is_some()
     }
 
     /// Moves through its lines without editing.
@@ -141,20 +155,20 @@ impl TextField {
             Motion::Down => (CursorMove::Down, 1),
             Motion::PageUp => (CursorMove::Up, 10),
             Motion::PageDown => (CursorMove::Down, 10),
-            Motion::Top => (CursorMove::Top, 1),
-            Motion::Bottom => (CursorMove::Bottom, 1),
+            Motion::Top => (CursorMove::Line(0), 1),
+            Motion::Bottom => (CursorMove::Line(usize::MAX), 1),
             Motion::Left | Motion::Right => return,
         };
-        (0..times).for_each(|_| self.area.move_cursor(step));
+        (0..times).for_each(|_| self.move_cursor(step));
     }
 
     /// Inserts pasted text. In a field of one line, its lines are joined: a pasted newline never submits.
     pub fn paste(&mut self, pasted: &str) {
         if std::mem::take(&mut self.proposed) {
-            self.area.clear();
+            self.buffer.clear();
         }
         let pasted = with_newlines(pasted);
-        self.area.insert_str(if self.multiline { pasted } else { pasted.trim_matches('\n').replace('\n', " ") });
+        self.buffer.insert(&if self.is_multiline() { pasted } else { pasted.trim_matches('\n').replace('\n', " ") });
     }
 
     /// Draws the lines in sight. With `focused`, it puts the terminal's cursor at its own.
@@ -163,15 +177,14 @@ impl TextField {
             return;
         }
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let DataCursor(row, _) = self.area.cursor();
-        let lines = self.area.lines();
+        let row = self.cursor_line();
         self.top = self.top.clamp((row + 1).saturating_sub(height), row);
         let before = if focused { self.before_cursor().len() } else { 0 };
         // The part moves in steps, so that the text stands still while the cursor walks.
         let start = before.saturating_sub(REACH) / REACH * REACH;
         let part = |line| part_of(line, start..before + REACH);
         if focused {
-            let line = lines.get(row).map_or("", String::as_str);
+            let line = self.buffer.lines().nth(row).unwrap_or_default();
             let before = before - line.floor_char_boundary(start);
             let cells = cells(part(line), hidden);
             let column: usize = cells.iter().take_while(|(at, _)| *at < before).map(|(_, cell)| cell.width()).sum();
@@ -183,7 +196,7 @@ impl TextField {
             self.left = 0;
         }
         let style = if self.proposed && focused { canvas.theme.cursor } else { style };
-        for (line, place) in lines.iter().skip(self.top).zip(area.rows()) {
+        for (line, place) in self.buffer.lines().skip(self.top).zip(area.rows()) {
             let mut column = 0;
             for (_, cell) in cells(part(line), hidden) {
                 if column + cell.width() > self.left + width {
@@ -200,7 +213,7 @@ impl TextField {
 
     /// The column on the screen of a byte of the first line, if it is not scrolled out of sight.
     pub fn column_of(&self, byte: usize) -> Option<usize> {
-        let cells = cells(self.area.lines().first().filter(|line| line.len() < REACH)?, &nothing_hidden);
+        let cells = cells(self.buffer.lines().next().filter(|line| line.len() < REACH)?, &nothing_hidden);
         cells
             .iter()
             .take_while(|(at, _)| *at < byte)
@@ -208,6 +221,23 @@ impl TextField {
             .sum::<usize>()
             .checked_sub(self.left)
     }
+}
+
+fn cursor_move(key: Key) -> Option<CursorMove> {
+    let by_word = key.ctrl || key.alt;
+    Some(match key.code {
+        KeyCode::Char('a') | KeyCode::Home => CursorMove::Start,
+        KeyCode::Char('e') | KeyCode::End => CursorMove::End,
+        KeyCode::Char('b') if key.alt => CursorMove::WordBack,
+        KeyCode::Char('f') if key.alt => CursorMove::WordEnd,
+        KeyCode::Left if by_word => CursorMove::WordBack,
+        KeyCode::Right if by_word => CursorMove::WordEnd,
+        KeyCode::Char('b') | KeyCode::Left => CursorMove::Back,
+        KeyCode::Char('f') | KeyCode::Right => CursorMove::Forward,
+        KeyCode::Up => CursorMove::Up,
+        KeyCode::Down => CursorMove::Down,
+        _ => return None,
+    })
 }
 
 fn part_of(line: &str, bytes: Range<usize>) -> &str {

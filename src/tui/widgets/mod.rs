@@ -3,6 +3,7 @@
 pub mod field;
 pub mod scroll;
 pub mod table;
+mod text_buffer;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};

@@ -1,7 +1,7 @@
 //! Sending, probing and running, each on a thread and a runtime of its own.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use reqwest::Method;
@@ -10,7 +10,7 @@ use super::WorkError;
 use super::sample::{self, Sample};
 use super::table::{self, RunRecords};
 use super::watch::FilesVersion;
-use crate::engine::{self, Options, PendingWrites, Resume, RunMode, Trial};
+use crate::engine::{self, Options, PendingWrites, Preflight, Resume, RunMode, Trial};
 use crate::event::{Detail, Event, Kind, Listener, Reporter, Status, Summary};
 use crate::job::{Mistake, Mistakes};
 use crate::probe::{self, Finding};
@@ -44,6 +44,13 @@ impl WriteConsent {
     }
 }
 
+/// What a question before writes, or before a real run, is about.
+pub enum RunOutlook {
+    Writes(WriteCount),
+    /// A real run has left a checkpoint, described here.
+    Unfinished(String, WriteConsent),
+}
+
 pub struct WriteCount {
     /// The rows that would be sent now.
     pub by_method: Vec<(Method, u64)>,
@@ -52,23 +59,31 @@ pub struct WriteCount {
     pub all_by_method: Vec<(Method, u64)>,
     /// Of the one request, if it is only one.
     pub url: Option<String>,
+    /// Of a real run.
+    pub output: Option<PathBuf>,
     pub consent: WriteConsent,
 }
 
 pub enum ActivityResult {
     /// An answer came, of whatever status.
     Sent,
+    /// The same, with what would mend it.
+    Refused(String),
     Probed(Box<Finding>),
     Ran(Box<Summary>, RunRecords),
+    RanForReal(Box<Summary>),
+    /// A real run did not begin, since the user has yet to say what becomes of a checkpoint.
+    FoundCheckpoint,
     Failed(String),
 }
 
 impl ActivityResult {
     pub fn succeeded(&self) -> bool {
         match self {
-            Self::Sent | Self::Probed(_) => true,
+            Self::Sent | Self::Refused(_) | Self::Probed(_) => true,
+            Self::RanForReal(summary) => matches!(summary.status, Status::Ok | Status::Partial),
             Self::Ran(_, records) => records.is_complete,
-            Self::Failed(_) => false,
+            Self::FoundCheckpoint | Self::Failed(_) => false,
         }
     }
 }
@@ -96,7 +111,9 @@ pub fn carry_out(request: ActivityRequest, sample: &Sample, folder: Result<PathB
     let secrets = &request.job.secrets;
     let relay = EventRelay { activity: request.reply.clone(), outbox: outbox.clone() };
     let reporter = Reporter::new(secrets.clone()).with(Arc::new(relay));
-    let outcome = match block_on(request.abandon.unless(perform(&request, sample, folder, reporter))) {
+    // A real run ends by itself when it is abandoned, and so lets go of its files in order.
+    let abandon = if request.kind == ActivityKind::RealRun { Stop::default() } else { request.abandon.clone() };
+    let outcome = match block_on(abandon.unless(perform(&request, sample, folder, reporter))) {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(_abandoned)) => return,
         Err(error) => Err(error.into()),
@@ -106,7 +123,7 @@ pub fn carry_out(request: ActivityRequest, sample: &Sample, folder: Result<PathB
 }
 
 async fn perform(
-    ActivityRequest { kind, job: checked, consent, stop, .. }: &ActivityRequest,
+    ActivityRequest { kind, job: checked, consent, stop, abandon, .. }: &ActivityRequest,
     sample: &Sample,
     folder: Result<PathBuf, String>,
     reporter: Reporter,
@@ -127,8 +144,8 @@ async fn perform(
     match kind {
         ActivityKind::Send => {
             let (trial, rows) = try_one().await?;
-            trial.send(rows, stop).await.map_err(|failure| failure.message)?;
-            Ok(ActivityResult::Sent)
+            let advice = trial.send(rows, stop).await.map_err(|failure| failure.message)?.advice;
+            Ok(advice.map_or(ActivityResult::Sent, |advice| ActivityResult::Refused(secrets.mask(&advice).into())))
         }
         ActivityKind::Probe => {
             let (trial, rows) = try_one().await?;
@@ -153,6 +170,33 @@ async fn perform(
                 RunRecords { file, job: job.clone(), secrets: secrets.clone(), is_complete },
             ))
         }
+        ActivityKind::RealRun => {
+            if preflight(checked)?.unfinished.is_some() && consent.is_none() {
+                return Ok(ActivityResult::FoundCheckpoint);
+            }
+            check_consent()?;
+            let options = Options {
+                given: given.clone(),
+                confirmed: consent.and_then(|consent| consent.fingerprint),
+                resume: consent.map(|consent| consent.resume).unwrap_or_default(),
+                abandon: abandon.clone(),
+                ..Options::default()
+            };
+            let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
+            Ok(ActivityResult::RanForReal(summary.into()))
+        }
+    }
+}
+
+/// Here stdin is the keyboard, and stdout the screen.
+fn preflight(CheckedJob { job, given, secrets, .. }: &CheckedJob) -> Result<Preflight, String> {
+    sample::refuse_stdin(job)?;
+    let found = engine::preflight(job.clone(), given, Reporter::new(secrets.clone()))?;
+    let is_screen =
+        |path: &Path| path == "-" || (path.starts_with("/dev") && !path.starts_with("/dev/shm") && path != "/dev/null");
+    match found.output.as_deref().is_none_or(is_screen) {
+        true => Err("the records would go to this screen; name a file in `output.path`".into()),
+        false => Ok(found),
     }
 }
 
@@ -162,28 +206,34 @@ pub fn count_writes(
     checked: &CheckedJob,
     sample: &Sample,
     stop: &Stop,
-) -> Result<WriteCount, String> {
+) -> Result<RunOutlook, String> {
     let CheckedJob { job, given, row, secrets } = checked;
     let count = async {
         let consent = WriteConsent::of_shown(sample.watcher.look());
         sample::refuse_stdin(job)?;
+        let output = match (kind == ActivityKind::RealRun).then(|| preflight(checked)).transpose()? {
+            Some(Preflight { unfinished: Some(found), .. }) => return Ok(RunOutlook::Unfinished(found, consent)),
+            Some(_) if job.request.read_only => return Err("the unfinished run has just ended".into()),
+            found => found.and_then(|found| found.output),
+        };
         let trial = Trial::new(job.clone(), given, Reporter::new(secrets.clone())).map_err(first_of)?;
         if kind == ActivityKind::Send {
             let rows = sample::pick(&sample.read(checked, &trial, stop).await?, *row);
             let count = rows.as_ref().map_or(1, |rows| rows.len() as u64);
             let request = trial.preview(rows)?;
             let by_method = vec![(request.method, count)];
-            return Ok(WriteCount {
+            return Ok(RunOutlook::Writes(WriteCount {
                 all_by_method: by_method.clone(),
                 by_method,
                 already_sent: 0,
                 url: Some(request.url),
+                output,
                 consent,
-            });
+            }));
         }
         let PendingWrites { by_method, already_sent, all_by_method, fingerprint } = trial.pending_writes(stop).await?;
         let consent = WriteConsent { fingerprint: Some(fingerprint), ..consent };
-        Ok(WriteCount { by_method, already_sent, all_by_method, url: None, consent })
+        Ok(RunOutlook::Writes(WriteCount { by_method, already_sent, all_by_method, url: None, output, consent }))
     };
     block_on(count).map_err(|error| error.to_string())?.map_err(|cause: String| secrets.mask(&cause).into_owned())
 }

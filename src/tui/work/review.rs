@@ -1,7 +1,6 @@
 //! What follows from a job without sending anything: its rows, its request, and its values.
 
-use std::collections::HashMap;
-
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -13,17 +12,24 @@ use super::watch::FilesVersion;
 use crate::tui::job::CheckedJob;
 
 use crate::convert::{self, ExportFormat, ExportOptions, Exported};
-use crate::document::{Document, Value};
+use crate::document::{Document, Kind as NodeKind, Node, Value};
 use crate::engine::Trial;
-use crate::event::Reporter;
+use crate::event::{Reporter, Sent};
 
-use crate::job::fields::{self, Kind};
-use crate::job::{Entry, Job, Mistake};
+use crate::job::fields::{self, Field, Kind};
+use crate::job::{Entry, Job, Mistake, Tree};
 use crate::row;
 use crate::secret::{MASK, Secrets, is_credential_name};
 use crate::select::{JqError, Selector, SelectorOutput};
+use crate::template::{Scope, Template};
 use crate::text::{counted, excerpt};
+use crate::tui::completion::{is_identifier, spelled};
 use crate::tui::widgets::table::{Cell, Column, Grid};
+
+/// It is wrapped for each frame.
+pub const LONGEST_PREVIEW: usize = 32 << 10;
+const MOST_RECORD_FIELDS: usize = 500;
+const DEEPEST_RECORD_FIELD: usize = 4;
 
 /// All of it is masked.
 #[derive(Default)]
@@ -34,7 +40,9 @@ pub struct Review {
     pub rows: Grid,
     /// The input's rows, if the sample is all of them.
     pub total: Option<u64>,
-    pub preview: Option<Result<String, String>>,
+    pub preview: Option<Result<Preview, String>>,
+    /// Of the first record in the response.
+    pub record_fields: Vec<RecordField>,
     /// What each template and selector of the job comes to, by its text.
     pub values: HashMap<String, String>,
     /// Those that show only with the environment and the input in hand.
@@ -43,11 +51,75 @@ pub struct Review {
     pub secret_vars: Vec<String>,
 }
 
+/// The request, as HTTP spells it.
+pub struct Preview {
+    pub exact: String,
+    /// The same, but a JSON body has a line for each value.
+    pub indented: String,
+}
+
+/// A value in a record that is not an object.
+#[derive(Clone, Debug)]
+pub struct RecordField {
+    /// From the record down.
+    pub keys: Vec<String>,
+    /// Null in place of an array.
+    pub value: Value,
+}
+
+impl RecordField {
+    /// As a flattened column is called.
+    pub fn name(&self) -> String {
+        self.keys.join(".")
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.value.to_text().parse::<f64>().is_ok()
+    }
+}
+
+impl Review {
+    /// What a template at this field can name, spelt as it has to be there.
+    pub fn names(&self, field: &Field, tree: &Tree) -> Vec<String> {
+        let in_record = self.record_fields.iter().filter(|_| field.sees_record());
+        let columns = self.rows.columns.iter().filter(|_| field.sees_row(tree)).map(|column| &column.name);
+        let vars = tree.get("vars").and_then(Entry::table).into_iter().flat_map(|vars| vars.keys());
+        let run = [
+            ("env", true),
+            ("started", true),
+            ("last", tree.has("state.path")),
+            ("watermark", tree.has("state.watermark")),
+        ];
+        let mut names: Vec<_> = in_record.map(|field| spelled("record", &field.keys)).collect();
+        names.extend(columns.map(|name| if is_identifier(name) { name.clone() } else { spelled("input", &[name]) }));
+        names.extend(vars.map(|name| spelled("vars", &[name])));
+        names.extend(run.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| spelled("run", &[name])));
+        names
+    }
+}
+
+impl Preview {
+    fn of(sent: Sent) -> Self {
+        let exact = sent.to_string();
+        let json = (sent.body.len() <= LONGEST_PREVIEW).then(|| Document::json(sent.body.clone()).ok()).flatten();
+        let body = json.map_or_else(|| sent.body.clone(), |json| json.root().indented().into());
+        Self { exact, indented: Sent { body, ..sent }.to_string() }
+    }
+}
+
 pub fn review(checked: &CheckedJob, document: Option<Arc<Document>>, sample: &Sample) -> Review {
     let CheckedJob { job, given, row, secrets } = checked;
+    let selector = job.tree.get("response.select").and_then(|entry| Selector::parse(&entry.text()?).ok());
+    let root = document.as_deref().map(Document::root);
+    let records = selector.as_ref().zip(root).and_then(|(selector, root)| selector.records(root).ok());
+    let record = match selector {
+        Some(_) => records.as_ref().and_then(SelectorOutput::first),
+        None => root.and_then(|root| if root.kind() == NodeKind::Array { root.item(0) } else { Some(root) }),
+    };
     let mut review = Review {
+        record_fields: record.map(record_fields).unwrap_or_default(),
         files_version: sample.watcher.look(),
-        values: document.map(|document| selected(job, &document)).unwrap_or_default(),
+        values: document.as_deref().map(|document| selected(job, document)).unwrap_or_default(),
         ..Review::default()
     };
     let source = fields::all().iter().find(|field| field.form == fields::Form::Input && job.tree.has(&field.key));
@@ -69,7 +141,7 @@ pub fn review(checked: &CheckedJob, document: Option<Arc<Document>>, sample: &Sa
     if job.input.source.is_none() {
         review.mistakes = job.without_rows();
     }
-    review.preview = Some(trial.preview(pick(&calls, *row)).map(|sent| sent.to_string()));
+    review.preview = Some(trial.preview(pick(&calls, *row)).map(Preview::of));
     // Every secret must have been rendered, and so be known, before any value is masked.
     let scope = trial.scope(pick(&calls, *row));
     // Building the request is what tells which values are credentials; if that failed, any from `env` may be one.
@@ -86,6 +158,7 @@ pub fn review(checked: &CheckedJob, document: Option<Arc<Document>>, sample: &Sa
             if is_secret { "set".into() } else { excerpt(&scope.secrets().mask(&text), 200) },
         );
     }
+    review.values.extend(watermark(job, record, &scope));
     let vars = job.vars.values().filter_map(Value::as_str);
     review.secret_vars = vars.filter(|text| scope.secrets().mask(text) == MASK).map(Into::into).collect();
     review.rows = grid(&calls, scope.secrets());
@@ -111,6 +184,34 @@ fn selected(job: &Job, document: &Document) -> HashMap<String, String> {
         Some((text, value))
     };
     keys.filter_map(|field| job.tree.get(&field.key).and_then(Entry::text)).filter_map(value).collect()
+}
+
+/// Those nearest the top come first.
+fn record_fields(record: Node) -> Vec<RecordField> {
+    let mut fields = Vec::new();
+    let mut objects = VecDeque::from([(Vec::new(), record)]);
+    while let Some((above, object)) = objects.pop_front() {
+        for (key, node) in object.entries().take(MOST_RECORD_FIELDS - fields.len()) {
+            let keys = [&above[..], &[key.into_owned()]].concat();
+            match node.kind() {
+                NodeKind::Object if keys.len() < DEEPEST_RECORD_FIELD => objects.push_back((keys, node)),
+                kind if kind.is_container() => fields.push(RecordField { keys, value: Value::Null }),
+                _ => fields.push(RecordField { keys, value: node.to_value() }),
+            }
+        }
+    }
+    fields
+}
+
+/// The selector's text, with its value in a record and the watermark that the last run left.
+fn watermark(job: &Job, record: Option<Node>, scope: &Scope) -> Option<(String, String)> {
+    let selector = job.state.as_ref()?.watermark.as_ref()?;
+    let stored = Template::parse("{{ run.watermark }}", &job.folder).ok()?.render(scope);
+    let stored = stored.map_or("none stored yet".into(), |stored| format!("stored: {stored}"));
+    let found = record.and_then(|record| selector.first(record).ok());
+    let found = found.map(|found| format!("{} · ", found.first().map_or("no match".into(), Node::to_text)));
+    let found = found.unwrap_or_default();
+    Some((selector.as_str().into(), excerpt(&scope.secrets().mask(&(found + &stored)), 200)))
 }
 
 fn grid(calls: &Calls, secrets: &Secrets) -> Grid {

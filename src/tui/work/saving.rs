@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use indexmap::{IndexMap, IndexSet};
 use rustix::fs::{Access as Permission, access};
 
 use super::files::read_job;
 use crate::disk::{self, Access};
-use crate::job::{Draft, env_file};
+use crate::job::{Draft, Given, env_file, environment_file, environments};
 use crate::tui::job::secrets::{self, PlainSecret};
 use crate::tui::job::vars;
 
@@ -18,6 +19,8 @@ pub struct Save {
     pub text: String,
     /// The job where it is now. If that is another folder, its variables come along from the `.env` there.
     pub from: Box<Draft>,
+    /// Typed secrets go to the file of its environment.
+    pub given: Given,
     /// The output that the job is given with this save.
     pub output: Option<String>,
     /// The text that the user believes is at the path.
@@ -67,10 +70,10 @@ fn file_obstacles(Save { path, expected, .. }: &Save) -> Vec<Obstacle> {
     unseen.into_iter().chain(is_read_only.then_some(Obstacle::ReadOnly)).collect()
 }
 
-/// The variables of the job's old `.env` that it uses, if it is leaving that behind.
-fn left_behind(Save { path, from, .. }: &Save) -> Result<Vec<(String, String)>, String> {
-    let old = from.path.as_deref().map_or(Path::new("."), disk::folder_of).join(".env");
-    if disk::is_same_file(&old, &disk::folder_of(path).join(".env")) {
+/// The variables that the job uses in the old file of an environment, if it is leaving that behind.
+fn left_behind(Save { path, from, .. }: &Save, environment: Option<&str>) -> Result<Vec<(String, String)>, String> {
+    let old = environment_file(folder_of_draft(from), environment);
+    if disk::is_same_file(&old, &environment_file(disk::folder_of(path), environment)) {
         return Ok(Vec::new());
     }
     let needs = from.check().ok().map(|job| job.needs(""));
@@ -78,7 +81,19 @@ fn left_behind(Save { path, from, .. }: &Save) -> Result<Vec<(String, String)>, 
         |name: &str| needs.as_ref().map_or_else(|| from.text().contains(name), |needs| needs.env.contains_key(name));
     let variables = env_file::parse(&read_or_empty(&old).map_err(|error| format!("{}: {error}", old.display()))?);
     // Of two lines with one name, the later holds.
-    Ok(Vec::from_iter(variables.into_iter().filter(|(name, _)| is_used(name)).collect::<indexmap::IndexMap<_, _>>()))
+    Ok(Vec::from_iter(variables.into_iter().filter(|(name, _)| is_used(name)).collect::<IndexMap<_, _>>()))
+}
+
+fn folder_of_draft(job: &Draft) -> &Path {
+    job.path.as_deref().map_or(Path::new("."), disk::folder_of)
+}
+
+/// What one environment's file gets with this save.
+struct EnvUpdate {
+    path: PathBuf,
+    carried: Vec<(String, String)>,
+    /// The environment is the one in use. Its file gets the typed secrets, and has to exist.
+    is_current: bool,
 }
 
 fn secrets_of(job: &str) -> Vec<String> {
@@ -94,28 +109,41 @@ fn write(save: &Save) -> Result<SaveResult, String> {
     if has_typed && !Draft::parse(save.text.as_str(), None).is_toml() {
         return Err("it is not valid TOML, so its secrets can't be moved to .env; mend it in the Job tab".into());
     }
-    let carried = left_behind(save)?;
-    let env_path = disk::folder_of(path).join(".env");
-    let plan = || -> io::Result<_> {
-        let old = if has_typed || !carried.is_empty() { read_or_empty(&env_path)? } else { String::new() };
-        let mut env = EnvFile::new(old, path);
-        carried.iter().for_each(|(name, value)| env.add(name, value));
-        Ok(move_secrets(&save.text, &theirs, env))
+    let current = save.given.named_environment();
+    let others = environments(folder_of_draft(&save.from));
+    let others = others.iter().map(|name| Some(name.as_str())).chain([None]).filter(|name| *name != current);
+    let update = |name: Option<&str>| -> Result<_, String> {
+        let path = environment_file(disk::folder_of(path), name);
+        Ok(EnvUpdate { path, carried: left_behind(save, name)?, is_current: name == current })
     };
-    let mut moved = plan().map_err(|error| failed(&env_path, error))?;
-    let other_values = (!moved.env.differing.is_empty()).then(|| Obstacle::OtherValues(moved.env.differing.clone()));
+    let updates = others.chain([current]).map(update).collect::<Result<Vec<_>, _>>()?;
+    let stronger = save.given.env_file.as_deref().map(read_or_empty).transpose().map_err(|error| error.to_string())?;
+    let plan = |update: &EnvUpdate| -> io::Result<_> {
+        let is_changed = (has_typed && update.is_current) || !update.carried.is_empty();
+        let mut env = EnvFile::new(if is_changed { read_or_empty(&update.path)? } else { String::new() }, path);
+        env.stronger = env_file::parse(stronger.as_deref().unwrap_or_default());
+        update.carried.iter().for_each(|(name, value)| env.add(name, value));
+        Ok(move_secrets(if update.is_current { &save.text } else { "" }, &theirs, env))
+    };
+    let plans = updates.iter().map(|update| plan(update).map_err(|error| failed(&update.path, error)));
+    let mut plans = plans.collect::<Result<Vec<_>, _>>()?;
+    let differing: IndexSet<_> = plans.iter().flat_map(|moved| moved.env.differing.clone()).collect();
+    let other_values = (!differing.is_empty()).then(|| Obstacle::OtherValues(Vec::from_iter(differing)));
     if let Some(obstacle) = file_obstacles(save).into_iter().chain(other_values).find(|found| !accepted.contains(found))
     {
         return Ok(SaveResult::Blocked(obstacle));
     }
-    if !moved.env.used.is_empty() {
-        // Writers of one file take turns. It is read again in this turn, so what another has just added stays.
-        let written = disk::replace_with(&env_path, Access::Private, |file| {
-            moved = plan()?;
-            file.write_all(moved.env.text.as_bytes())
-        });
-        written.map_err(|error| failed(&env_path, error))?;
+    for (update, moved) in updates.iter().zip(&mut plans) {
+        if !moved.env.used.is_empty() || (update.is_current && current.is_some() && !update.path.exists()) {
+            // Writers of one file take turns. It is read again in this turn, so what another has just added stays.
+            let written = disk::replace_with(&update.path, Access::Private, |file| {
+                *moved = plan(update)?;
+                file.write_all(moved.env.text.as_bytes())
+            });
+            written.map_err(|error| failed(&update.path, error))?;
+        }
     }
+    let moved = plans.pop().expect("the environment in use is the last");
     let written = Draft::parse(moved.job, Some(path.clone())).file_text();
     disk::replace(path, written.as_bytes(), Access::Usual).map_err(|error| failed(path, error))?;
     let replaces = output.clone().filter(|output| disk::folder_of(path).join(output).is_file());
@@ -158,6 +186,8 @@ fn read_or_empty(path: &Path) -> io::Result<String> {
 /// A `.env` that is only ever added to: other jobs in the folder read it too.
 pub struct EnvFile {
     text: String,
+    /// The variables of `--env-file`, which would hide its own.
+    stronger: Vec<(String, String)>,
     prefix: String,
     used: Vec<String>,
     /// The names that could not be added, since they have other values here.
@@ -169,6 +199,7 @@ impl EnvFile {
         Self {
             text,
             prefix: job.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            stronger: Vec::new(),
             used: Vec::new(),
             differing: Vec::new(),
         }
@@ -188,7 +219,8 @@ impl EnvFile {
         let words: Vec<_> = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let stem = words.join("_");
         let stem = if stem.starts_with(|c: char| c.is_ascii_digit()) { format!("_{stem}") } else { stem };
-        let value_of = |name: &str| env::var(name).ok().or_else(|| self.get(name));
+        let given = |name: &str| self.stronger.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
+        let value_of = |name: &str| env::var(name).ok().or_else(|| given(name)).or_else(|| self.get(name));
         let name = (1..)
             .map(|number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") })
             .find(|name| value_of(name).is_none_or(|value| value == secret))
@@ -228,6 +260,7 @@ mod tests {
             path: path.into(),
             text: text.into(),
             from,
+            given: Given::default(),
             output: Some("out.csv".into()),
             expected,
             accepted: Vec::new(),
@@ -265,6 +298,21 @@ mod tests {
         assert_eq!(
             fs::read_to_string(new.path().join(".env")).unwrap(),
             "TEST_API=http://production\nTEST_TOKEN='abc'\n"
+        );
+    }
+
+    #[test]
+    fn a_secret_stays_with_its_environment() {
+        let [old, new] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        for (name, api) in [(".env", "live"), (".env.staging", "staging"), (".env.dev", "dev")] {
+            fs::write(old.path().join(name), format!("TEST_API={api}")).unwrap();
+        }
+        let text = "request.url = 'http://{{ env.TEST_API }}/'\nauth = { type = 'bearer', token = 'abc' }";
+        let given = Given { environment: Some("staging".into()), ..Given::default() };
+        save(&Save { path: new.path().join("a.toml"), given, ..request(&old.path().join("a.toml"), text, None) });
+        assert_eq!(
+            [".env", ".env.staging", ".env.dev"].map(|name| fs::read_to_string(new.path().join(name)).unwrap()),
+            ["TEST_API='live'\n", "TEST_API='staging'\nA_TOKEN='abc'\n", "TEST_API='dev'\n"]
         );
     }
 

@@ -5,9 +5,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::form::{Edit, FormView};
-use super::line::{FormLine, Part};
-use crate::job::Mistake;
+use super::line::{EMPTY, FormLine, Part};
+use super::tabs::field_of;
 use crate::job::fields::Kind;
+use crate::job::{Entry, Mistake};
 use crate::text::excerpt;
 use crate::tui::job::{JobEditor, secrets};
 use crate::tui::layout::Pane;
@@ -25,16 +26,21 @@ pub struct FormContext<'a> {
 
 impl FormContext<'_> {
     fn mistake(&self, line: &FormLine) -> Option<&Mistake> {
-        let of_field = self.mistakes.iter().filter(|mistake| mistake.key.as_ref() == Some(&line.field.key));
-        let entry = line.entry(self.job.tree());
-        let is_here = |mistake: &&&Mistake| match (&line.part, entry, &mistake.place) {
-            (Part::Whole, ..) => true,
-            (_, Some(entry), Some(place)) => {
-                (entry.key_place.span.start..entry.place.span.end).contains(&place.span.start)
-            }
-            _ => false,
+        let is_of_field = |mistake: &&Mistake| field_of(mistake).is_some_and(|field| field.key == line.field.key);
+        let is_in = |entry: &Entry, mistake: &Mistake| {
+            let span = entry.key_place.span.start..entry.place.span.end;
+            mistake.place.as_ref().is_some_and(|place| span.contains(&place.span.start))
         };
-        of_field.into_iter().find(is_here).copied()
+        let entry = line.entry(self.job.tree());
+        let is_here = |mistake: &&Mistake| line.part == Part::Whole || entry.is_some_and(|entry| is_in(entry, mistake));
+        self.mistakes.iter().copied().filter(is_of_field).find(is_here)
+    }
+
+    /// What is no mistake, but hardly meant. The text may be a secret, so it is not quoted.
+    fn doubt(&self, line: &FormLine) -> Option<&'static str> {
+        let text = line.text(self.job.tree()).filter(|_| line.field.is_sent)?;
+        let mut secrets = secrets::in_value(line.name(), start_of(&text)).into_iter();
+        secrets.any(|plain| secrets::looks_like_a_variable(&plain.value)).then_some(secrets::VARIABLE_HINT)
     }
 
     fn live(&self, line: &FormLine) -> Option<&String> {
@@ -91,9 +97,16 @@ impl FormView {
         }
         self.scroll.at = rows.iter().position(|row| *row == Ok(self.at)).unwrap_or(0);
         let shown = self.scroll.window(rows.len(), list, canvas.buffer.area);
-        if shown.end < rows.len() {
-            canvas.right(help, Span::styled("↓ more ", canvas.theme.faint));
-        }
+        let has_mistake = |rows: &[Result<usize, _>]| {
+            rows.iter().flatten().any(|index| context.mistake(&self.lines[*index]).is_some())
+        };
+        let out_of_sight = match &rows[shown.end..] {
+            below if has_mistake(below) => Span::styled("↓ a mistake ", canvas.theme.bad),
+            _ if has_mistake(&rows[..shown.start]) => Span::styled("↑ a mistake ", canvas.theme.bad),
+            [] => Span::default(),
+            _ => Span::styled("↓ more ", canvas.theme.faint),
+        };
+        canvas.right(help, out_of_sight);
         let labels = self.lines.iter().map(|line| label(line).chars().count() + 2).max().unwrap_or(0);
         let labels = labels.clamp(12, 26).min(usize::from(list.width) * 9 / 20) as u16;
         for (row, place) in rows[shown].iter().zip(list.rows()) {
@@ -126,6 +139,10 @@ impl FormView {
         let mut value = beyond(rest, labels);
         if wrong {
             value = canvas.right(value, Span::styled(" ✗ ", theme.bad));
+        } else if context.doubt(line).is_some() {
+            value = canvas.right(value, Span::styled(" ! ", theme.warning));
+        } else if let Part::InUrl { .. } = line.part {
+            value = canvas.right(value, Span::styled(" in the URL ", theme.faint));
         }
         if let Some(Edit { field, naming, .. }) = edit {
             if *naming {
@@ -145,6 +162,7 @@ impl FormView {
             _ if line.adds() => Line::styled("+ add", theme.faint),
             None if line.field.key == "request.method" => Line::styled(context.job.method(), theme.faint),
             None => Line::styled(if line.field.default.is_empty() { "—" } else { line.field.default }, theme.faint),
+            Some(text) if text.is_empty() => Line::styled(EMPTY, theme.string),
             Some(text) => {
                 let style = match line.field.kind {
                     _ if wrong => theme.bad.not_bold(),
@@ -161,12 +179,25 @@ impl FormView {
 
     fn draw_help(&self, canvas: &mut Canvas, area: Rect, line: &FormLine, context: &FormContext) {
         let theme = canvas.theme;
+        // Half a name is a mistake too, but the rest of it is more use.
+        if let Some(options) = self.edit.as_ref().and_then(|edit| edit.completions.line(canvas)) {
+            canvas.line(area, options);
+            return;
+        }
         let refusal = self.edit.as_ref().and_then(|edit| edit.refusal.clone());
         if let Some(wrong) = refusal.or_else(|| context.mistake(line).map(|mistake| context.job.describe(mistake))) {
             canvas.paragraph(area, &wrong, theme.bad.not_bold());
             return;
         }
-        let rest = canvas.paragraph(area, line.field.help, theme.faint);
+        if let Some(doubt) = context.doubt(line) {
+            canvas.paragraph(area, doubt, theme.warning.not_bold());
+            return;
+        }
+        let help = match line.part {
+            Part::InUrl { .. } => "A parameter in the URL's own query. Changing it here changes the URL.",
+            _ => line.field.help,
+        };
+        let rest = canvas.paragraph(area, help, theme.faint);
         if let Some(live) = context.live(line) {
             canvas.paragraph(rest, &format!("→ {live}"), Style::new());
         }
@@ -176,7 +207,7 @@ impl FormView {
 fn label(line: &FormLine) -> String {
     match &line.part {
         Part::Whole => line.field.label.into(),
-        Part::Named(name) => format!("  {name}"),
+        Part::Named(name) | Part::InUrl { name, .. } => format!("  {name}"),
         Part::Numbered(index) => format!("  {}", index + 1),
     }
 }

@@ -1,16 +1,16 @@
 //! Moving through a form and editing its lines.
 
-use ratatui_textarea::CursorMove;
-
 use super::line::{FormLine, Part, as_toml, lines};
 use super::tabs::RequestTab;
-use crate::job::fields::Kind;
+use crate::job::fields::{Field, Kind};
 use crate::tui::action::{FormAction, ItemAction, Motion};
+use crate::tui::completion::{Completions, Entries};
 use crate::tui::dialogs::{Dialog, JobChoice, Picker, PickerItem};
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
-use crate::tui::widgets::field::TextField;
+use crate::tui::widgets::field::{CursorMove, TextField};
 use crate::tui::widgets::scroll::Scroll;
+use crate::tui::work::review::Review;
 
 #[derive(Default)]
 pub struct FormView {
@@ -20,6 +20,8 @@ pub struct FormView {
     /// Over the lines and the headings between them.
     pub scroll: Scroll,
     pub edit: Option<Edit>,
+    /// The field that the user came for. It is shown even if it does not apply.
+    asked: Option<&'static Field>,
 }
 
 pub struct Edit {
@@ -29,17 +31,43 @@ pub struct Edit {
     pub naming: bool,
     /// Why what is typed is not in the job yet.
     pub refusal: Option<String>,
+    pub completions: Completions,
+}
+
+impl Edit {
+    fn new(line: FormLine, field: TextField, naming: bool) -> Self {
+        Self { line, field, naming, refusal: None, completions: Completions::default() }
+    }
+
+    fn find_completions(&self, job: &JobEditor, review: &Review) -> Completions {
+        let (field, typed) = (self.line.field, self.field.before_cursor());
+        match field.kind {
+            Kind::Path if !typed.contains('{') => Completions::of_path(
+                typed,
+                job.folder(),
+                if field.is_written { Entries::Folders } else { Entries::All },
+            ),
+            _ if field.is_data => Completions::default(),
+            _ => Completions::of_template(typed, &review.names(field, job.tree())),
+        }
+    }
 }
 
 impl FormView {
     pub fn of(tab: RequestTab, job: &JobEditor) -> Self {
-        Self { lines: lines(tab, job.tree()), ..Self::default() }
+        Self { lines: lines(tab, job, None), ..Self::default() }
+    }
+
+    pub fn at_field(field: &'static Field, job: &JobEditor) -> Self {
+        let lines = lines(RequestTab::of(field), job, Some(field));
+        let at = lines.iter().position(|line| line.field.key == field.key).unwrap_or(0);
+        Self { lines, at, asked: Some(field), ..Self::default() }
     }
 
     /// Lines come and go with the job; the cursor keeps to its own.
     pub fn follow(&mut self, tab: RequestTab, job: &JobEditor) {
         let current = self.edit.as_ref().map(|edit| &edit.line).or(self.lines.get(self.at)).cloned();
-        self.lines = lines(tab, job.tree());
+        self.lines = lines(tab, job, self.asked);
         // A new item of a list is not in the job until it parses.
         if let Some(Edit { line, .. }) = self.edit.as_ref().filter(|edit| self.position(&edit.line).is_none()) {
             let after = self.lines.iter().rposition(|other| other.field.key == line.field.key);
@@ -64,7 +92,12 @@ impl FormView {
 
     pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
         let Some(line) = self.lines.get(self.at).cloned() else { return };
+        let is_blank = |edit: &Edit| edit.field.text().is_empty();
         let outcome = match action {
+            ItemAction::Open if line.field.may_be_empty && self.edit.as_ref().is_some_and(is_blank) => {
+                self.edit = None;
+                line.write("", &mut state.job)
+            }
             ItemAction::Open | ItemAction::Toggle if self.edit.is_some() => self.finish(state).map(drop),
             ItemAction::Open | ItemAction::Toggle => self.open(line, action == ItemAction::Toggle, state),
             ItemAction::Copy => {
@@ -83,8 +116,9 @@ impl FormView {
                 line.clear(&mut state.job).unwrap_or_else(|cause| state.tell(Tone::Bad, cause))
             }
             (FormAction::Clear, _) => state.tell(Tone::Plain, "There is nothing to reset on this line."),
-            (FormAction::Rename, Some(line)) if matches!(line.part, Part::Named(_)) => {
-                self.edit = Some(Edit { field: TextField::line(line.name()), line, naming: true, refusal: None });
+            (FormAction::Rename, Some(line)) if matches!(line.part, Part::Named(_) | Part::InUrl { .. }) => {
+                let name = TextField::line(line.name());
+                self.edit = Some(Edit::new(line, name, true));
             }
             (FormAction::Rename, _) => state.tell(Tone::Plain, "Only an entry of a table has a name to change."),
         }
@@ -95,18 +129,25 @@ impl FormView {
         if let Some(next) = line.next(tree).filter(|_| steps || line.field.kind == Kind::Bool) {
             return state.job.set(&line.key(), Some(next), Some(&line.key().join(".")));
         } else if let Some(words) = line.words() {
-            let now = line.text(tree).unwrap_or(line.field.default.into());
-            let key: Vec<_> = line.key().into_iter().map(String::from).collect();
-            let items = words
-                .iter()
-                .map(|word| PickerItem::new(*word, "", JobChoice::Set(vec![(key.clone(), (*word).into())])))
-                .collect();
-            let at = words.iter().position(|word| word.eq_ignore_ascii_case(&now)).unwrap_or(0);
-            state.show(Dialog::Picker(Picker::new(&key.join("."), items, at).into()));
+            offer(&line, words, state);
         } else {
             self.begin_typing(&state.job);
         }
         Ok(())
+    }
+
+    /// Makes the next letters go to the current line: to its text, which they replace, or to a list of its choices.
+    pub fn open_for_typing(&mut self, state: &mut JobState) {
+        let Some(line) = self.lines.get(self.at) else { return };
+        match line.words().or((line.field.kind == Kind::Bool).then_some(&["true", "false"])) {
+            Some(words) => offer(line, words, state),
+            None => self.begin_typing(&state.job),
+        }
+        if let Some(edit) =
+            self.edit.as_mut().filter(|edit| edit.line.part == Part::Whole && !edit.field.is_multiline())
+        {
+            edit.field = TextField::proposing(&edit.field.text());
+        }
     }
 
     /// Opens the current line's text, if it has one to type in.
@@ -132,23 +173,40 @@ impl FormView {
             (0..2).for_each(|_| field.move_cursor(CursorMove::Back));
         }
         let tab = RequestTab::of(line.field);
-        self.edit = Some(Edit { line, field, naming, refusal: None });
+        self.edit = Some(Edit::new(line, field, naming));
         self.follow(tab, job);
     }
 
-    pub fn typed(&mut self, job: &mut JobEditor) {
+    pub fn typed(&mut self, job: &mut JobEditor, review: &Review) {
         if let Some(edit) = self.edit.as_mut().filter(|edit| !edit.naming) {
             edit.refusal = edit.line.write(&edit.field.text(), job).err();
+            edit.completions = edit.find_completions(job, review);
         }
+    }
+
+    /// False if there is nothing to complete.
+    pub fn complete(&mut self, job: &mut JobEditor, review: &Review) -> bool {
+        let Some(edit) = &mut self.edit else { return false };
+        if !edit.completions.apply(&mut edit.field) {
+            return false;
+        }
+        edit.refusal = edit.line.write(&edit.field.text(), job).err();
+        if !edit.completions.is_stepping() {
+            edit.completions = edit.find_completions(job, review);
+        }
+        true
     }
 
     /// Ends the edit. A new entry goes on from its name to its value, and then this returns true.
     pub fn finish(&mut self, state: &mut JobState) -> Result<bool, String> {
-        let Some(Edit { line, field, naming, refusal }) = self.edit.take() else { return Ok(false) };
+        let Some(Edit { line, field, naming, refusal, .. }) = self.edit.take() else { return Ok(false) };
         let (tab, typed) = (RequestTab::of(line.field), field.text());
         self.follow(tab, &state.job);
         if !naming || typed.trim().is_empty() {
             return refusal.map_or(Ok(false), |cause| Err(format!("Not kept. {cause}")));
+        }
+        if let Part::InUrl { .. } = line.part {
+            return line.change_url(&mut state.job, None, |old, url| old.with_name(url, typed.trim())).map(|()| false);
         }
         // A header or a parameter is often pasted whole.
         let whole =
@@ -195,4 +253,12 @@ impl FormView {
         }
         true
     }
+}
+
+fn offer(line: &FormLine, words: &[&str], state: &mut JobState) {
+    let now = line.text(state.job.tree()).unwrap_or(line.field.default.into());
+    let key: Vec<_> = line.key().into_iter().map(String::from).collect();
+    let item = |word: &&str| PickerItem::new(*word, "", JobChoice::Set(vec![(key.clone(), (*word).into())]));
+    let at = words.iter().position(|word| word.eq_ignore_ascii_case(&now)).unwrap_or(0);
+    state.show(Dialog::Picker(Picker::new(&key.join("."), words.iter().map(item).collect(), at).into()));
 }

@@ -1,12 +1,17 @@
 //! The lines of a form, made from the description of the job's fields, and how each reads and writes its key.
 
-use super::tabs::RequestTab;
+use super::tabs::{RequestTab, field_of};
 use crate::document::Value;
 use crate::job::fields::{Field, Kind};
 use crate::job::{Entry, Item, Tree, toml_of};
 use crate::tui::job::JobEditor;
+use crate::tui::job::url_query::{self, Parameter};
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
+const URL: &str = "request.url";
+
+/// How an empty text is typed and shown. A blank field unsets its key.
+pub const EMPTY: &str = "\"\"";
 
 #[derive(Clone, Debug)]
 pub struct FormLine {
@@ -20,11 +25,20 @@ pub enum Part {
     Whole,
     Named(String),
     Numbered(usize),
+    /// A parameter of the URL's own query, listed with those of `request.query`.
+    InUrl {
+        index: usize,
+        name: String,
+    },
 }
 
-/// The fields that apply, and any that are set although they don't, so that those can be cleared.
-pub fn lines(tab: RequestTab, tree: &Tree) -> Vec<FormLine> {
-    let fields = tab.fields().filter(|field| field.applies(tree) || tree.has(&field.key));
+/// The fields that apply, and any other that is set, has a mistake or was `asked` for.
+pub fn lines(tab: RequestTab, job: &JobEditor, asked: Option<&Field>) -> Vec<FormLine> {
+    let tree = job.tree();
+    let wrong = job.mistakes().iter().filter_map(field_of);
+    let kept: Vec<_> = wrong.map(|field| &field.key).chain(asked.map(|field| &field.key)).collect();
+    let fields =
+        tab.fields().filter(|field| field.is_shown(tree) || tree.has(&field.key) || kept.contains(&&field.key));
     let with_parts = |field: &'static Field| {
         let parts: Vec<_> = match (field.kind, tree.get(&field.key).map(|entry| &entry.item)) {
             (Kind::Table | Kind::TableOf(_), Some(Item::Table(table))) => {
@@ -33,12 +47,35 @@ pub fn lines(tab: RequestTab, tree: &Tree) -> Vec<FormLine> {
             (Kind::Tables, Some(Item::List(items))) => (0..items.len()).map(Part::Numbered).collect(),
             _ => Vec::new(),
         };
-        [Part::Whole].into_iter().chain(parts).map(move |part| FormLine { field, part })
+        let in_url = if field.key == "request.query" { url_query::parameters(&url(tree)) } else { Vec::new() };
+        let in_url = in_url.into_iter().enumerate().map(|(index, found)| Part::InUrl { index, name: found.name });
+        [Part::Whole].into_iter().chain(in_url).chain(parts).map(move |part| FormLine { field, part })
     };
     fields.flat_map(with_parts).collect()
 }
 
+fn url(tree: &Tree) -> String {
+    tree.get(URL).and_then(Entry::text).unwrap_or_default()
+}
+
 impl FormLine {
+    fn parameter(&self, tree: &Tree) -> Option<Parameter> {
+        let Part::InUrl { index, .. } = self.part else { return None };
+        url_query::parameters(&url(tree)).into_iter().nth(index)
+    }
+
+    /// Gives the job the URL that `change` makes of this line's parameter and the URL as it is.
+    pub fn change_url(
+        &self,
+        job: &mut JobEditor,
+        typing: Option<&str>,
+        change: impl FnOnce(&Parameter, &str) -> String,
+    ) -> Result<(), String> {
+        let parameter = self.parameter(job.tree()).ok_or("The URL no longer has that parameter.")?;
+        let url = change(&parameter, &url(job.tree()));
+        job.set(&["request", "url"], Some(url.into()), typing)
+    }
+
     pub fn adds(&self) -> bool {
         self.part == Part::Whole && matches!(self.field.kind, Kind::Table | Kind::TableOf(_) | Kind::Tables)
     }
@@ -50,7 +87,10 @@ impl FormLine {
 
     /// The last part of its key, which tells whether its value is a secret.
     pub fn name(&self) -> &str {
-        self.key().last().copied().unwrap_or_default()
+        match &self.part {
+            Part::Named(name) | Part::InUrl { name, .. } => name,
+            Part::Whole | Part::Numbered(_) => self.field.name(),
+        }
     }
 
     /// The table of the job's file that it is in.
@@ -64,6 +104,7 @@ impl FormLine {
             Part::Whole => Some(whole),
             Part::Named(name) => whole.table()?.get(name),
             Part::Numbered(index) => whole.items().get(*index),
+            Part::InUrl { .. } => None,
         }
     }
 
@@ -99,6 +140,9 @@ impl FormLine {
 
     /// Its value as it is shown and typed. What is more than text is spelled as JSON.
     pub fn text(&self, tree: &Tree) -> Option<String> {
+        if let Some(parameter) = self.parameter(tree) {
+            return Some(parameter.value);
+        }
         let entry = self.entry(tree).filter(|_| !self.adds())?;
         Some(match (entry.to_value(), self.field.kind) {
             (_, Kind::List) => entry.items().iter().filter_map(Entry::text).collect::<Vec<_>>().join(", "),
@@ -111,7 +155,11 @@ impl FormLine {
     pub fn write(&self, typed: &str, job: &mut JobEditor) -> Result<(), String> {
         let (tree, json) = (job.tree(), Value::parse(typed.as_bytes()));
         let whole = |text: &str| text.trim().parse::<i64>().map_or_else(|_| text.into(), toml_edit::Value::from);
+        let typing = format!("{} {:?}", self.field.key, self.part);
         let value = match (&self.part, self.field.kind) {
+            (Part::InUrl { .. }, _) => {
+                return self.change_url(job, Some(&typing), |parameter, url| parameter.with_value(url, typed));
+            }
             (Part::Numbered(index), _) => {
                 let item = json
                     .ok()
@@ -130,6 +178,7 @@ impl FormLine {
                     json.ok().filter(|value| self.is_typed(tree) || (matches!(value, Value::Array(_)) && !was_text));
                 Some(json.map_or_else(|| typed.into(), as_toml))
             }
+            _ if typed == EMPTY || (typed.is_empty() && self.field.may_be_empty) => Some("".into()),
             _ if typed.trim().is_empty() => None,
             (_, Kind::List) => {
                 Some(typed.split(',').map(str::trim).filter(|item| !item.is_empty()).map(whole).collect())
@@ -145,11 +194,14 @@ impl FormLine {
             _ if self.field.key == "input.rows_per_call" => Some(whole(typed)),
             _ => Some(typed.into()),
         };
-        job.set(&self.key(), value, Some(&format!("{} {:?}", self.field.key, self.part)))
+        job.set(&self.key(), value, Some(&typing))
     }
 
     /// Unsets the key, or takes the item out of its list.
     pub fn clear(&self, job: &mut JobEditor) -> Result<(), String> {
+        if let Part::InUrl { .. } = self.part {
+            return self.change_url(job, None, Parameter::removed);
+        }
         if job.draft().get(&self.key()).is_none() && self.entry(job.tree()).is_some() {
             return Err(
                 "That comes from the preset, or from the job that this one extends. A value typed here overrides it."
@@ -189,7 +241,9 @@ mod tests {
     #[test]
     fn every_key_of_the_job_has_a_field() {
         let mut unseen: Vec<_> = fields::all().iter().map(|field| field.key.as_str()).collect();
-        for base in ["state = { path = 's.json', watermark = '.at' }", "auth.type = 'login'"] {
+        let full = "state = { path = 's.json', watermark = '.at' }\ninput.path = 'a.csv'\npagination.total = '.n'\n\
+            request = { method = 'POST', update.if_set = 'id' }\naudit.path = 'a.db'";
+        for base in [full, "auth.type = 'login'"] {
             for chooser in fields::all() {
                 let Kind::Choice(words) = chooser.kind else { continue };
                 for word in words {
@@ -197,7 +251,7 @@ mod tests {
                     job.set(&chooser.key.split('.').collect::<Vec<_>>(), Some((*word).into()), None).unwrap();
                     let shown: Vec<_> = RequestTab::iter()
                         .filter(|tab| *tab != RequestTab::Job)
-                        .flat_map(|tab| lines(tab, job.tree()))
+                        .flat_map(|tab| lines(tab, &job, None))
                         .collect();
                     unseen.retain(|key| shown.iter().all(|line| line.field.key != *key));
                 }
@@ -214,6 +268,7 @@ mod tests {
             ("retry.factor", Part::Whole, "1.5", "1.5"),
             ("retry.max", Part::Whole, "many", r#""many""#),
             ("response.allow_statuses", Part::Whole, "404, 3xx", r#"[404,"3xx"]"#),
+            ("auth.prefix", Part::Whole, "", r#""""#),
             ("request.query", named(), "007", r#""007""#),
             ("request.query", named(), r#"["x","y"]"#, r#"["x","y"]"#),
             ("request.headers", named(), r#""etag""#, r#""\"etag\"""#),

@@ -10,12 +10,11 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui_textarea::CursorMove;
 use strum::IntoEnumIterator;
 
 use self::draw_form::FormContext;
 use self::form::FormView;
-use self::tabs::RequestTab;
+use self::tabs::{RequestTab, field_of};
 use crate::document::Document;
 use crate::job::Mistake;
 use crate::job::fields::{self, Kind};
@@ -27,14 +26,11 @@ use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Task;
 use crate::tui::pending::{Pending, Reply};
-use crate::tui::widgets::field::TextField;
+use crate::tui::widgets::field::{CursorMove, TextField};
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::table::Table;
 use crate::tui::widgets::{Canvas, ClickTarget, Heading, below, beyond, cells, narrowed, split_bottom, wrap};
-use crate::tui::work::review::Review;
-
-/// It is wrapped for each frame.
-const LONGEST_PREVIEW: usize = 32 << 10;
+use crate::tui::work::review::{LONGEST_PREVIEW, Preview, Review};
 
 #[derive(Default)]
 pub struct RequestPane {
@@ -132,6 +128,10 @@ impl RequestPane {
         self.form.begin_typing(job);
     }
 
+    pub fn open_for_typing(&mut self, state: &mut JobState) {
+        self.form.open_for_typing(state);
+    }
+
     /// A choice such as `bearer` brings a line that must be filled in, so typing goes on there.
     pub fn ask_for_missing(&mut self, job: &JobEditor) {
         self.form.follow(self.tab, job);
@@ -144,7 +144,11 @@ impl RequestPane {
     }
 
     pub fn typed(&mut self, job: &mut JobEditor) {
-        if self.in_source { job.replace(self.source.text(), Some("source")) } else { self.form.typed(job) }
+        if self.in_source {
+            job.replace(self.source.text(), Some("source"))
+        } else {
+            self.form.typed(job, &self.review)
+        }
     }
 
     pub fn leave_field(&mut self, job: &JobEditor) {
@@ -157,24 +161,25 @@ impl RequestPane {
         (self.form, self.in_rows, self.in_source) = (FormView::of(self.tab, job), false, false);
     }
 
-    /// Goes to a field or, if it does not apply, to the top of its form, where the type is chosen.
     pub fn show_field(&mut self, key: &str, job: &JobEditor) {
-        self.show_tab(fields::find(key).map_or(RequestTab::Job, RequestTab::of) as usize, job);
-        self.form.at = self.form.lines.iter().position(|line| line.field.key == key).unwrap_or(0);
+        let Some(field) = fields::find(key) else { return self.show_tab(RequestTab::Job as usize, job) };
+        self.show_tab(RequestTab::of(field) as usize, job);
+        self.form = FormView::at_field(field, job);
     }
 
     pub fn show_mistake(&mut self, mistake: &Mistake, job: &JobEditor) {
-        match (RequestTab::of_mistake(mistake), &mistake.key) {
-            (RequestTab::Job, _) | (_, None) => {
+        match field_of(mistake) {
+            Some(field) => self.show_field(&field.key, job),
+            None => {
                 self.show_tab(RequestTab::Job as usize, job);
-                self.source.move_cursor(CursorMove::Jump(cells(mistake.line().unwrap_or(1) - 1), 0));
+                self.source.move_cursor(CursorMove::Line(mistake.line().unwrap_or(1) - 1));
             }
-            (_, Some(key)) => self.show_field(key, job),
         }
     }
 
+    /// Tab: a completion, or else the next line. False at the form's end.
     pub fn step(&mut self, forward: bool, state: &mut JobState) -> bool {
-        self.form.step(forward, state)
+        (forward && self.form.complete(&mut state.job, &self.review)) || self.form.step(forward, state)
     }
 
     pub fn step_row(&mut self, forward: bool, state: &mut JobState) {
@@ -224,9 +229,12 @@ impl RequestPane {
     pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
         match (action, self.tab) {
             _ if self.in_rows => {}
-            (ItemAction::Copy, RequestTab::Preview) => {
-                self.review.preview.iter().flatten().for_each(|text| state.copy("the request", text.clone()))
-            }
+            (ItemAction::Copy, RequestTab::Preview) => self
+                .review
+                .preview
+                .iter()
+                .flatten()
+                .for_each(|preview| state.copy("the request", preview.exact.clone())),
             (ItemAction::Copy, RequestTab::Job) => state.copy("the job", state.job.masked(state.job.text())),
             (ItemAction::Open, RequestTab::Job) => self.in_source = true,
             _ => self.form.act_on_item(action, state),
@@ -255,7 +263,7 @@ impl RequestPane {
             (RequestTab::Job, _) => {
                 draw_source(canvas, rest, &mut self.source, focused, self.in_source, job, &mistakes)
             }
-            (RequestTab::Preview, Some(Ok(text))) => {
+            (RequestTab::Preview, Some(Ok(Preview { indented: text, .. }))) => {
                 let shown = &text[..text.floor_char_boundary(LONGEST_PREVIEW)];
                 let more = (shown.len() < text.len()).then_some("… and more, which copying includes.");
                 let lines: Vec<_> = shown

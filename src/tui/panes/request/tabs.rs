@@ -50,12 +50,23 @@ impl RequestTab {
 
     /// What no form has is mended in the job's text.
     pub fn of_mistake(mistake: &Mistake) -> Self {
-        mistake.key.as_deref().and_then(fields::find).map_or(Self::Job, Self::of)
+        field_of(mistake).map_or(Self::Job, Self::of)
     }
 
     pub fn fields(self) -> impl Iterator<Item = &'static Field> {
         fields::all().iter().filter(move |field| Self::of(field) == self)
     }
+}
+
+/// The field to mark for a mistake: that of its key, of the table of entries that holds its key, or the first in the
+/// table that it names.
+pub fn field_of(mistake: &Mistake) -> Option<&'static Field> {
+    let key = mistake.key.as_deref()?;
+    let holds_key = |field: &&Field| key.strip_prefix(&field.key).is_some_and(|rest| rest.starts_with('.'));
+    let is_in_table = |field: &&Field| field.table() == key;
+    fields::find(key)
+        .or_else(|| fields::all().iter().find(holds_key))
+        .or_else(|| fields::all().iter().find(is_in_table))
 }
 
 /// Draws every tab, on as many lines as that takes, and returns what is left below.

@@ -1,0 +1,100 @@
+//! Making a job incremental: the keys that follow from a time column, a parameter and a key.
+
+use std::path::Path;
+
+use super::{JobEditor, unused_name, url_query};
+use crate::document::Value;
+use crate::job::Entry;
+use crate::time::Time;
+use crate::tui::completion::spelled;
+use crate::tui::work::review::RecordField;
+
+#[derive(Clone, Debug)]
+pub struct IncrementalSettings {
+    pub column: RecordField,
+    pub parameter: String,
+    /// Without any, records are appended.
+    pub key: Vec<String>,
+}
+
+/// The field that most likely says when a record last changed.
+pub fn proposed_column(fields: &[RecordField]) -> Option<&RecordField> {
+    let is_time = |field: &RecordField| field.value.as_str().and_then(|text| Time::from_calendar(text, None)).is_some();
+    let says_changed = |field: &RecordField| has_any(&field.name(), &["update", "modif", "change"]);
+    let likely = fields.iter().filter(|field| field.keys.len() == 1 || is_time(field));
+    let likely = likely.filter(|field| is_time(field) || (says_changed(field) && field.is_number()));
+    likely.min_by_key(|field| (field.keys.len(), !says_changed(field), !is_time(field)))
+}
+
+fn has_any(name: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| name.to_lowercase().contains(word))
+}
+
+impl JobEditor {
+    /// One that the job sends already, or else the usual name.
+    pub fn proposed_since_parameter(&self) -> String {
+        let in_url = url_query::parameters(&self.effective("request.url").unwrap_or_default());
+        let in_table = self.tree.get("request.query").and_then(Entry::table).into_iter().flat_map(|table| table.keys());
+        let mut names = in_url.iter().map(|parameter| &parameter.name).chain(in_table);
+        names.find(|name| has_any(name, &["since", "updated", "modified"])).map_or("since".into(), Clone::clone)
+    }
+
+    /// One change, which one undo takes back.
+    pub fn make_incremental(&mut self, settings: &IncrementalSettings) -> Result<(), String> {
+        let IncrementalSettings { column, parameter, key } = settings;
+        let url = self.effective("request.url").unwrap_or_default();
+        let in_url = url_query::parameters(&url).into_iter().find(|found| found.name == *parameter);
+        let in_table = self.tree.get("request.query").and_then(|query| query.table()?.get(parameter)?.text());
+        // The value that the job sends now is where its first run starts.
+        let sent = in_url.as_ref().map(|found| found.value.clone()).or(in_table);
+        let start = sent.filter(|text| !text.is_empty() && !text.contains(['{', '\'', '\\']));
+        let start = start.unwrap_or_else(|| earliest(&column.value).into());
+
+        let stem = Path::new(&self.proposed_name()).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let inputs = self.files_read();
+        let new_file = |key: &'static str, ending: &str| {
+            let path = unused_name(&self.folder().join(format!("{stem}{ending}")), &inputs);
+            (!self.tree.has(key)).then(|| (key, path.file_name().unwrap_or_default().to_string_lossy().into_owned()))
+        };
+        let files = [new_file("state.path", ".state.json"), new_file("output.path", ".csv")];
+        self.change(None, |draft| {
+            if let Some(found) = in_url {
+                draft.set(&["request", "url"], found.removed(&url));
+            }
+            draft.set(&["request", "query", parameter], format!("{{{{ run.watermark | default('{start}') }}}}"));
+            for (key, path) in files.into_iter().flatten() {
+                draft.set(&key.split('.').collect::<Vec<_>>(), path);
+            }
+            draft.set(&["state", "watermark"], spelled("$", &column.keys));
+            draft.set(&["output", "mode"], if key.is_empty() { "append" } else { "upsert" });
+            match key.is_empty() {
+                true => draft.remove(&["output", "key"]),
+                false => draft.set(&["output", "key"], key.iter().collect::<toml_edit::Value>()),
+            }
+        })
+    }
+}
+
+/// A start before every record, spelt as the server spells this value.
+fn earliest(sample: &Value) -> &'static str {
+    let text = sample.to_text();
+    match text.as_bytes().get(10) {
+        _ if text.parse::<f64>().is_ok() => "0",
+        None => "1970-01-01",
+        Some(b' ') => "1970-01-01 00:00:00",
+        Some(_) if text.parse::<jiff::Timestamp>().is_ok() => "1970-01-01T00:00:00Z",
+        Some(_) => "1970-01-01T00:00:00",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_run_starts_in_the_servers_own_spelling() {
+        let samples = ["1700000000", "2024-05-01", "2024-05-01 10:00:00", "2024-05-01T10:00:00+02:00"];
+        let starts = ["0", "1970-01-01", "1970-01-01 00:00:00", "1970-01-01T00:00:00Z"];
+        assert_eq!(samples.map(|sample| earliest(&sample.into())), starts);
+    }
+}

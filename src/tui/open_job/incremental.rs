@@ -1,0 +1,48 @@
+//! "Make this incremental": its question, and what comes of the answers.
+
+use super::OpenJob;
+use crate::tui::action::Action;
+use crate::tui::dialogs::{Prompt, PromptKind};
+use crate::tui::job::IncrementalSettings;
+use crate::tui::job::incremental::proposed_column;
+use crate::tui::job_state::Tone;
+use crate::tui::layout::Pane;
+use crate::tui::work::review::RecordField;
+
+impl OpenJob {
+    pub(super) fn ask_about_incremental(&mut self) {
+        self.leave_field();
+        if self.checked().is_none() {
+            return;
+        }
+        // Without its paging, a job would move its watermark past the pages that it never read.
+        if self.suggestion().is_some() {
+            return self.state.explain("The records and the paging come first", Action::TakeSuggestion);
+        }
+        let fields = self.request.review.record_fields.clone();
+        if fields.is_empty() {
+            return self.state.explain("There is no record yet to take the time column from", Action::Send);
+        }
+        let column = proposed_column(&fields).map(RecordField::name).unwrap_or_default();
+        let is_id = |name: &String| ["id", "_id", "uuid", "key"].contains(&name.to_lowercase().as_str());
+        let key = fields.iter().map(RecordField::name).find(is_id).unwrap_or_default();
+        let parameter = self.state.job.proposed_since_parameter();
+        self.state.show(Prompt::ask(PromptKind::Incremental { fields, parameter, key }, &column));
+    }
+
+    pub(super) fn make_incremental(&mut self, settings: &IncrementalSettings) {
+        if let Err(cause) = self.state.job.make_incremental(settings) {
+            return self.state.tell(Tone::Bad, cause);
+        }
+        self.focus(Pane::Request);
+        self.request.show_field("state.watermark", &self.state.job);
+        let text = format!(
+            "Each real run now sends the newest {} so far as `{}`, and {} what it gets. {} undoes it.",
+            settings.column.name(),
+            settings.parameter,
+            if settings.key.is_empty() { "appends" } else { "upserts" },
+            self.state.key(Action::Undo),
+        );
+        self.state.tell(Tone::Good, text);
+    }
+}

@@ -10,6 +10,7 @@
 #![cfg_attr(not(feature = "internals"), warn(missing_docs))]
 
 mod api;
+mod catalogue;
 mod cli;
 mod content;
 mod convert;

@@ -56,7 +56,7 @@ enum Command {
     Schema(schema::Args),
     /// Work out a URL's records and paging, and print the job
     Probe(probe::Args),
-    /// Print the job for a curl command
+    /// Make jobs from an OpenAPI description, a Postman collection or a curl command
     Import(import::Args),
     /// Print a job as TOML, JSON, a curl command, a crontab line or systemd units
     Export(export::Args),

@@ -6,4 +6,4 @@ mod import;
 pub use export::{
     ExportError, ExportFormat, ExportOptions, Exported, curl_command, export, export_schedule, shell_word,
 };
-pub use import::{Imported, import, import_url, is_curl};
+pub use import::{ImportError, Imported, import, import_url, is_curl};

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::shop;
 
 const TOKEN: &str = "let-me-in";
+const DESCRIPTION: &str = include_str!("openapi.yaml");
 const LONGEST_PAGE: u64 = 100;
 /// Every so many requests for a later page of orders, one is turned away.
 const THROTTLE_EVERY: u64 = 10;
@@ -27,6 +28,7 @@ struct Counts {
 pub fn router() -> Router {
     Router::new()
         .route("/", get(index))
+        .route("/openapi.yaml", get(async || ([(header::CONTENT_TYPE, "application/yaml")], DESCRIPTION)))
         .route("/orders", get(orders))
         .route("/products", get(async || Json(json!({ "products": shop::products() }))))
         .route("/customers/{id}", get(customer))
@@ -43,12 +45,13 @@ fn refusal(status: StatusCode, message: &str) -> Response {
 
 async fn index() -> Json<Value> {
     let endpoints = [
-        ("GET /orders", "Orders behind a cursor (after, limit). Now and then a later page answers 429."),
+        ("GET /orders", "Orders behind a cursor (after, limit, status). Now and then a later page answers 429."),
         ("GET /products", "A few messy records."),
         ("GET /customers/{id}", "One customer, for an id from 1 to 200."),
         ("GET /invoices", &format!("Numbered pages (page, per_page). Needs `Authorization: Bearer {TOKEN}`.")),
         ("POST /tickets", r#"Opens a ticket: {"customer": 3, "subject": "…"}."#),
         ("POST /soap", "Exchange rates, for a SOAP envelope that holds <Currency>EUR</Currency>."),
+        ("GET /openapi.yaml", "This API's OpenAPI description."),
     ];
     let endpoints = endpoints.map(|(request, about)| json!({ "request": request, "about": about }));
     Json(json!({ "name": "tapwire's sample API", "endpoints": endpoints }))
@@ -58,6 +61,7 @@ async fn index() -> Json<Value> {
 struct Cursor {
     after: Option<String>,
     limit: Option<u64>,
+    status: Option<String>,
 }
 
 async fn orders(State(counts): State<Arc<Counts>>, Query(asked): Query<Cursor>) -> Response {
@@ -68,10 +72,13 @@ async fn orders(State(counts): State<Arc<Counts>>, Query(asked): Query<Cursor>) 
     if start > 0 && (counts.later_pages.fetch_add(1, Relaxed) + 1).is_multiple_of(THROTTLE_EVERY) {
         return ([(header::RETRY_AFTER, "1")], refusal(StatusCode::TOO_MANY_REQUESTS, "slow down")).into_response();
     }
-    let end = start.saturating_add(asked.limit.unwrap_or(LONGEST_PAGE).clamp(1, LONGEST_PAGE)).min(shop::ORDERS);
-    let next = (end < shop::ORDERS).then(|| format!("c_{end}"));
-    let data: Vec<_> = (start..end).map(shop::order).collect();
-    Json(json!({ "data": data, "meta": { "next": next, "total": shop::ORDERS } })).into_response()
+    let size = asked.limit.unwrap_or(LONGEST_PAGE).clamp(1, LONGEST_PAGE) as usize;
+    let is_wanted = |at: &u64| asked.status.as_ref().is_none_or(|status| shop::order(*at)["status"] == *status);
+    let wanted: Vec<u64> = (0..shop::ORDERS).filter(is_wanted).collect();
+    let left = &wanted[wanted.partition_point(|at| *at < start)..];
+    let next = left.get(size).map(|at| format!("c_{at}"));
+    let data: Vec<_> = left.iter().take(size).copied().map(shop::order).collect();
+    Json(json!({ "data": data, "meta": { "next": next, "total": wanted.len() } })).into_response()
 }
 
 fn customer_id(text: &str) -> Option<u64> {

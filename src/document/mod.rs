@@ -20,6 +20,7 @@ mod string;
 mod tests;
 mod value;
 mod xml;
+mod yaml;
 
 use std::collections::HashMap;
 use std::fmt;

@@ -21,9 +21,9 @@ use url::Url;
 use envelope::Envelope;
 pub use extent::Extent;
 pub use leads::{Counter, Lead};
-pub use names::is_page_size;
+pub use names::{counter, folded, is_page_size, is_position};
 pub use rank::FieldRank;
-pub use records::RecordsGuess;
+pub use records::{RecordsGuess, has_usual_name, is_list, is_record};
 pub use signs::{List, Signs};
 
 use crate::document::Document;

@@ -91,7 +91,7 @@ pub fn has_usual_name(list: Node<'_>) -> bool {
     list.key().is_none_or(|key| among(&folded(&key), RECORDS))
 }
 
-fn is_list(node: Node<'_>) -> bool {
+pub fn is_list(node: Node<'_>) -> bool {
     let has_objects = node.items().next().is_some_and(|item| item.kind() == Kind::Object);
     let is_aside = || node.key().is_some_and(|key| among(&folded(&key), ASIDE));
     node.kind() == Kind::Array && (has_usual_name(node) || (has_objects && !is_aside()))

@@ -31,7 +31,7 @@ pub(super) enum Guard {
 
 /// Paging that gave a second page.
 #[derive(Debug, Clone)]
-pub(super) struct Paging {
+pub struct Paging {
     pub way: PagingMethod,
     pub has_more: Option<String>,
     pub total: Option<ValueSource>,
@@ -41,7 +41,7 @@ pub(super) struct Paging {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum PagingMethod {
+pub enum PagingMethod {
     /// The Link header, without a place.
     Link(Option<ValueSource>),
     Cursor {
@@ -59,7 +59,7 @@ pub(super) enum PagingMethod {
 
 /// A parameter that may carry a page's position.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Parameter {
+pub struct Parameter {
     pub name: String,
     pub in_body: bool,
 }
@@ -69,7 +69,7 @@ impl Finding {
     pub fn apply(&self, draft: &mut Draft) {
         if let Some(paging) = &self.paging {
             draft.remove(&["pagination"]);
-            paging.write(draft);
+            set_all(draft, paging.keys());
         }
         self.guard.iter().for_each(|guard| guard.write(draft));
         match self.records.as_ref().map(|(select, _)| select.as_str()) {
@@ -112,7 +112,7 @@ impl Guard {
 }
 
 impl Paging {
-    fn write(&self, draft: &mut Draft) {
+    pub fn keys(&self) -> Vec<FindingEntry> {
         let slotted = |slot: &Parameter| {
             slot.in_body.then(|| text("location", "body")).into_iter().chain([text("param", &slot.name)])
         };
@@ -135,7 +135,7 @@ impl Paging {
         keys.extend(self.total.iter().map(|total| placed("total", total)));
         keys.extend(self.pages.iter().map(|pages| placed("pages", pages)));
         keys.extend(self.key.iter().map(|key| text("key", key)));
-        set_all(draft, keys);
+        keys
     }
 }
 

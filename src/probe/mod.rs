@@ -10,8 +10,8 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use finding::Finding;
-use finding::{Guard, PagingMethod};
+use finding::Guard;
+pub use finding::{Finding, Paging, PagingMethod, Parameter};
 use page::ProbedPage;
 use requester::{NoPage, Requester};
 use search::PagingSearch;
@@ -19,6 +19,7 @@ use search::PagingSearch;
 use crate::content::Content;
 use crate::event::Reporter;
 use crate::guess::{self, Lead, List, Signs, Suggestion};
+use crate::http::Response;
 use crate::job::Job;
 use crate::select::PathSelector;
 use crate::stop::Stop;
@@ -68,6 +69,11 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     }
     finding.evidence.iter_mut().chain(&mut finding.warnings).for_each(|line| reporter.mask_text(line));
     Ok(finding)
+}
+
+/// The answer to a job's own request, unread, with the few retries of a probe.
+pub async fn fetch(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -> Result<Response, ProbeError> {
+    Ok(Requester::new(job, scope, reporter, stop)?.send_own().await?)
 }
 
 async fn examine(

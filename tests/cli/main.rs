@@ -3,6 +3,7 @@
 mod answers;
 mod auth;
 mod bodies;
+mod catalogue;
 mod convert;
 mod demo;
 mod discover;

@@ -1,0 +1,197 @@
+//! Makes `[auth]` of an operation's security schemes.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{OperationReader, server};
+use crate::catalogue::outline::Outline;
+use crate::catalogue::text::Text;
+use crate::catalogue::{is_on, text_at};
+use crate::document::Node;
+use crate::template::pattern;
+use crate::text::listed;
+
+struct Scheme<'d> {
+    name: String,
+    node: Node<'d>,
+    kind: SchemeKind,
+    scopes: String,
+}
+
+enum SchemeKind {
+    /// With its `auth.type`.
+    Password(&'static str),
+    Bearer,
+    Key {
+        name: String,
+        place: KeyPlace,
+    },
+    ClientCredentials {
+        token_url: String,
+    },
+    /// A person signs in somewhere else, and brings a bearer token.
+    SignIn,
+    Unsupported,
+}
+
+#[derive(PartialEq, Eq)]
+enum KeyPlace {
+    Header,
+    Query,
+    Cookie,
+}
+
+impl<'d> OperationReader<'d> {
+    pub(super) fn add_security(&self, server: &str, outline: &mut Outline) {
+        let mut choices = self.choices();
+        let ranked = choices.iter().enumerate().min_by_key(|(_, schemes)| schemes.iter().map(Scheme::rank).max());
+        let Some((best, _)) = ranked else { return };
+        let mut schemes = choices.remove(best);
+        // Of schemes that go together, only keys have a place outside `[auth]`.
+        schemes.sort_by_key(|scheme| matches!(scheme.kind, SchemeKind::Key { .. }));
+        schemes.iter().for_each(|scheme| scheme.add_to(server, outline));
+        let names = |schemes: &Vec<Scheme<'_>>| schemes.iter().map(Scheme::label).collect::<Vec<_>>().join(" with ");
+        let others: Vec<_> = choices.iter().map(names).collect();
+        outline.auth.comments.extend((!others.is_empty()).then(|| format!("The API also takes {}.", listed(&others))));
+    }
+
+    /// Each choice is the schemes that must be used together.
+    fn choices(&self) -> Vec<Vec<Scheme<'d>>> {
+        let declared = self.root.get("components").and_then(|all| all.get("securitySchemes"));
+        let Some(declared) = declared.or(self.root.get("securityDefinitions")) else { return Vec::new() };
+        let scheme = |name: &str, scopes: Option<Node<'_>>| {
+            let node = self.resolve(declared.get(name)?)?;
+            let scopes: Vec<_> = scopes.into_iter().flat_map(Node::items).map(Node::to_text).collect();
+            Some(Scheme { name: name.to_owned(), node, kind: kind(node), scopes: scopes.join(" ") })
+        };
+        let mut choices: Vec<Vec<_>> = match self.inherited("security") {
+            Some(security) => (security.items())
+                .map(|choice| choice.entries().filter_map(|(name, scopes)| scheme(&name, Some(scopes))).collect())
+                .collect(),
+            None if self.description.has_security => Vec::new(),
+            // Many descriptions declare a scheme, and forget to say that it applies.
+            None => declared.entries().map(|(name, _)| Vec::from_iter(scheme(&name, None))).collect(),
+        };
+        choices.retain(|schemes| !schemes.is_empty());
+        choices
+    }
+}
+
+fn kind(scheme: Node<'_>) -> SchemeKind {
+    let word = |key| text_at(scheme, key).to_ascii_lowercase();
+    let flow = scheme.get("flows").and_then(|flows| flows.get("clientCredentials"));
+    let flow = flow.or((word("flow") == "application").then_some(scheme));
+    let token_url = flow.map(|flow| text_at(flow, "tokenUrl").trim().to_owned()).filter(|url| !url.is_empty());
+    let name = text_at(scheme, "name").trim().to_owned();
+    match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {
+        ("basic", ..) | ("http", "basic", _) => SchemeKind::Password("basic"),
+        ("http", "digest", _) => SchemeKind::Password("digest"),
+        ("http", "ntlm", _) => SchemeKind::Password("ntlm"),
+        ("http", "bearer", _) => SchemeKind::Bearer,
+        // This is how AWS describes its signatures.
+        ("apikey", ..) if name.is_empty() || word("x-amazon-apigateway-authtype").starts_with("awssig") => {
+            SchemeKind::Unsupported
+        }
+        ("apikey", _, "query") => SchemeKind::Key { name, place: KeyPlace::Query },
+        ("apikey", _, "cookie") => SchemeKind::Key { name, place: KeyPlace::Cookie },
+        ("apikey", ..) if name.parse::<reqwest::header::HeaderName>().is_ok() => {
+            SchemeKind::Key { name, place: KeyPlace::Header }
+        }
+        ("oauth2", ..) if let Some(token_url) = token_url => SchemeKind::ClientCredentials { token_url },
+        ("oauth2" | "openidconnect", ..) => SchemeKind::SignIn,
+        _ => SchemeKind::Unsupported,
+    }
+}
+
+impl Scheme<'_> {
+    fn is_deprecated(&self) -> bool {
+        is_on(self.node, "deprecated")
+            || is_on(self.node, "x-deprecated")
+            || text_at(self.node, "description").to_lowercase().contains("deprecated")
+    }
+
+    /// The lowest is taken.
+    fn rank(&self) -> u8 {
+        match &self.kind {
+            SchemeKind::Unsupported => 3,
+            _ if self.is_deprecated() => 2,
+            SchemeKind::SignIn | SchemeKind::Key { place: KeyPlace::Cookie, .. } => 1,
+            // Only prose says which word goes before the token.
+            SchemeKind::Key { name, .. } if name.eq_ignore_ascii_case("authorization") => 1,
+            SchemeKind::Password(_)
+            | SchemeKind::Bearer
+            | SchemeKind::Key { .. }
+            | SchemeKind::ClientCredentials { .. } => 0,
+        }
+    }
+
+    fn label(&self) -> String {
+        format!("{}{}", self.name, if self.is_deprecated() { " (deprecated)" } else { "" })
+    }
+
+    fn add_to(&self, server: &str, outline: &mut Outline) {
+        let auth = &mut outline.auth;
+        let is_free = auth.lines.is_empty();
+        match &self.kind {
+            SchemeKind::Key { name, place: KeyPlace::Cookie } => {
+                outline.set_header("Cookie", Text::from(format!("{name}=").as_str()).and(Text::env(name)));
+            }
+            SchemeKind::Key { name, place: KeyPlace::Query } if !is_free => outline.query.set(name, Text::env(name)),
+            SchemeKind::Key { name, .. } if !is_free => outline.set_header(name, Text::env(name)),
+            SchemeKind::Key { name, place } => {
+                auth.set("type", "api_key");
+                auth.set("name", name.as_str());
+                if *place == KeyPlace::Query {
+                    auth.set("location", "query");
+                }
+                let is_authorization = *place == KeyPlace::Header && name.eq_ignore_ascii_case("authorization");
+                if is_authorization {
+                    let description = text_at(self.node, "description");
+                    prefix(&format!("{description} {}", self.name))
+                        .into_iter()
+                        .for_each(|word| auth.set("prefix", word));
+                    auth.comments.extend((!description.is_empty()).then(|| description.into_owned()));
+                }
+                auth.set("token", Text::env(if is_authorization { "TOKEN" } else { name }));
+            }
+            SchemeKind::Password(kind) if is_free => {
+                auth.set("type", *kind);
+                auth.set("username", Text::env("USERNAME"));
+                auth.set("password", Text::env("PASSWORD"));
+            }
+            SchemeKind::Bearer | SchemeKind::SignIn if is_free => {
+                auth.set("type", "bearer");
+                auth.set("token", Text::env("TOKEN"));
+            }
+            SchemeKind::ClientCredentials { token_url } if is_free => {
+                let joined = url::Url::parse(&format!("{server}/")).and_then(|server| server.join(token_url));
+                let full = joined.ok().filter(|_| !token_url.contains("://")).map_or(token_url.clone(), String::from);
+                let is_known = full.contains("://") || full.starts_with('/');
+                auth.set("type", "oauth2");
+                auth.set("token_url", if is_known { server::text(&full) } else { Text::env("TOKEN_URL") });
+                auth.set("client_id", Text::env("CLIENT_ID"));
+                auth.set("client_secret", Text::env("CLIENT_SECRET"));
+                if !self.scopes.is_empty() {
+                    auth.set("scope", self.scopes.as_str());
+                }
+            }
+            SchemeKind::Password(_)
+            | SchemeKind::Bearer
+            | SchemeKind::SignIn
+            | SchemeKind::ClientCredentials { .. }
+            | SchemeKind::Unsupported => {
+                outline
+                    .warnings
+                    .push(format!("the job does not sign in with `{}`, which it has no way to do", self.name));
+            }
+        }
+    }
+}
+
+/// The word before the token, where prose names a usual one.
+fn prefix(prose: &str) -> Option<&str> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(bearer)|["'`](token)[ "'`]|\b(token) [<{]"#));
+    let word = WORD.captures(prose)?.iter().skip(1).flatten().next()?.as_str();
+    Some(if word.eq_ignore_ascii_case("bearer") { "Bearer" } else { word })
+}

@@ -1,0 +1,292 @@
+//! `tapwire import` on OpenAPI descriptions and Postman collections.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::kit::{Desk, Reply, Seen, Server, ids};
+
+fn echo() -> (Desk, Server) {
+    Desk::serving(|_| Reply::json(json!({ "ok": true })))
+}
+
+/// A description with this one operation at `/things`.
+fn describe(desk: &Desk, method: &str, operation: Value) {
+    let description = json!({ "openapi": "3.1.0", "info": { "title": "The Shop API" }, "servers": [{ "url": "SERVER" }],
+        "paths": { "/things": { method: operation } } });
+    desk.write("api.json", &description.to_string());
+}
+
+fn collect(desk: &Desk, collection: Value) {
+    let mut whole = json!({ "info": { "name": "Shop", "schema": "v2.1.0" } });
+    whole.as_object_mut().unwrap().extend(collection.as_object().unwrap().clone());
+    desk.write("api.json", &whole.to_string());
+}
+
+fn job(desk: &Desk, operation: &str) -> String {
+    desk.tapwire(&["import", "api.json", "--operation", operation]).exits(0).out
+}
+
+fn sent(desk: &Desk, server: &Server, job: &str, flags: &[&str]) -> Seen {
+    desk.run(job, flags).exits(0);
+    server.take().pop().unwrap()
+}
+
+fn answering(schema: Value) -> Value {
+    json!({ "200": { "content": { "application/json": { "schema": schema } } } })
+}
+
+#[test]
+fn the_list_has_safe_ids_and_names_what_it_can_not_read() {
+    let desk = Desk::new();
+    desk.write(
+        "api.yaml",
+        "\u{feff}swagger: 2.0\npaths:\n  /a:\n    get: {operationId: ../list, summary: \"One\\ttwo\\nthree\"}\n    \
+         put: {operationId: LIST}\n    post: {operationId: connection}\n    delete: 7\n  /b/{id}:\n    get: {}\n  \
+         /c: {$ref: 'other.yaml#/c'}\n",
+    );
+    let ran = desk.tapwire(&["import", "api.yaml"]).exits(0).says("`DELETE /a` can't be read").says("other.yaml");
+    assert_eq!(
+        ran.out,
+        "list\tGET\t/a\tOne two\nLIST-2\tPUT\t/a\t\nconnection-2\tPOST\t/a\t\nget-b-id\tGET\t/b/{id}\t\n"
+    );
+    assert_eq!(desk.tapwire(&["import", "api.yaml", "--match", "PUT"]).exits(0).out, "LIST-2\tPUT\t/a\t\n");
+    desk.tapwire(&["import", "api.yaml", "--operation", "get-b"]).exits(2).says("did you mean `get-b-id`?");
+}
+
+#[test]
+fn what_is_no_description_is_refused_with_the_cause() {
+    let bomb: String = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect();
+    for (text, cause) in [
+        ("<!doctype html>".to_owned(), "a web page"),
+        ("{\"openapi\": \"3.0.0\", ".to_owned(), "not valid JSON: line 1"),
+        ("openapi: 3.0.0\npaths: [".to_owned(), "not valid YAML: line"),
+        ("{\"data\": []}".to_owned(), "not an OpenAPI"),
+        ("{\"requests\": [], \"order\": []}".to_owned(), "version 2.1"),
+        (format!("a0: &a0 x\n{bomb}"), "aliases stand for more than the limit"),
+    ] {
+        Desk::new().piped(&text, &["import", "-"]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_relative_server_takes_the_scheme_and_host_of_the_description() {
+    let description = json!({ "swagger": "2.0", "info": { "title": "Shop" }, "schemes": ["https", "http"], "basePath": "/v1",
+        "paths": { "/things": { "get": {} } } });
+    let (desk, server) = Desk::serving(move |_| Reply::json(description.clone()));
+    let text =
+        desk.tapwire(&["import", "SERVER/docs/api.json?api_key=hush", "--operation", "GET /things"]).exits(0).out;
+    assert!(text.contains(&desk.fill("catalogue = \"SERVER/docs/api.json\"")) && !text.contains("hush"), "{text}");
+    assert_eq!(sent(&desk, &server, &text, &[]).target, "/v1/things");
+    let flags = ["import", "SERVER/api.json", "--operation", "get-things", "--base-url", "SERVER/other/"];
+    assert_eq!(sent(&desk, &server, &desk.tapwire(&flags).exits(0).out, &[]).target, "/other/things");
+}
+
+#[test]
+fn a_path_needs_its_var_and_a_query_starts_with_its_example() {
+    let (desk, server) = echo();
+    let required = |name, place, schema| json!({ "name": name, "in": place, "required": true, "schema": schema });
+    let list = json!({ "type": "array", "example": ["a b", "c"] });
+    let mut piped = required("piped", "query", list.clone());
+    piped["style"] = "pipeDelimited".into();
+    piped["explode"] = false.into();
+    let parameters = json!([
+        required("thing-id", "path", json!({ "default": 7 })),
+        required("thing-id", "query", json!({ "example": 8 })),
+        required("tags", "query", list),
+        piped,
+        required("X-Version", "header", json!({ "enum": ["2"] })),
+        { "name": "colour", "in": "query", "description": "Line one\nurl = 'x'", "schema": { "enum": ["red", "blue"] } },
+    ]);
+    let paths = json!({ "/things/{thing-id}": { "delete": { "operationId": "drop", "parameters": parameters } } });
+    desk.write(
+        "api.json",
+        &json!({ "openapi": "3.0.0", "servers": [{ "url": "SERVER" }], "paths": paths }).to_string(),
+    );
+    let text = job(&desk, "drop");
+    assert!(text.contains("# colour = \"\"  # Line one url = 'x'. One of: red, blue"), "{text}");
+    desk.run(&text, &[]).exits(2).says("thing-id");
+    let seen = sent(&desk, &server, &text, &["--var", "thing-id=1"]);
+    assert_eq!(seen.target, "/things/1?thing-id=8&tags=a%20b&tags=c&piped=a%20b%7Cc");
+    assert_eq!(seen.header("x-version"), Some("2"));
+    assert!(
+        sent(&desk, &server, &text, &["--var", "thing-id=1", "--var", "tags=x&y"]).target.contains("&tags=x%26y&piped")
+    );
+}
+
+#[test]
+fn a_body_has_the_required_fields_with_their_types() {
+    let (desk, server) = echo();
+    let own = "#/paths/~1things/post/requestBody/content/application~1json/schema";
+    let schema = json!({ "required": ["id", "name", "count", "note", "parent", "size"], "allOf": [{ "properties": {
+        "id": { "readOnly": true }, "name": { "type": "string" }, "count": { "type": "integer" }, "unasked": { "example": 1 },
+        "note": { "default": "{{ env.HOME }} ${x} {% raw %}" }, "parent": { "$ref": own },
+        "size": { "required": ["cm"], "properties": { "cm": { "example": 1.50 } } } } }] });
+    describe(&desk, "post", json!({ "requestBody": { "content": { "application/json": { "schema": schema } } } }));
+    let flags = ["--var", "name=\"Ann\"", "--var", "count=5", "--var", "parent=null"];
+    assert_eq!(
+        sent(&desk, &server, &job(&desk, "POST /things"), &flags).json(),
+        json!({ "name": "\"Ann\"", "count": 5, "note": "{{ env.HOME }} ${x} {% raw %}", "parent": null, "size": { "cm": 1.5 } })
+    );
+}
+
+#[test]
+fn the_first_plain_scheme_signs_in_with_keys_that_go_with_it() {
+    let (desk, server) = echo();
+    let schemes = json!({ "old": { "type": "apiKey", "in": "query", "name": "token", "description": "Deprecated." },
+        "browser": { "type": "openIdConnect" }, "app": { "type": "apiKey", "in": "header", "name": "X-App" },
+        "bearer": { "type": "http", "scheme": "Bearer" } });
+    let description = json!({ "openapi": "3.0.0", "info": { "title": "AWS" }, "servers": [{ "url": "SERVER" }],
+        "security": [{ "old": [] }, { "browser": [] }, { "app": [], "bearer": [] }], "components": { "securitySchemes": schemes },
+        "paths": { "/a": { "get": {} }, "/b": { "get": {} }, "/open": { "get": { "security": [] } } } });
+    desk.write("api.json", &description.to_string());
+    assert!(job(&desk, "get-a").contains("# The API also takes old (deprecated) and browser."));
+    desk.tapwire(&["import", "api.json", "--into", "jobs"]).exits(0).says("AWS__TOKEN and AWS__X_APP");
+    desk.write("jobs/.env", "AWS__TOKEN=t0ken\nAWS__X_APP=app");
+    desk.tapwire(&["run", "jobs/get-a.toml"]).exits(0);
+    desk.tapwire(&["run", "jobs/get-open.toml"]).exits(0);
+    let seen = server.take();
+    assert_eq!([seen[0].header("authorization"), seen[0].header("x-app")], [Some("Bearer t0ken"), Some("app")]);
+    assert_eq!(seen[1].header("authorization"), None);
+}
+
+#[test]
+fn paging_is_written_only_where_it_is_plain() {
+    let desk = Desk::new();
+    let list = json!({ "type": "array", "items": { "properties": { "id": { "type": "string" } } } });
+    let text = json!({ "type": "string" });
+    let number = json!({ "type": "integer" });
+    for (parameters, beside, keys) in [
+        (
+            json!({ "pageToken": text }),
+            json!({ "nextPageToken": text }),
+            "type = \"cursor\"\nparam = \"pageToken\"\nnext = \"$.nextPageToken\"",
+        ),
+        (json!({ "page": number }), json!({ "next": { "format": "uri" } }), "type = \"next_url\"\nnext = \"$.next\""),
+        (
+            json!({ "page": { "type": "integer", "default": 0 } }),
+            json!({}),
+            "type = \"page\"\nparam = \"page\"\nstart = 0",
+        ),
+        (json!({ "page": { "type": "integer", "description": "Zero-based" } }), json!({}), "start = 0"),
+        (
+            json!({ "skip": number }),
+            json!({ "total": number }),
+            "type = \"offset\"\nparam = \"skip\"\ntotal = \"$.total\"",
+        ),
+        (
+            json!({ "starting_after": text }),
+            json!({ "has_more": { "type": "boolean" } }),
+            "next = \"$.data[-1].id\"\nhas_more",
+        ),
+        (json!({ "page": number, "offset": number }), json!({}), ""),
+        (json!({ "start": { "type": "integer", "description": "Unix time" }, "limit": number }), json!({}), ""),
+        (json!({ "offset": { "type": "integer", "description": "The page number" } }), json!({}), ""),
+        (json!({ "cursor": text }), json!({}), ""),
+        (json!({ "token": text }), json!({ "next_cursor": text }), ""),
+    ] {
+        let parameter = |(name, schema)| json!({ "name": name, "in": "query", "schema": schema });
+        let parameters: Vec<_> = parameters.as_object().unwrap().iter().map(parameter).collect();
+        let mut properties = beside;
+        properties["data"] = list.clone();
+        describe(
+            &desk,
+            "get",
+            json!({ "parameters": parameters, "responses": answering(json!({ "properties": properties })) }),
+        );
+        let text = job(&desk, "get-things");
+        assert!(text.contains("select = \"$.data\"") && text.contains(keys), "{text}");
+        assert_eq!([text.contains("[pagination]"), !text.contains("press Ctrl+T")], [!keys.is_empty(); 2], "{text}");
+    }
+    // One order is not its lines.
+    describe(&desk, "get", json!({ "responses": answering(json!({ "properties": { "id": number, "items": list } })) }));
+    assert!(!job(&desk, "get-things").contains("select"));
+}
+
+#[test]
+fn numbered_pages_are_pulled_from_their_first() {
+    let (desk, _server) =
+        Desk::serving(|seen| Reply::json(ids(seen.number("page") * 2..(seen.number("page") * 2 + 2).min(5)).into()));
+    let page =
+        json!({ "name": "page", "in": "query", "required": true, "schema": { "type": "integer", "minimum": 0 } });
+    describe(&desk, "get", json!({ "parameters": [page], "responses": answering(json!({ "type": "array" })) }));
+    assert_eq!(desk.run(&job(&desk, "get-things"), &[]).exits(0).records(), ids(0..5));
+}
+
+#[test]
+fn a_postman_request_is_sent_as_postman_sends_it() {
+    let (desk, server) = echo();
+    let request = json!({ "method": "PUT", "url": { "raw": "ignored", "host": ["{{base}}"], "path": ["{{area}}", ":id"],
+            "query": [{ "key": "q", "value": "a%20b" }, { "key": "q", "value": "{{n}}" }, { "key": "off", "value": "1", "disabled": true }],
+            "variable": [{ "key": "id", "value": "7" }] },
+        "header": [{ "key": "X-Text", "value": "{{ env.HOME }} {{{n}}}" }, { "key": "X-Off", "value": "1", "disabled": true }],
+        "body": { "mode": "raw", "raw": "{\"n\": {{n}}, // a note\n \"s\": \"{{n}}//\"}", "options": { "raw": { "language": "json" } } } });
+    let variables = json!([{ "key": "base", "value": "{{host}}/v1" }, { "key": "host", "value": "SERVER" },
+        { "key": "area", "value": "a/b" }, { "key": "n", "value": 5 }]);
+    let script = json!([{ "listen": "prerequest", "script": { "exec": ["pm.x()"] } }]);
+    let folder = json!({ "name": "Things", "auth": { "type": "noauth" }, "event": script, "item": [{ "name": "Put one", "request": request }] });
+    collect(&desk, json!({ "variable": variables, "auth": { "type": "bearer" }, "item": [folder] }));
+    let text = job(&desk, "things-put-one");
+    assert!(text.contains("# Warning: Postman runs a script"), "{text}");
+    desk.run(&text, &[]).exits(2).says("vars.id");
+    let seen = sent(&desk, &server, &text, &["--var", "id=9"]);
+    assert_eq!((seen.target.as_str(), seen.json()), ("/v1/a/b/9?q=a%20b&q=5", json!({ "n": 5, "s": "5//" })));
+    assert_eq!(
+        ["x-text", "x-off", "authorization"].map(|name| seen.header(name)),
+        [Some("{{ env.HOME }} {5}"), None, None]
+    );
+}
+
+#[test]
+fn credentials_go_to_a_private_file_and_an_environment_overrides_them() {
+    let (desk, server) = echo();
+    let body =
+        json!({ "mode": "raw", "raw": r#"{"password": "hush-\"body"}"#, "options": { "raw": { "language": "json" } } });
+    let headers = json!([{ "key": "X-Api-Key", "value": "hush-header" }, { "key": "Cookie", "value": "hush-off", "disabled": true },
+        { "key": "X-Copy", "value": "is hush-in-a-variable" }]);
+    let items = json!([
+        { "name": "a", "request": { "method": "POST", "url": "{{base}}/a?api_key=hush-query", "header": headers, "body": body } },
+        { "name": "b", "request": { "url": "{{base}}/b", "auth": { "type": "basic", "basic": { "username": "ann", "password": "hush-basic" } } } },
+    ]);
+    let variables = json!([{ "key": "base", "value": "SERVER" }, { "key": "t", "value": "hush-in-a-variable" }]);
+    let auth = json!({ "type": "bearer", "bearer": [{ "key": "token", "value": "{{t}}" }] });
+    collect(&desk, json!({ "variable": variables, "auth": auth, "item": items }));
+    let printed = desk.tapwire(&["import", "api.json", "--operation", "a"]).exits(0).says("SHOP__t");
+    assert!(!(printed.out + &printed.err).contains("hush"));
+
+    desk.tapwire(&["import", "api.json", "--into", "shop"]).exits(0);
+    for file in ["a.toml", "b.toml", "connection.toml", ".env.example"] {
+        assert!(!desk.read(&format!("shop/{file}")).contains("hush"), "{file}");
+    }
+    desk.tapwire(&["run", "shop/a.toml"]).exits(0);
+    desk.tapwire(&["run", "shop/b.toml"]).exits(0);
+    let seen = server.take();
+    assert_eq!(
+        (seen[0].target.as_str(), seen[0].json()),
+        ("/a?api_key=hush-query", json!({ "password": "hush-\"body" }))
+    );
+    assert_eq!(seen[0].header("authorization"), Some("Bearer hush-in-a-variable"));
+    assert_eq!(seen[1].header("authorization"), Some("Basic YW5uOmh1c2gtYmFzaWM="));
+
+    let values = json!([{ "key": "base", "value": "{{host}}/test" }, { "key": "host", "value": "SERVER" }, { "key": "t", "value": "x", "enabled": false }]);
+    desk.write("env.json", &json!({ "name": "../My Test", "values": values }).to_string());
+    desk.tapwire(&["import", "env.json", "--into", "shop"]).exits(0).says("--env my-test");
+    desk.tapwire(&["run", "shop/a.toml", "--env-file", "shop/.env.my-test"]).exits(0);
+    let seen = server.take().remove(0);
+    assert_eq!((seen.path(), seen.header("authorization")), ("/test/a", Some("Bearer hush-in-a-variable")));
+    for file in ["shop/.env", "shop/.env.my-test"] {
+        assert_eq!(desk.path(file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn a_folder_keeps_its_files_and_its_api() {
+    let desk = Desk::new();
+    describe(&desk, "get", json!({}));
+    desk.write("jobs/get-things.toml", "mine");
+    desk.tapwire(&["import", "api.json", "--into", "jobs"]).exits(0).says("kept 1 file");
+    assert_eq!(desk.read("jobs/get-things.toml"), "mine");
+    assert!(desk.read("jobs/connection.toml").contains("catalogue = \"../api.json\""));
+    desk.write("other.json", &desk.read("api.json").replace("Shop", "Bank"));
+    desk.tapwire(&["import", "other.json", "--into", "jobs"]).exits(2).says("another description");
+}

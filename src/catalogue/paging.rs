@@ -11,7 +11,9 @@ use url::Url;
 use super::Operation;
 use super::outline::{Location, Outline, Parameter};
 use crate::document::{Kind, Node};
-use crate::guess::{self, Counter, Lead, Suggestion, ValueSource, counter, folded, is_position};
+use crate::guess::{
+    self, Counter, Lead, RecordShape, RecordsGuess, Suggestion, ValueSource, counter, folded, is_position,
+};
 use crate::probe::{self, Paging, PagingMethod};
 use crate::select::PathSelector;
 use crate::template::pattern;
@@ -45,14 +47,17 @@ pub fn listing(operation: &Operation, outline: &Outline) -> Listing {
     let Some(answer) = &outline.answer else { return Listing { comment: is_read.then_some(NO_RECORDS), ..unknown } };
     let asked = counters.iter().map(|one| (one.name.as_str(), "1"));
     let Ok(url) = Url::parse_with_params("http://localhost/", asked) else { return unknown };
-    let suggestion = guess::suggest(&url, &answer.headers, &answer.body);
+    let suggestion = guess::suggest(&url, &answer.headers, &answer.body, None);
     let leads_on = suggestion.leads.iter().any(Lead::is_seen);
     let is_paged = takes_pages || leads_on || suggestion.extent.has_more.is_some();
     let is_records = |select: &&String| {
         let list = PathSelector::parse(select).ok().and_then(|select| select.first(answer.body.root()));
         list.is_some_and(|list| is_the_records(list, operation, is_paged, takes_pages))
     };
-    let Some(select) = suggestion.records.as_ref().map(|records| &records.select).filter(is_records) else {
+    // An example does not show that records are keyed by id, as an answer would.
+    let is_keyed = |records: &RecordsGuess| records.reshaping.as_ref().is_some_and(|it| it.shape == RecordShape::Keyed);
+    let records = suggestion.records.as_ref().filter(|records| !is_keyed(records));
+    let Some(select) = records.map(|records| &records.items).filter(is_records) else {
         return unknown;
     };
 

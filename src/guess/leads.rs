@@ -89,7 +89,7 @@ pub fn find(url: &Url, envelope: &Envelope<'_>, records: Option<&RecordsGuess>, 
 
 /// The counters that the URL or the body shows, and then those in the `blind` lists.
 fn counts(url: &Url, clues: &[Clue], blind: &[&str]) -> Vec<Lead> {
-    let in_url = url.query_pairs().filter(|(_, value)| value.parse::<u32>().is_ok()).map(|(key, _)| key.into_owned());
+    let in_url = url.query_pairs().filter(|(key, value)| may_count(url, key, value)).map(|(key, _)| key.into_owned());
     let echoes = clues.iter().filter(|clue| clue.number().is_some_and(|number| number <= 1));
     let seen: IndexSet<String> = in_url.chain(echoes.map(|clue| clue.key.clone())).collect();
     // A parameter that the URL uses for something else, such as `start=2024-01-01`, is not ours to change.
@@ -99,6 +99,13 @@ fn counts(url: &Url, clues: &[Clue], blind: &[&str]) -> Vec<Lead> {
     params
         .filter_map(|(param, seen)| Some(Lead::Count { counter: counter(param)?, param: param.to_owned(), seen }))
         .collect()
+}
+
+/// A Unix time is no position in a list, and neither is the start of a range such as `from=2020&to=2024`.
+fn may_count(url: &Url, key: &str, value: &str) -> bool {
+    const EARLIEST_TIME: u32 = 100_000_000;
+    let is_range = among(key, "start from") && url.query_pairs().any(|(other, _)| among(&other, "end to until stop"));
+    value.parse::<u32>().is_ok_and(|number| number < EARLIEST_TIME && (number <= 1 || !is_range))
 }
 
 pub fn is_url(text: &str) -> bool {

@@ -9,6 +9,7 @@ mod leads;
 mod names;
 mod rank;
 mod records;
+mod shapes;
 mod signs;
 #[cfg(test)]
 mod tests;
@@ -21,13 +22,15 @@ use url::Url;
 use envelope::Envelope;
 pub use extent::Extent;
 pub use leads::{Counter, Lead};
-pub use names::{counter, folded, is_page_size, is_position};
+pub use names::{IDS, counter, folded, is_page_size, is_position};
 pub use rank::FieldRank;
 pub use records::{RecordsGuess, has_usual_name, is_list, is_record};
+pub use shapes::RecordShape;
 pub use signs::{List, Signs};
 
 use crate::document::Document;
-use crate::text::{counted, printable};
+use crate::select::Selector;
+use crate::text::printable;
 
 /// Where in a response a value is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,19 +64,21 @@ impl Suggestion {
     }
 }
 
-/// Looks at the response to `url`.
-pub fn suggest(url: &Url, headers: &HeaderMap, document: &Document) -> Suggestion {
-    let envelope = Envelope::of(document, headers);
-    let records = records::find(&envelope);
+/// Looks at the response to `url`. If the job has a selector, the list that it reads is preferred.
+pub fn suggest(url: &Url, headers: &HeaderMap, document: &Document, own: Option<&Selector>) -> Suggestion {
+    let mut envelope = Envelope::of(document, headers);
+    let records = records::find(&mut envelope, own.and_then(|own| records::read_by(own, document.root())));
     let extent = extent::measure(url, &envelope, records.as_ref());
     let leads = leads::find(url, &envelope, records.as_ref(), &extent);
-    Suggestion { records, leads, extent }
+    // A record has lists too, such as an issue's labels, but none that go on.
+    let goes_on = extent.more.is_some() || leads.iter().any(Lead::is_seen);
+    Suggestion { records: records.filter(|records| goes_on || !records.is_a_field), leads, extent }
 }
 
 impl fmt::Display for Suggestion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(records) = &self.records else { return f.write_str("no list of records") };
-        write!(f, "{} at `{}`", counted(records.count, "record"), printable(&records.select))?;
+        write!(f, "{records}")?;
         match (self.leads.first().filter(|lead| lead.is_seen()), &self.extent.more) {
             (Some(lead), _) => write!(f, "; {lead}"),
             (None, Some(sign)) => write!(f, "; {sign}"),

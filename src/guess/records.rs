@@ -1,19 +1,28 @@
 //! Which of a response's lists is its records.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use reqwest::header::CONTENT_TYPE;
 
 use super::envelope::{Envelope, EnvelopeField, is_pair};
 use super::names::{ASIDE, IDS, RECORDS, among, folded};
-use crate::document::{Kind, Node};
+use super::shapes::{RecordShape, Reshaping, is_keyed};
+use crate::document::{Kind, Node, NodeId};
+use crate::select::{PathSelector, Selector};
+use crate::text::{counted, printable};
 
 /// Enough items to tell what a list holds, without reading a list of millions.
 const SAMPLE: usize = 200;
 
 #[derive(Debug, Clone)]
 pub struct RecordsGuess {
-    pub select: String,
+    /// The path of the items as the page has them, which is what paging counts.
+    pub items: String,
+    /// Where those are not records yet.
+    pub reshaping: Option<Reshaping>,
+    /// The list seems to be one field of a single record.
+    pub(super) is_a_field: bool,
     pub count: u64,
     /// A key that every record has, each with another value.
     pub id: Option<&'static str>,
@@ -23,40 +32,104 @@ pub struct RecordsGuess {
     pub(super) last_id: Option<(String, String)>,
 }
 
+impl RecordsGuess {
+    /// The selector of the records.
+    pub fn select(&self) -> &str {
+        self.reshaping.as_ref().map_or(&self.items, |reshaping| &reshaping.program)
+    }
+
+    /// Whether `selector` gives just the page's items, so that paging can count what it gives.
+    pub fn are_given_by(&self, selector: &Selector) -> bool {
+        let Selector::Path(path) = selector else { return false };
+        let Ok(items) = PathSelector::parse(&self.items) else { return false };
+        path.as_str() == self.items || (path.plain_keys().is_some() && path.plain_keys() == items.plain_keys())
+    }
+}
+
+impl fmt::Display for RecordsGuess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shape = self.reshaping.as_ref().map(|reshaping| reshaping.shape);
+        let count = self.count - u64::from(shape == Some(RecordShape::HeaderRow));
+        write!(f, "{} at `{}`", counted(count, "record"), printable(&self.items))?;
+        shape.map_or(Ok(()), |shape| write!(f, ", {shape}"))
+    }
+}
+
 /// How much a list looks like records. Among lists of one rank, the longest wins.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Values,
     ObjectsAside,
+    Keyed,
     UsualName,
     Objects,
+    /// The job's own selector reads it.
+    Chosen,
 }
 
-pub fn find(envelope: &Envelope<'_>) -> Option<RecordsGuess> {
-    let ranked = envelope.fields.iter().filter_map(|field| Some((rank(field)?, field)));
-    // Of equals, `max_by_key` gives the last, and the first is the shallowest.
-    let (_, field) = ranked.rev().max_by(|(a, one), (b, other)| {
-        let weight = |field: &EnvelopeField<'_>| (field.node.len(), among(&field.name, RECORDS));
-        a.cmp(b).then_with(|| weight(one).cmp(&weight(other)))
-    })?;
-    let list = field.node;
-    let id = IDS.into_iter().find(|key| identifies(list, key));
+/// `chosen` is a list that the job reads already.
+pub fn find(envelope: &mut Envelope<'_>, chosen: Option<NodeId>) -> Option<RecordsGuess> {
     let is_xml = envelope
         .headers
         .get(CONTENT_TYPE)
         .and_then(|value| value.to_str().ok())
         .is_some_and(|text| text.contains("xml"));
+    // What is in keyed records is theirs, as it is for those in an array.
+    let objects = envelope.fields.iter().map(|field| field.node).filter(|node| !is_xml && is_keyed(*node));
+    let keyed: HashSet<_> = objects.map(Node::id).collect();
+    envelope.fields.retain(|field| field.node.ancestors().all(|above| !keyed.contains(&above.id())));
+
+    let ranked = envelope.fields.iter().filter_map(|field| {
+        let rank = if keyed.contains(&field.node.id()) { Rank::Keyed } else { rank(field)? };
+        // The paging is that of the main list, even for a job that wants what is beside it.
+        let is_chosen = chosen == Some(field.node.id()) && rank != Rank::ObjectsAside;
+        Some((if is_chosen { Rank::Chosen } else { rank }, field))
+    });
+    // Of equals, `max_by_key` gives the last, and the first is the shallowest.
+    let (rank, field) = ranked.rev().max_by(|(a, one), (b, other)| {
+        let weight = |field: &EnvelopeField<'_>| (field.node.len(), among(&field.name, RECORDS));
+        a.cmp(b).then_with(|| weight(one).cmp(&weight(other)))
+    })?;
+    let list = field.node;
+    let id = IDS.into_iter().find(|key| identifies(list, key));
     let last_id = id.and_then(|key| {
         let value = list.last_child()?.get(key)?.to_text().into_owned();
         (!is_xml && key != "@id").then(|| (format!("{}[-1].{key}", list.short_path()), value))
     });
     Some(RecordsGuess {
-        select: if is_xml { xpath(list) } else { list.short_path() },
+        items: match list.kind() {
+            _ if is_xml => xpath(list),
+            Kind::Object => list.short_path() + ".*",
+            _ => list.short_path(),
+        },
+        reshaping: Reshaping::of(list).filter(|_| !is_xml),
+        is_a_field: rank != Rank::Chosen && is_a_field(list),
         count: list.len() as u64,
         id,
         holder: field.parent.clone(),
         last_id,
     })
+}
+
+/// The list that a selector reads: the outermost array that its first match is in, or else that match.
+pub fn read_by(selector: &Selector, root: Node<'_>) -> Option<NodeId> {
+    let first = selector.source()?.first(root)?;
+    let arrays = first.ancestors().filter(|node| node.kind() == Kind::Array && !is_pair(*node));
+    Some(arrays.last().unwrap_or(first).id())
+}
+
+/// Whether a list is in a record, and not in a wrapper that happens to have an id, as JSON-RPC's has.
+fn is_a_field(list: Node<'_>) -> bool {
+    /// Beside its list, a wrapper has an id, a status and little else.
+    const MOST_WRAPPER_FIELDS: usize = 4;
+    let mut is_wrapped = false;
+    for (inner, holder) in std::iter::once(list).chain(list.ancestors()).zip(list.ancestors()) {
+        is_wrapped |= has_usual_name(inner) || inner.key().is_some_and(|key| key == "result");
+        if is_record(holder) {
+            return !is_wrapped || holder.len() > MOST_WRAPPER_FIELDS + 1;
+        }
+    }
+    false
 }
 
 fn rank(field: &EnvelopeField<'_>) -> Option<Rank> {

@@ -5,7 +5,7 @@ use super::*;
 fn suggestion(query: &str, headers: &[(&'static str, &str)], body: &str) -> Suggestion {
     let url = format!("http://localhost/x?{query}").parse().unwrap();
     let headers = headers.iter().map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap())).collect();
-    suggest(&url, &headers, &Document::json(body.to_owned().into()).unwrap())
+    suggest(&url, &headers, &Document::json(body.to_owned().into()).unwrap(), None)
 }
 
 #[test]
@@ -22,8 +22,17 @@ fn the_records_are_the_longest_list_of_objects_that_is_no_aside() {
         (r#"[{"page": 1}, [{}]]"#, Some("$[1]")),
         (r#"{"id": 1, "errors": [], "links": [{"rel": "self"}]}"#, None),
         ("7", None),
+        (r#"{"id": 1, "title": "a", "labels": [{}, {}]}"#, None),
+        (r#"{"data": {"id": 1, "labels": [{}, {}]}}"#, None),
+        (r#"{"id": 1, "a": 1, "b": 1, "c": 1, "d": 1, "items": [{}]}"#, None),
+        (r#"{"id": 1, "users": [{}], "next_cursor": "c"}"#, Some("$.users")),
+        (r#"{"jsonrpc": "2.0", "id": 1, "result": {"blocks": [{}]}}"#, Some("$.result.blocks")),
+        (r#"{"users": {"u1": {"roles": [{}, {}, {}]}, "u2": {"roles": []}}}"#, Some("$.users.*")),
+        (r#"{"posts": [{}], "users": {"u1": {"a": 1}, "u2": {"a": 2}}}"#, Some("$.posts")),
+        (r#"{"a": 1, "_links": {"self": {"href": "/"}, "up": {"href": "/"}}}"#, None),
+        (r#"{"user": {"id": 1, "name": "a"}, "order": {"id": 2, "total": 3}}"#, None),
     ] {
-        assert_eq!(suggestion("", &[], body).records.map(|records| records.select).as_deref(), select, "{body}");
+        assert_eq!(suggestion("", &[], body).records.map(|records| records.items).as_deref(), select, "{body}");
     }
 }
 
@@ -40,6 +49,9 @@ fn the_line_gives_the_best_evidence() {
         ("_page=1", r#""ok": true"#, "; a page number in `_page`"),
         ("", r#""count": 1, "total": "1200""#, "; a total of 1,200 at `$.total`"),
         ("", r#""summary": {"total": 1200}"#, ""),
+        ("start=1700000000&step=15", r#""ok": true"#, ""),
+        ("from=2020&to=2024", r#""ok": true"#, ""),
+        ("start=20", r#""ok": true"#, "; an offset in `start`"),
         ("", r#""has_more": true"#, "; true at `$.has_more`"),
         ("", r#""pages": {"total": 4}"#, "; 4 pages at `$.pages.total`"),
         ("start=2024-01-01", r#""next": null, "prev_cursor": "a", "next_billing_date": "2025-01-01", "count": 1"#, ""),

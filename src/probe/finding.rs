@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::guess::{Counter, ValueSource};
-use crate::job::Draft;
-use crate::text::{counted, printable};
+use crate::guess::{Counter, RecordsGuess, ValueSource};
+use crate::job::{Draft, Entry, Job};
+use crate::text::printable;
 
 /// Its `Display` is one line. All of its text is free of secrets.
 #[derive(Debug, Clone, Default)]
@@ -13,11 +13,30 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// What the user must settle.
     pub warnings: Vec<String>,
-    pub(super) records: Option<(String, u64)>,
+    pub(super) records: Option<RecordsGuess>,
+    pub(super) own: OwnSelectors,
     /// The body is JSON under another Content-Type.
     pub(super) mislabelled: bool,
     pub(super) paging: Option<Paging>,
     pub(super) guard: Option<Guard>,
+}
+
+/// The selectors that the user wrote. They stay.
+#[derive(Debug, Clone, Default)]
+pub(super) struct OwnSelectors {
+    select: Option<String>,
+    /// Whether `select` gives the page's items, no more and no fewer.
+    gives_items: bool,
+    items: Option<String>,
+}
+
+impl OwnSelectors {
+    pub fn of(job: &Job, records: Option<&RecordsGuess>) -> Self {
+        let text = |key| job.tree.get(key).and_then(Entry::text);
+        let gives_items =
+            records.zip(job.response.select.as_ref()).is_some_and(|(records, own)| records.are_given_by(own));
+        Self { select: text("response.select"), gives_items, items: text("pagination.items") }
+    }
 }
 
 /// What keeps a job from ending well on its first page, where there may be more and no paging was found.
@@ -65,19 +84,34 @@ pub struct Parameter {
 }
 
 impl Finding {
-    /// Sets the records and the paging, and leaves the draft's other keys as they are.
+    /// Sets the records and the paging, and leaves the draft's other keys as they are, its own selector too.
     pub fn apply(&self, draft: &mut Draft) {
         if let Some(paging) = &self.paging {
             draft.remove(&["pagination"]);
             set_all(draft, paging.keys());
         }
         self.guard.iter().for_each(|guard| guard.write(draft));
-        match self.records.as_ref().map(|(select, _)| select.as_str()) {
-            Some("$") if draft.get(&["response", "select"]).is_none() && !self.mislabelled => {}
-            Some(select) => draft.set(&["response", "select"], select),
-            None if self.mislabelled => draft.set(&["response", "format"], "json"),
-            None => {}
+        let Some(records) = &self.records else {
+            if self.mislabelled {
+                draft.set(&["response", "format"], "json");
+            }
+            return;
+        };
+        let is_chosen = self.own.select.is_some() || self.own.items.is_some();
+        if !is_chosen && (records.select() != "$" || self.mislabelled) {
+            draft.set(&["response", "select"], records.select());
         }
+        // Paging must count what the page has, and not what a filter leaves of it.
+        let gives_items = if self.own.select.is_some() { self.own.gives_items } else { records.reshaping.is_none() };
+        let items = self.own.items.as_ref().or((!gives_items).then_some(&records.items));
+        if let Some(items) = items.filter(|_| draft.get(&["pagination"]).is_some()) {
+            draft.set(&["pagination", "items"], items.as_str());
+        }
+    }
+
+    /// Whether the job had a selector, which stays.
+    pub fn keeps_selector(&self) -> bool {
+        self.own.select.is_some()
     }
 }
 
@@ -160,7 +194,7 @@ impl fmt::Display for PagingMethod {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.records {
-            Some((select, count)) => write!(f, "{} at `{}`", counted(*count, "record"), printable(select))?,
+            Some(records) => write!(f, "{records}")?,
             None => f.write_str("no list of records: the whole body is one")?,
         }
         match &self.paging {

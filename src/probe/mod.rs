@@ -10,18 +10,18 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use finding::Guard;
 pub use finding::{Finding, Paging, PagingMethod, Parameter};
+use finding::{Guard, OwnSelectors};
 use page::ProbedPage;
 use requester::{NoPage, Requester};
 use search::PagingSearch;
 
 use crate::content::Content;
 use crate::event::Reporter;
-use crate::guess::{self, Lead, List, Signs, Suggestion};
+use crate::guess::{self, Lead, List, RecordShape, Signs, Suggestion};
 use crate::http::Response;
 use crate::job::Job;
-use crate::select::PathSelector;
+use crate::select::{NoRecords, PathSelector};
 use crate::stop::Stop;
 use crate::template::Scope;
 use crate::text::{counted, printable};
@@ -82,13 +82,14 @@ async fn examine(
     first: &ProbedPage,
     finding: &mut Finding,
 ) -> Result<(), ProbeError> {
-    let suggestion = guess::suggest(requester.url(), &first.headers, &first.document);
+    let suggestion = guess::suggest(requester.url(), &first.headers, &first.document, job.response.select.as_ref());
+    finding.own = OwnSelectors::of(job, suggestion.records.as_ref());
     let mut doubt = None;
     if let Some(records) = &suggestion.records
-        && let Ok(select) = PathSelector::parse(&records.select)
+        && let Ok(select) = PathSelector::parse(&records.items)
         && let Some(items) = first.items(&select, records.id)
     {
-        finding.records = Some((records.select.clone(), records.count));
+        finding.records = Some(records.clone());
         finding.evidence.push(format!("page 1: {suggestion}"));
         let mut search = PagingSearch {
             requester,
@@ -103,6 +104,18 @@ async fn examine(
         };
         let paging = search.follow(&suggestion.leads).await?;
         (doubt, finding.paging) = (search.failures.into_iter().next(), paging);
+    }
+    // The first row of a later page may be data, which must not be taken for names.
+    if let Some(records) = finding.records.as_mut().filter(|_| finding.paging.is_some()) {
+        records.reshaping.take_if(|reshaping| reshaping.shape == RecordShape::HeaderRow);
+    }
+    if let Some(own) = job.response.select.as_ref()
+        && let Err(NoRecords::Absent(cause)) = own.records(first.document.root())
+        && own.program().is_none_or(|program| program.uses().is_empty())
+    {
+        finding
+            .warnings
+            .push(format!("the job's selector finds nothing here, since {cause}; clear it to get the suggested one"));
     }
     match finding.paging.as_ref().map(|paging| &paging.way) {
         // These begin at the first page, whatever the URL said.
@@ -175,7 +188,7 @@ fn guard(job: &Job, first: &ProbedPage, suggestion: &Suggestion) -> Option<Guard
         return Some(Guard::Total { place: total.place.clone(), has_paging });
     }
     let root = first.document.root();
-    let select = PathSelector::parse(&suggestion.records.as_ref()?.select).ok()?;
+    let select = PathSelector::parse(&suggestion.records.as_ref()?.items).ok()?;
     let list = List::of(root, Some(&select), select.first(root));
     let is_seen_by_a_run = list.is_some_and(|list| Signs::read(&first.url, &first.headers, list).more().is_some());
     let cursor = if let Some(Lead::Cursor { place, .. }) = seen_lead(suggestion) { Some(place.clone()) } else { None };

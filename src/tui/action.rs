@@ -116,6 +116,7 @@ actions! {
         Redo "Redo the change that was undone",
         PreviousRow "Try the previous input row",
         NextRow "Try the next input row",
+        Compare "Compare this answer with the one before it",
     }
     Motion in Panes {
         Up "Move up",
@@ -141,7 +142,7 @@ actions! {
         Collapse "Close everything below the node",
         ExpandAll "Open the whole tree",
         CollapseAll "Close the whole tree",
-        Search "Search keys and values",
+        Search "Search keys and values, by text or regex",
         NextFound "Find the next",
         PreviousFound "Find the previous",
         CopyPath "Copy the path",
@@ -152,6 +153,8 @@ actions! {
         PinSchema "Pin these columns and their types",
     }
     SelectorAction in Selector {
+        SwitchLanguage "Read the selector as jq, or as DSSL",
+        ShowResult "Show the selector's result whole, to copy or save",
         UseAsSelect "Use the selector for the records",
         UseAsNext "Use the selector for paging: next",
         UseAsHasMore "Use the selector for paging: has_more",

@@ -14,6 +14,7 @@ use super::tree::{Hit, Search};
 use super::widgets::table::Grid;
 use super::work::activity::{ActivityRequest, ActivityResult, RunOutlook};
 use super::work::body::Body;
+use super::work::comparison::{Comparison, EarlierAnswer};
 use super::work::review::Review;
 use super::work::saving::{Save, SaveResult};
 use super::work::selection::{Selection, SelectorQuery};
@@ -55,6 +56,7 @@ pub enum JobMessage {
     Parsed(Reply<Arc<Body>>),
     Reviewed(Reply<Review>),
     Selected(Reply<Selection>),
+    Compared(Reply<Comparison>),
     Searched(Reply<Option<Hit>>),
     Tabulated(Reply<Result<(Arc<RecordTable>, Grid), String>>),
     Fetched(Reply<Result<Grid, String>>),
@@ -127,6 +129,11 @@ pub enum Task {
     Select {
         reply: Responder<Selection>,
         query: SelectorQuery,
+    },
+    Compare {
+        reply: Responder<Comparison>,
+        earlier: EarlierAnswer,
+        later: Arc<Body>,
     },
     Search {
         reply: Responder<Option<Hit>>,

@@ -28,6 +28,7 @@ mod retry;
 mod rows;
 mod secrets;
 mod select;
+mod selector_pane;
 mod shapes;
 mod sqlite;
 mod state;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization, Pattern};
-use nucleo_matcher::{Matcher, Utf32String};
+use nucleo_matcher::{Matcher, Utf32Str, Utf32String};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -59,7 +59,8 @@ impl Picker {
     }
 
     /// Words may come in any order. First stands the item that is called just that, then those that begin so, then
-    /// those that hold the words whole, each kind in the order that they were given; then the rest, best first.
+    /// those that hold the words whole, each kind in the order that they were given; then those
+    /// whose label the words abbreviate, best first.
     pub fn refilter(&mut self) {
         let filter = self.filter.text();
         let filter = filter[..filter.floor_char_boundary(LONGEST_FILTER)].trim();
@@ -68,10 +69,16 @@ impl Picker {
             .map(|kind| Pattern::new(filter, CaseMatching::Ignore, Normalization::Smart, kind));
         let mut rank = |item: &PickerItem| {
             let text = item.haystack.slice(..);
-            let score = fuzzy.score(text, &mut self.matcher)?;
+            let label = text.slice(..item.label.chars().count().min(text.len()));
+            let matcher = &mut self.matcher;
+            let score = fuzzy.score(text, matcher)?;
+            let mut words = whole.atoms.iter().zip(&fuzzy.atoms);
+            if !words.all(|(whole, fuzzy)| whole.score(text, matcher).is_some() || abbreviates(fuzzy, label, matcher)) {
+                return None;
+            }
             let is_named = item.label.eq_ignore_ascii_case(filter);
-            let begins = start.score(text, &mut self.matcher).is_some();
-            Some(Reverse((is_named, begins, whole.score(text, &mut self.matcher).map_or(score, |_| u32::MAX))))
+            let begins = start.score(text, matcher).is_some();
+            Some(Reverse((is_named, begins, whole.score(text, matcher).map_or(score, |_| u32::MAX))))
         };
         let mut ranked: Vec<_> =
             self.items.iter().enumerate().filter_map(|(at, item)| Some((rank(item)?, at))).collect();
@@ -117,6 +124,44 @@ impl Picker {
             let room = Rect { x: rest.x + rest.width.min(2), ..narrowed(rest, rest.width.saturating_sub(2)) };
             canvas.right(room, Span::styled(&item.hint, theme.faint));
             canvas.targets.push((row, ClickTarget::DialogItem(index)));
+        }
+    }
+}
+
+/// Whether the letters begin at a word, and then each is near the one before or begins a later word: `exprt` and
+/// `expcurl`, but not letters from all over a sentence.
+fn abbreviates(letters: &Atom, label: Utf32Str<'_>, matcher: &mut Matcher) -> bool {
+    let mut places = Vec::new();
+    if letters.indices(label, matcher, &mut places).is_none() {
+        return false;
+    }
+    let is_gap = |at: u32| !label.get(at).is_alphanumeric();
+    let begins_word = |at: u32| at == 0 || is_gap(at) || is_gap(at - 1);
+    let is_near = |from: u32, to: u32| to - from <= 3 && !(from..to).any(is_gap);
+    places.first().is_none_or(|first| begins_word(*first))
+        && places.windows(2).all(|pair| begins_word(pair[1]) || is_near(pair[0], pair[1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn letters_from_all_over_are_no_match() {
+        let found = |filter: &str| {
+            let items = [
+                PickerItem::new("Open everything below the node", "e", Choice::Nothing),
+                PickerItem::new("Export as a curl command", "each new value", Choice::Nothing),
+                PickerItem::new("Switch the environment", "", Choice::Nothing),
+            ];
+            let mut picker = Picker::new("", items.into(), 0);
+            picker.filter.paste(filter);
+            picker.refilter();
+            picker.listed
+        };
+        assert_eq!(found("env"), [2]);
+        for filter in ["exprt", "expcurl", "curl exp", "new val"] {
+            assert_eq!(found(filter), [1], "{filter}");
         }
     }
 }

@@ -132,11 +132,15 @@ impl OpenJob {
         let Some(records) = self.response.suggestion().and_then(|suggestion| suggestion.records.clone()) else {
             return self.state.explain("There is no suggestion yet", Action::Send);
         };
-        self.set("response.select", &records.select);
         self.response.taken = true;
+        let taken = if self.state.job.effective("response.select").is_some() {
+            "Your selector stays".into()
+        } else {
+            self.set("response.select", records.select());
+            format!("Taken: {records}")
+        };
         let text = format!(
-            "The records are at `{}`. Paging was not tried, since this request is a write; if it only reads, set Read only under Params.",
-            records.select
+            "{taken}. Paging was not tried, since this request is a write; if it only reads, set Read only under Params."
         );
         self.state.tell(Tone::Good, text);
     }
@@ -236,10 +240,11 @@ impl OpenJob {
                 }
                 finding.evidence.iter().for_each(|line| self.log.lines.note(self.state.now, Tone::Plain, line));
                 let tone = if finding.warnings.is_empty() { Tone::Good } else { Tone::Warning };
+                let kept = if finding.keeps_selector() { " Your selector stays." } else { "" };
                 let text = finding
                     .warnings
                     .iter()
-                    .fold(format!("Taken: {finding}."), |text, warning| format!("{text} Note: {warning}."));
+                    .fold(format!("Taken: {finding}.{kept}"), |text, warning| format!("{text} Note: {warning}."));
                 self.state.tell(tone, format!("{text} {} runs it all.", self.state.key(Action::RunAll)));
             }
             ActivityResult::Ran(summary, records) => self.ran(*summary, records),

@@ -8,6 +8,7 @@ mod files;
 mod incremental;
 mod input;
 mod panes;
+mod selector;
 
 use std::sync::Arc;
 
@@ -93,13 +94,14 @@ impl OpenJob {
             JobMessage::Heard(from, event) => self.heard(&from, *event),
             JobMessage::Finished(reply) => self.finished(reply),
             JobMessage::WritesCounted(reply) => self.writes_counted(reply),
-            JobMessage::Parsed(reply) => self.response.parsed(reply),
+            JobMessage::Parsed(reply) => self.response.parsed(reply, &mut self.state),
             JobMessage::Reviewed(reply) => self.request.reviewed(reply, &mut self.state.job),
             JobMessage::Selected(reply) => {
-                if let Some(marks) = self.selector.selected(reply) {
+                if let Some(marks) = self.selector.selected(reply, &mut self.state) {
                     self.response.mark(marks);
                 }
             }
+            JobMessage::Compared(reply) => self.response.compared(reply),
             JobMessage::Searched(reply) => self.response.searched(reply, &mut self.state),
             JobMessage::Tabulated(reply) => self.response.records.tabulated(reply),
             JobMessage::Fetched(reply) => self.response.records.fetched(reply),
@@ -131,9 +133,7 @@ impl OpenJob {
         }
         self.request.catch_up(&mut self.state, self.response.document());
         self.response.catch_up(&mut self.state);
-        if self.selector.catch_up(&mut self.state, self.response.document()) {
-            self.response.mark(Default::default());
-        }
+        self.catch_selector_up();
     }
 
     /// Shows a response that was saved or piped.

@@ -2,10 +2,8 @@
 
 use super::OpenJob;
 use crate::tui::action::{
-    Action, BodyAction, FormAction, ItemAction, JobAction, LogAction, Motion, PaneAction, RecordsAction,
-    SelectorAction, StepAction,
+    Action, BodyAction, FormAction, ItemAction, JobAction, LogAction, Motion, PaneAction, RecordsAction, StepAction,
 };
-use crate::tui::dialogs::JobChoice;
 use crate::tui::job_state::Tone;
 use crate::tui::layout::Pane;
 
@@ -26,8 +24,9 @@ impl OpenJob {
             PaneAction::FocusLog => self.focus(Pane::Log),
             PaneAction::PreviousTab | PaneAction::NextTab => match self.focused() {
                 Some(Pane::Request) => self.request.step_tab(action == PaneAction::NextTab, &self.state.job),
-                Some(Pane::Response) => self.response.step_tab(action == PaneAction::NextTab),
-                Some(Pane::Selector | Pane::Log) | None => {}
+                // The Response pane's tab says what the selector reads.
+                Some(Pane::Response | Pane::Selector) => self.response.step_tab(action == PaneAction::NextTab),
+                Some(Pane::Log) | None => {}
             },
             PaneAction::Zoom => self.zoomed = !self.zoomed,
             PaneAction::Undo => {
@@ -40,6 +39,10 @@ impl OpenJob {
                 self.leave_field();
                 let redone = self.state.job.redo().map(|what| format!("Redid the change to {what}."));
                 self.state.tell(Tone::Plain, redone.unwrap_or("Nothing to redo.".into()));
+            }
+            PaneAction::Compare => {
+                self.focus(Pane::Response);
+                self.response.compare_with_previous(&mut self.state);
             }
             PaneAction::PreviousRow => self.request.step_row(false, &mut self.state),
             PaneAction::NextRow => self.request.step_row(true, &mut self.state),
@@ -94,9 +97,7 @@ impl OpenJob {
             (None, ItemAction::Open) => self.act(JobAction::Send),
             (Some(Pane::Request), _) => self.request.act_on_item(action, &mut self.state),
             (Some(Pane::Response), _) => self.response.act_on_item(action, &mut self.state),
-            (Some(Pane::Selector), ItemAction::Open) if self.selector.typing => {
-                self.act_in_selector(SelectorAction::UseAsSelect)
-            }
+            (Some(Pane::Selector), ItemAction::Open) if self.selector.typing => self.finish_selector(),
             (Some(Pane::Selector), ItemAction::Open) => self.act_on_panes(PaneAction::FocusSelector),
             (Some(Pane::Selector), ItemAction::Copy) => self.state.copy("the selector", self.selector.field.text()),
             (Some(Pane::Log), _) => {
@@ -125,6 +126,7 @@ impl OpenJob {
     pub fn act_in_body(&mut self, action: BodyAction) {
         self.enter(Pane::Response);
         if let Some(selector) = self.response.act_in_body(action, &mut self.state) {
+            self.selector.turn_to(false);
             self.selector.replace(&selector);
             self.focus(Pane::Selector);
         }
@@ -138,28 +140,5 @@ impl OpenJob {
     pub fn act_in_log(&mut self, action: LogAction) {
         self.enter(Pane::Log);
         self.log.act(action);
-    }
-
-    pub fn act_in_selector(&mut self, action: SelectorAction) {
-        let key = match action {
-            SelectorAction::UseAsSelect => ["response", "select"],
-            SelectorAction::UseAsNext => ["pagination", "next"],
-            SelectorAction::UseAsHasMore => ["pagination", "has_more"],
-            SelectorAction::UseAsTotal => ["pagination", "total"],
-        };
-        let selector = match self.selector.finished() {
-            Ok(selector) => selector,
-            Err(cause) => return self.state.tell(Tone::Bad, cause),
-        };
-        self.selector.typing = false;
-        let said = selector.as_ref().map_or("unset".into(), |selector| format!("`{selector}`"));
-        match self.state.job.set(&key, selector.map(Into::into), None) {
-            Ok(()) => self.state.tell(Tone::Good, format!("{} is now {said}.", key.join("."))),
-            Err(cause) => return self.state.tell(Tone::Bad, cause),
-        }
-        // The rest of the paging is still to be said, and the form marks what.
-        if action != SelectorAction::UseAsSelect && self.state.job.effective("pagination.type").is_none() {
-            self.choose(JobChoice::ShowField("pagination.type"));
-        }
     }
 }

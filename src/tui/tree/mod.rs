@@ -28,7 +28,7 @@ use line_builder::LineBuilder;
 use navigator::Navigator;
 pub use rows::preview;
 pub use search::{Direction, Hit, Search};
-use search::{Haystack, HitLocation, Needle};
+use search::{Haystack, HitLocation, Needle, Occurrences};
 use text::{Text, TextView};
 
 /// Text and bytes have no cursor and no folds: there the moves up and down scroll, and the others do nothing.
@@ -72,7 +72,10 @@ pub struct Viewer {
     /// That of the last frame, which is what the user's next move refers to.
     size: Size,
     marks: NodeSet,
-    needle: Option<Needle>,
+    /// What is lit up wherever it shows.
+    lit: Option<Needle>,
+    /// The places of the last search.
+    found: Option<Arc<Occurrences>>,
 }
 
 enum View {
@@ -83,7 +86,7 @@ enum View {
 
 impl Viewer {
     fn new(view: View) -> Self {
-        let mut viewer = Self { view, size: Size::ZERO, marks: NodeSet::default(), needle: None };
+        let mut viewer = Self { view, size: Size::ZERO, marks: NodeSet::default(), lit: None, found: None };
         viewer.resize(Size::new(80, 24));
         viewer
     }
@@ -124,7 +127,7 @@ impl Viewer {
         if let View::Tree(tree) = &mut self.view {
             tree.pace = Pace::of(area, buffer.area);
         }
-        let builder = LineBuilder::new(area.width.into(), styles, self.needle.as_ref());
+        let builder = LineBuilder::new(area.width.into(), styles, self.lit.as_ref());
         let lines = match &self.view {
             View::Tree(tree) => rows::draw(tree, &self.marks, &builder),
             View::Text(text) => text.draw(&builder),
@@ -196,7 +199,7 @@ impl Viewer {
         let View::Tree(tree) = &self.view else { return None };
         let node = Some(tree.cursor()).filter(|node| !node.kind().is_container())?;
         let view = View::Text(TextView::new(Text::of(&tree.document, node), None));
-        Some(Self { needle: self.needle.clone(), ..Self::new(view) })
+        Some(Self { lit: self.lit.clone(), ..Self::new(view) })
     }
 
     pub fn set_marks(&mut self, marks: NodeSet) {
@@ -210,18 +213,18 @@ impl Viewer {
         }
     }
 
-    /// Lights up `query` wherever it shows, and gives the work of finding its next place.
-    pub fn search(&mut self, query: &str, direction: Direction) -> Search {
-        self.needle = Needle::new(query);
+    /// Gives the work of finding the next place of `query`.
+    pub fn search(&self, query: &str, direction: Direction) -> Search {
         let haystack = match &self.view {
             View::Tree(tree) => Haystack::Nodes(Arc::clone(&tree.document), tree.cursor().id()),
             View::Text(text) => Haystack::Bytes(text.bytes(), search::origin(&text.hit, text.shown())),
             View::Hex(hex) => Haystack::Bytes(hex.bytes.clone(), search::origin(&hex.hit, hex.shown())),
         };
-        Search::new(haystack, self.needle.clone(), direction)
+        let known = self.found.clone().filter(|found| found.query == query);
+        Search { haystack, query: query.into(), direction, known }
     }
 
-    /// Goes to what a search of this viewer found. A hit from another body is ignored.
+    /// Goes to what a search of this viewer found, and lights it up. A hit from another body is ignored.
     pub fn show(&mut self, hit: Hit) {
         match (&mut self.view, hit.found) {
             (View::Tree(tree), HitLocation::Node(document, id)) if Arc::ptr_eq(&document, &tree.document) => {
@@ -233,12 +236,14 @@ impl Viewer {
             (View::Hex(hex), HitLocation::Bytes(bytes, at)) if bytes.as_ptr_range() == hex.bytes.as_ptr_range() => {
                 hex.show(at)
             }
-            _ => {}
+            _ => return,
         }
+        self.lit = Some(hit.occurrences.needle.clone());
+        self.found = Some(hit.occurrences);
     }
 
     pub fn clear_search(&mut self) {
-        self.needle = None;
+        self.lit = None;
         match &mut self.view {
             View::Tree(_) => {}
             View::Text(TextView { hit, .. }) | View::Hex(HexView { hit, .. }) => *hit = None,

@@ -7,11 +7,21 @@ use super::Styles;
 use super::line_builder::LineBuilder;
 use super::navigator::Navigator;
 use crate::document::{Kind, Label, Node, NodeSet};
+use crate::guess::FieldRank;
 use crate::text::grouped;
 
 /// Values line up after the widest of an object's first keys, unless that key is wider than this.
 const ALIGNED_KEYS: usize = 40;
 const ALIGNED_WIDTH: usize = 24;
+/// A preview looks for telling fields among this many.
+const RANKED_KEYS: usize = 100;
+
+/// The order of an object's members in a preview.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MemberOrder {
+    AsWritten,
+    TellingFirst,
+}
 
 pub fn draw(tree: &Navigator, marks: &NodeSet, blank: &LineBuilder<'_>) -> Vec<Line<'static>> {
     let (styles, width) = (blank.styles, blank.room());
@@ -55,7 +65,7 @@ pub fn draw(tree: &Navigator, marks: &NodeSet, blank: &LineBuilder<'_>) -> Vec<L
         builder.append(value, cursor);
         if !open && !node.is_empty() {
             builder.sign(" ", Style::new());
-            write_children(node, &mut builder);
+            write_fitting(&mut builder, |order, builder| write_children(node, order, builder));
         }
 
         let hides_a_match = !open && marks.overlaps(node.ids());
@@ -67,8 +77,32 @@ pub fn draw(tree: &Navigator, marks: &NodeSet, blank: &LineBuilder<'_>) -> Vec<L
 /// As much of a value as fits on one line: `{id: 1002, tags: ["a", "b"], …`.
 pub fn preview(node: Node<'_>, width: impl Into<usize>, styles: &Styles) -> Line<'static> {
     let mut builder = LineBuilder::new(width.into(), styles, None);
-    write_value(node, &mut builder);
+    write_fitting(&mut builder, |order, builder| write_value(node, order, builder));
     builder.into()
+}
+
+/// Members keep their order as long as they all fit.
+fn write_fitting<'a>(builder: &mut LineBuilder<'a>, write: impl Fn(MemberOrder, &mut LineBuilder<'a>)) {
+    let mut whole = builder.clone();
+    write(MemberOrder::AsWritten, &mut whole);
+    if whole.is_cut() { write(MemberOrder::TellingFirst, builder) } else { *builder = whole }
+}
+
+/// It reads only the start of a key and of a value, since either may be huge.
+fn rank(member: Node<'_>) -> FieldRank {
+    let Some(Label::Key(key)) = member.label() else { return FieldRank::Other };
+    let key: String = key.take(40).collect();
+    let raw = member.raw();
+    match member.kind() {
+        Kind::Null => FieldRank::Empty,
+        Kind::Array | Kind::Object if member.children().next().is_none() => FieldRank::Empty,
+        Kind::Array | Kind::Object => FieldRank::of(&key, Some("")).max(FieldRank::Nested),
+        Kind::Bool | Kind::Number => FieldRank::of(&key, Some(raw)),
+        Kind::String => {
+            let start: String = member.quoted().into_iter().flatten().take(8).collect();
+            FieldRank::of(&key, Some(start.as_str()).filter(|start| !start.is_empty()))
+        }
+    }
 }
 
 fn label_width(parent: Node<'_>, blank: &LineBuilder<'_>) -> usize {
@@ -101,13 +135,13 @@ fn write_label(node: Node<'_>, key_style: Style, builder: &mut LineBuilder<'_>) 
 /// A container's size, or any other value itself.
 fn write_summary(node: Node<'_>, builder: &mut LineBuilder<'_>) {
     match node.kind() {
-        _ if node.is_empty() => write_value(node, builder),
+        _ if node.is_empty() => write_value(node, MemberOrder::AsWritten, builder),
         Kind::Array => builder.sign(&format!("[{}]", grouped(node.len() as u64)), builder.styles.dim),
         _ => builder.sign(&format!("{{{}}}", grouped(node.len() as u64)), builder.styles.dim),
     }
 }
 
-fn write_value(node: Node<'_>, builder: &mut LineBuilder<'_>) {
+fn write_value(node: Node<'_>, order: MemberOrder, builder: &mut LineBuilder<'_>) {
     let styles = builder.styles;
     match node.kind() {
         Kind::Null | Kind::Bool => builder.write(node.raw().chars(), styles.literal),
@@ -120,15 +154,21 @@ fn write_value(node: Node<'_>, builder: &mut LineBuilder<'_>) {
         kind => {
             let (open, close) = if kind == Kind::Array { ("[", "]") } else { ("{", "}") };
             builder.sign(open, styles.dim);
-            write_children(node, builder);
+            write_children(node, order, builder);
             builder.sign(close, styles.dim);
         }
     }
 }
 
-fn write_children(node: Node<'_>, builder: &mut LineBuilder<'_>) {
+fn write_children(node: Node<'_>, order: MemberOrder, builder: &mut LineBuilder<'_>) {
     let dim = builder.styles.dim;
-    for (index, child) in node.children().enumerate() {
+    let mut children = node.children();
+    let mut ranked = Vec::new();
+    if order == MemberOrder::TellingFirst && node.kind() == Kind::Object {
+        ranked.extend(children.by_ref().take(RANKED_KEYS));
+        ranked.sort_by_cached_key(|member| rank(*member));
+    }
+    for (index, child) in ranked.into_iter().chain(children).enumerate() {
         if builder.is_cut() {
             return;
         }
@@ -139,6 +179,6 @@ fn write_children(node: Node<'_>, builder: &mut LineBuilder<'_>) {
             write_label(child, dim, builder);
             builder.sign(": ", dim);
         }
-        write_value(child, builder);
+        write_value(child, order, builder);
     }
 }

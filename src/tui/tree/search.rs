@@ -1,4 +1,4 @@
-//! Finds the next place of a text in a body, as a pure function that a worker can run and drop.
+//! Finds every place of a text or a regular expression in a body, as a pure function that a worker can run and drop.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,42 +9,40 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use crate::document::{Document, Node, NodeId};
 
-/// Text is searched in pieces of this size, to go backwards and to notice a cancellation.
-const PIECE: usize = 1 << 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,
     Backward,
 }
 
-/// Plain text, in any letter case unless it has a capital.
-#[derive(Clone)]
+/// It matches in any letter case, unless the query has a capital.
+#[derive(Clone, Debug)]
 pub struct Needle(Regex);
 
 impl Needle {
-    pub fn new(query: &str) -> Option<Self> {
-        let any_case = !query.chars().any(char::is_uppercase);
-        let regex = RegexBuilder::new(&regex::escape(query)).case_insensitive(any_case).build();
-        regex.ok().filter(|_| !query.is_empty()).map(Self)
+    fn literal(query: &str) -> Option<Self> {
+        Self::build(&regex::escape(query), query.chars().any(char::is_uppercase))
+    }
+
+    /// `None` if the query is no regular expression, or one that means the same as the text.
+    fn pattern(query: &str) -> Option<Self> {
+        // `\S` and `\D` are no capitals.
+        let befores = std::iter::once(' ').chain(query.chars());
+        let has_capital = befores.zip(query.chars()).any(|(before, c)| c.is_uppercase() && before != '\\');
+        Self::build(query, has_capital).filter(|_| regex::escape(query) != query)
+    }
+
+    fn build(pattern: &str, is_exact: bool) -> Option<Self> {
+        RegexBuilder::new(pattern).case_insensitive(!is_exact).multi_line(true).crlf(true).build().ok().map(Self)
     }
 
     pub fn places(&self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-        self.0.find_iter(text).map(|found| found.range())
+        self.0.find_iter(text).map(|found| found.range()).filter(|place| !place.is_empty())
     }
 
     fn is_in(&self, node: Node<'_>) -> bool {
-        node.key().is_some_and(|key| self.0.is_match(key.as_bytes()))
-            || (!node.kind().is_container() && self.0.is_match(node.to_text().as_bytes()))
-    }
-
-    /// The first or the last place that starts within `starts`.
-    fn within(&self, bytes: &[u8], starts: Range<usize>, direction: Direction) -> Option<Range<usize>> {
-        // Another letter case can take three times the bytes.
-        let reach = bytes.len().min(starts.end + 3 * self.0.as_str().len());
-        let places = self.places(&bytes[starts.start..reach]).map(|at| at.start + starts.start..at.end + starts.start);
-        let mut places = places.take_while(|at| at.start < starts.end);
-        if direction == Direction::Forward { places.next() } else { places.last() }
+        let is_in = |text: &str| self.places(text.as_bytes()).next().is_some();
+        node.key().is_some_and(|key| is_in(&key)) || (!node.kind().is_container() && is_in(&node.to_text()))
     }
 }
 
@@ -59,15 +57,29 @@ pub fn origin(hit: &Option<Range<usize>>, shown: Range<usize>) -> Range<usize> {
     hit.clone().filter(|hit| shown.contains(&hit.start)).unwrap_or(shown.start..shown.start)
 }
 
+/// All the places of a query in one body. They are kept, so that the next one takes no second pass.
+#[derive(Debug)]
+pub struct Occurrences {
+    pub query: String,
+    pub needle: Needle,
+    is_pattern: bool,
+    /// Indexes of nodes or offsets of bytes, in order. A body is smaller than 4 GiB.
+    starts: Vec<u32>,
+}
+
 pub struct Search {
-    haystack: Haystack,
-    needle: Option<Needle>,
-    direction: Direction,
+    pub(super) haystack: Haystack,
+    pub(super) query: String,
+    pub(super) direction: Direction,
+    pub(super) known: Option<Arc<Occurrences>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Hit {
     pub(super) found: HitLocation,
+    pub(super) occurrences: Arc<Occurrences>,
+    /// Among the occurrences, from 0.
+    index: usize,
     /// Whether the search went past one end and on from the other.
     pub wrapped: bool,
 }
@@ -79,41 +91,55 @@ pub enum HitLocation {
     Bytes(Bytes, Range<usize>),
 }
 
-impl Search {
-    pub(super) fn new(haystack: Haystack, needle: Option<Needle>, direction: Direction) -> Self {
-        Self { haystack, needle, direction }
+impl Hit {
+    /// `3 of 1,200`.
+    pub fn position(&self) -> String {
+        let [number, count] = [self.index + 1, self.occurrences.starts.len()].map(|it| crate::text::grouped(it as u64));
+        format!("{number} of {count}{}", if self.occurrences.is_pattern { " by regex" } else { "" })
     }
+}
 
+impl Search {
     /// Keys and values are searched, also inside folded nodes. `None` if there is no hit, or soon after `cancel` is set.
     pub fn run(&self, cancel: &AtomicBool) -> Option<Hit> {
-        let needle = self.needle.as_ref()?;
-        let cancelled = || cancel.load(Ordering::Relaxed);
+        // The text itself comes first, so that `1.5` and `a+b@example.com` need no escaping.
+        let occurrences = (self.known.clone())
+            .or_else(|| self.find_all(Needle::literal(&self.query)?, false, cancel))
+            .or_else(|| self.find_all(Needle::pattern(&self.query)?, true, cancel))?;
+        let starts = &occurrences.starts;
         let forward = self.direction == Direction::Forward;
-        let (split, len) = match &self.haystack {
-            Haystack::Nodes(document, from) => (from.index() + usize::from(forward), document.root().subtree().len()),
-            Haystack::Bytes(bytes, from) => (if forward { from.end } else { from.start }, bytes.len()),
+        let split = match &self.haystack {
+            Haystack::Nodes(_, from) => from.index() + usize::from(forward),
+            Haystack::Bytes(_, from) if forward => from.end,
+            Haystack::Bytes(_, from) => from.start,
         };
-        let find = |part: Range<usize>| match &self.haystack {
+        let before = starts.partition_point(|start| (*start as usize) < split);
+        let wrapped = before == if forward { starts.len() } else { 0 };
+        let index = if forward { before } else { before + starts.len() - 1 } % starts.len();
+        let start = starts[index] as usize;
+        let found = match &self.haystack {
             Haystack::Nodes(document, _) => {
-                let nodes = document.root().subtree().take(part.end).skip(part.start);
-                let node = self.in_order(nodes).take_while(|_| !cancelled()).find(|node| needle.is_in(*node))?;
-                Some(HitLocation::Node(Arc::clone(document), node.id()))
+                HitLocation::Node(Arc::clone(document), document.root().subtree().nth(start)?.id())
             }
             Haystack::Bytes(bytes, _) => {
-                let pieces = part.clone().step_by(PIECE).map(|start| start..part.end.min(start + PIECE));
-                let mut pieces = self.in_order(pieces).take_while(|_| !cancelled());
-                Some(HitLocation::Bytes(
-                    bytes.clone(),
-                    pieces.find_map(|piece| needle.within(bytes, piece, self.direction))?,
-                ))
+                HitLocation::Bytes(bytes.clone(), occurrences.needle.0.find_at(bytes, start)?.range())
             }
         };
-        let (ahead, behind) = if forward { (split..len, 0..split) } else { (0..split, split..len) };
-        let hit = |wrapped| move |found| Hit { found, wrapped };
-        find(ahead).map(hit(false)).or_else(|| find(behind).map(hit(true)))
+        Some(Hit { found, occurrences, index, wrapped })
     }
 
-    fn in_order<T>(&self, mut items: impl DoubleEndedIterator<Item = T>) -> impl Iterator<Item = T> {
-        std::iter::from_fn(move || if self.direction == Direction::Forward { items.next() } else { items.next_back() })
+    fn find_all(&self, needle: Needle, is_pattern: bool, cancel: &AtomicBool) -> Option<Arc<Occurrences>> {
+        let goes_on = || !cancel.load(Ordering::Relaxed);
+        let starts: Vec<_> = match &self.haystack {
+            Haystack::Nodes(document, _) => {
+                let nodes = document.root().subtree().take_while(|_| goes_on());
+                nodes.filter(|node| needle.is_in(*node)).map(|node| node.id().index() as u32).collect()
+            }
+            Haystack::Bytes(bytes, _) => {
+                needle.places(bytes).take_while(|_| goes_on()).map_while(|place| place.start.try_into().ok()).collect()
+            }
+        };
+        (goes_on() && !starts.is_empty())
+            .then(|| Occurrences { query: self.query.clone(), needle, is_pattern, starts }.into())
     }
 }

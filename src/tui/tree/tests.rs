@@ -264,3 +264,27 @@ fn any_moves_at_any_size_keep_the_cursor_on_the_screen() {
         }
     }
 }
+
+#[test]
+fn a_search_counts_and_is_a_regular_expression_only_where_the_text_is_not_there() {
+    let mut viewer = Viewer::tree(document(r#"["1.5", "125", "a(b", "A-7", "a-8", "x"]"#));
+    let mut go = |query| {
+        let hit = viewer.search(query, Direction::Forward).run(&AtomicBool::new(false))?;
+        let position = hit.position();
+        viewer.show(hit);
+        Some(format!("{position} {}", viewer.place()))
+    };
+    assert_eq!(go("1.5").unwrap(), "1 of 1 $[0]");
+    assert_eq!(go("a(").unwrap(), "1 of 1 $[2]");
+    assert_eq!(go(r"^a\D\d$").unwrap(), "1 of 2 by regex $[3]");
+    assert_eq!(go(r"^a\D\d$").unwrap(), "2 of 2 by regex $[4]");
+    assert_eq!([go("z*"), go("z("), go("")], [None, None, None]);
+}
+
+#[test]
+fn a_preview_that_is_cut_has_the_telling_fields_first() {
+    let issue = document(r#"{"url": "http://h/1", "due": null, "user": {"a": 1}, "title": "T", "id": 1}"#);
+    let shown = |width: usize| preview(issue.root(), width, &Styles::default()).to_string();
+    assert_eq!(shown(40), r#"{id: 1, title: "T", user: {a: 1}, url: …"#);
+    assert_eq!(shown(80), r#"{url: "http://h/1", due: null, user: {a: 1}, title: "T", id: 1}"#);
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
 
 use crate::content::{Content, ContentError, Reading};
 use crate::document::{Document, SavedFormat};
@@ -50,8 +51,13 @@ impl Body {
         // An error page is not in the format that the job expects of its data.
         let job = job.filter(|_| received.is_some_and(|received| received.status.is_success()));
         let form = BodyForm::of(job.map(Reading::of).unwrap_or_default(), &headers, &bytes);
-        let suggestion = match (&form, exchange.request.url.parse()) {
-            (BodyForm::Tree(document), Ok(url)) if job.is_some() => Some(guess::suggest(&url, &headers, document)),
+        // What a write answers with is the thing that it wrote. Only a POST may be a search that the job takes for one.
+        let is_search = exchange.request.method == Method::POST
+            && received.is_some_and(|received| received.status != StatusCode::CREATED);
+        let suggestion = match (&form, exchange.request.url.parse(), job) {
+            (BodyForm::Tree(document), Ok(url), Some(job)) if job.request.read_only || is_search => {
+                Some(guess::suggest(&url, &headers, document, job.response.select.as_ref()))
+            }
             _ => None,
         };
         Self {

@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod body;
 mod clipboard;
+pub mod comparison;
 mod editor;
 pub mod files;
 mod queue;
@@ -19,7 +20,7 @@ use std::error::Error;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{io, thread};
 
 use tempfile::TempDir;
@@ -28,6 +29,7 @@ use self::body::Body;
 use self::clipboard::{Clipboard, Copied};
 use self::queue::Queue;
 use self::sample::Sample;
+use self::selection::SelectorWorker;
 use self::watch::Watcher;
 use super::job_state::Tone;
 use super::message::{Effect, JobId, JobMessage, JobOutbox, Message, Outbox, Task};
@@ -90,6 +92,7 @@ struct JobWorkers {
     searching: Queue,
     tabulating: Queue,
     sample: Sample,
+    selector: Arc<Mutex<SelectorWorker>>,
     /// For scratch files. It goes with the workers, even if a run is still writing in it.
     folder: Option<TempDir>,
 }
@@ -98,7 +101,17 @@ impl JobWorkers {
     fn new(outbox: JobOutbox) -> Self {
         let [parsing, reviewing, selecting, searching, tabulating] = Default::default();
         let sample = Sample::new(Watcher::start(outbox.clone()));
-        Self { outbox, parsing, reviewing, selecting, searching, tabulating, sample, folder: None }
+        Self {
+            outbox,
+            parsing,
+            reviewing,
+            selecting,
+            searching,
+            tabulating,
+            sample,
+            selector: Arc::default(),
+            folder: None,
+        }
     }
 
     fn perform(
@@ -124,8 +137,15 @@ impl JobWorkers {
             Task::Review { reply, job, document } => self.reviewing.push(move || {
                 outbox.send(JobMessage::Reviewed(reply.run(|_| Some(review::review(&job, document, &sample)))));
             }),
-            Task::Select { reply, query } => self.selecting.push(move || {
-                outbox.send(JobMessage::Selected(reply.run(|outdated| selection::select(&query, outdated))));
+            Task::Select { reply, query } => {
+                let worker = self.selector.clone();
+                self.selecting.push(move || {
+                    let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
+                    outbox.send(JobMessage::Selected(reply.run(|outdated| worker.select(&query, &sample, outdated))));
+                });
+            }
+            Task::Compare { reply, earlier, later } => self.searching.push(move || {
+                outbox.send(JobMessage::Compared(reply.run(|outdated| comparison::compare(earlier, &later, outdated))));
             }),
             Task::Search { reply, search } => self.searching.push(move || {
                 outbox.send(JobMessage::Searched(reply.run(|outdated| Some(search.run(outdated)))));

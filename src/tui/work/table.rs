@@ -181,7 +181,7 @@ impl RecordTable {
     }
 
     /// The records from this one on.
-    fn records_from(&self, first: usize) -> impl Iterator<Item = Result<Document, WorkError>> {
+    pub fn records_from(&self, first: usize) -> impl Iterator<Item = Result<Document, WorkError>> {
         let before = &self.index[..self.index.partition_point(|(number, _)| *number <= first)];
         let (number, offset) = before.last().copied().unwrap_or_default();
         let shaped = self.lines.lines_from(offset).map(|line| shape(&self.shaper, &line?.1));

@@ -22,6 +22,8 @@ pub struct BodyTab {
     pub search: Option<TextField>,
     query: String,
     hit: Pending<Option<Hit>>,
+    /// Which of how many places the search is at.
+    position: Option<String>,
 }
 
 impl BodyTab {
@@ -32,15 +34,23 @@ impl BodyTab {
             BodyForm::Malformed { text, offset, .. } => Viewer::mistake(text.clone(), *offset),
             BodyForm::Bytes => Viewer::hex(body.bytes.clone()),
         };
-        Self { viewer, value: None, search: None, query: String::new(), hit: Pending::default() }
+        Self { viewer, value: None, search: None, query: String::new(), hit: Pending::default(), position: None }
     }
 
     pub fn shown(&mut self) -> &mut Viewer {
         self.value.as_mut().unwrap_or(&mut self.viewer)
     }
 
+    /// The string under the cursor, if it is a URL or an absolute path.
+    pub fn url_under_cursor(&self) -> Option<String> {
+        let text = self.viewer.node()?.as_str()?;
+        let is_url = ["http://", "https://", "/"].iter().any(|start| text.starts_with(start));
+        (is_url && !text.contains(char::is_whitespace)).then(|| text.into_owned())
+    }
+
     pub fn close_value(&mut self) -> bool {
         self.hit.cancel();
+        self.position = None;
         self.value.take().is_some()
     }
 
@@ -111,6 +121,7 @@ impl BodyTab {
 
     pub fn searched(&mut self, reply: Reply<Option<Hit>>, state: &mut JobState) {
         let Some(hit) = self.hit.accept(reply) else { return };
+        self.position = hit.as_ref().map(Hit::position);
         match hit {
             Some(hit) => {
                 if hit.wrapped {
@@ -118,7 +129,10 @@ impl BodyTab {
                 }
                 self.shown().show(hit);
             }
-            None => state.tell(Tone::Warning, format!("`{}` is not in the response.", excerpt(&self.query, 60))),
+            None => {
+                self.shown().clear_search();
+                state.tell(Tone::Warning, format!("`{}` is not in the response.", excerpt(&self.query, 60)));
+            }
         }
     }
 
@@ -132,20 +146,30 @@ impl BodyTab {
         if let Some(field) = &mut self.search {
             let rest = canvas.line(beyond(line, 1), Span::styled("/", theme.accent));
             field.draw(canvas, rest, Style::new(), focused, &nothing_hidden);
+            if field.text().is_empty() {
+                canvas.line(beyond(rest, 1), Span::styled("text, or a regular expression", theme.faint));
+            }
         }
         let place = self.viewer.place();
         // The hints keep still while the path grows and shrinks, unless it needs their room.
-        let taken = place.chars().count().max(usize::from(area.width) / 4);
-        canvas.footnote(area, Span::styled(place, if focused { theme.key } else { theme.faint }));
+        let position = self.position.as_ref().map(|position| format!("{position}  ")).unwrap_or_default();
+        let footnote =
+            Span::styled(position, theme.mark) + Span::styled(place, if focused { theme.key } else { theme.faint });
+        let taken = footnote.width().max(usize::from(area.width) / 4);
+        canvas.footnote(area, footnote);
         let hints: &[_] = match (&self.search, &self.value, self.viewer.node()) {
             _ if !focused => &[],
             (Some(_), ..) => &[(Action::Open, "finds"), (Action::Back, "leaves")],
             (_, Some(_), _) => &[(Action::Back, "closes the value"), (Action::Copy, "copies it")],
+            _ if self.position.is_some() => {
+                &[(Action::NextFound, "next"), (Action::PreviousFound, "previous"), (Action::Back, "clears")]
+            }
             (.., Some(_)) => &[
                 (Action::Toggle, "folds"),
                 (Action::Search, "finds"),
                 (Action::SelectSimilar, "selects"),
                 (Action::NextTab, "next tab"),
+                (Action::Compare, "compares"),
                 (Action::Copy, "copies"),
             ],
             _ => &[(Action::Search, "finds"), (Action::Copy, "copies")],

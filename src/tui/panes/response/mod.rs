@@ -1,6 +1,7 @@
 //! The Response pane: one answer as its body, its headers, and the records that the job makes of it.
 
 mod body;
+mod comparison;
 mod headers;
 mod records;
 
@@ -12,7 +13,7 @@ use ratatui::text::{Line, Span};
 use strum::{FromRepr, VariantNames};
 
 use self::body::BodyTab;
-
+use self::comparison::ComparisonView;
 use self::records::RecordsTab;
 use crate::document::{Document, NodeId, NodeSet};
 use crate::guess::Suggestion;
@@ -29,6 +30,7 @@ use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, Heading, beyond};
 use crate::tui::work::body::{Body, BodyForm, BodyOrigin};
+use crate::tui::work::comparison::{Comparison, EarlierAnswer};
 use crate::tui::work::table::RunRecords;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromRepr, VariantNames)]
@@ -44,6 +46,12 @@ pub struct ResponsePane {
     tab: ResponseTab,
     shown: Option<(Arc<Body>, BodyTab)>,
     next: Pending<Arc<Body>>,
+    /// The answer that was shown before this one.
+    previous: Option<Arc<Body>>,
+    /// It covers the body.
+    comparison: Option<ComparisonView>,
+    /// It was asked for while the answer was being parsed.
+    compares_when_parsed: bool,
     /// Something was sent after the shown answer came, and brought none.
     pub is_outdated: bool,
     headers: Scroll,
@@ -84,15 +92,75 @@ impl ResponsePane {
         });
     }
 
-    pub fn parsed(&mut self, reply: Reply<Arc<Body>>) {
+    pub fn parsed(&mut self, reply: Reply<Arc<Body>>, state: &mut JobState) {
         if let Some(body) = self.next.accept(reply) {
             self.show(body);
+            if std::mem::take(&mut self.compares_when_parsed) {
+                self.compare_with_previous(state);
+            }
         }
     }
 
     pub fn show(&mut self, body: Arc<Body>) {
+        let is_answer = |shown: &&Arc<Body>| shown.exchange().is_none_or(|exchange| exchange.answer.is_ok());
+        self.previous = self.body().filter(is_answer).cloned().or(self.previous.take());
+        self.comparison = None;
         let tab = BodyTab::of(&body);
         (self.shown, self.headers) = (Some((body, tab)), Scroll::default());
+    }
+
+    /// Opens the comparison, or closes it.
+    pub fn compare_with_previous(&mut self, state: &mut JobState) {
+        match self.previous.clone() {
+            _ if self.next.is_waiting() => self.compares_when_parsed = true,
+            _ if self.tab == ResponseTab::Body && self.comparison.take().is_some() => {}
+            Some(previous) => {
+                let url = |body: &Body| Some(body.exchange()?.request.url.clone());
+                let other =
+                    url(&previous).filter(|earlier| self.body().and_then(|body| url(body)).as_ref() != Some(earlier));
+                let against = other.map_or("the answer before".into(), |url| format!("the answer before, from {url}"));
+                self.compare(EarlierAnswer::Parsed(previous), against, state);
+            }
+            None => state.explain("There is no earlier answer to compare with", Action::Send),
+        }
+    }
+
+    /// `against` names the earlier answer, after "Compared with".
+    pub fn compare_with(&mut self, exchange: Arc<Exchange>, against: String, state: &mut JobState) {
+        let job = state.job.checked().map(|checked| checked.job);
+        self.compare(EarlierAnswer::Unparsed(exchange, job), against, state);
+    }
+
+    fn compare(&mut self, earlier: EarlierAnswer, against: String, state: &mut JobState) {
+        let Some(later) = self.body().cloned() else {
+            return state.explain("There is no answer to compare yet", Action::Send);
+        };
+        let (view, reply) = ComparisonView::new(against);
+        self.tab = ResponseTab::Body;
+        self.comparison = Some(view);
+        state.tasks.push(Task::Compare { reply, earlier, later });
+    }
+
+    pub fn compared(&mut self, reply: Reply<Comparison>) {
+        if let Some(view) = &mut self.comparison {
+            view.compared(reply);
+        }
+    }
+
+    /// The comparison, if it is in sight.
+    fn comparison(&mut self) -> Option<&mut ComparisonView> {
+        self.comparison.as_mut().filter(|_| self.tab == ResponseTab::Body)
+    }
+
+    /// The string under the tree's cursor, if it is a URL or an absolute path.
+    pub fn url_under_cursor(&self) -> Option<String> {
+        let (_, tab) = self.shown.as_ref().filter(|_| self.tab == ResponseTab::Body && self.comparison.is_none())?;
+        tab.url_under_cursor()
+    }
+
+    /// Whether the Records tab is in front, with the records of a run.
+    pub fn shows_run(&self) -> bool {
+        self.tab == ResponseTab::Records && self.records.run().is_some()
     }
 
     pub fn show_run(&mut self, run: RunRecords) {
@@ -119,6 +187,7 @@ impl ResponsePane {
 
     pub fn reveal(&mut self, node: NodeId) {
         self.tab = ResponseTab::Body;
+        self.comparison = None;
         if let Some(tab) = self.body_tab() {
             tab.close_value();
             tab.viewer.reveal(node);
@@ -152,12 +221,18 @@ impl ResponsePane {
     }
 
     pub fn back(&mut self) {
+        if self.comparison().is_some() {
+            return self.comparison = None;
+        }
         if self.tab == ResponseTab::Body {
             self.body_tab().into_iter().for_each(BodyTab::back);
         }
     }
 
     pub fn move_cursor(&mut self, motion: Motion) {
+        if let Some(view) = self.comparison() {
+            return view.move_cursor(motion);
+        }
         match self.tab {
             ResponseTab::Body => self.body_tab().into_iter().for_each(|tab| tab.move_cursor(motion)),
             // Drawing stops it at the last line.
@@ -167,6 +242,9 @@ impl ResponsePane {
     }
 
     pub fn act_on_item(&mut self, action: ItemAction, state: &mut JobState) {
+        if let Some(view) = self.comparison() {
+            return view.act_on_item(action, state);
+        }
         match (self.tab, &mut self.shown) {
             (ResponseTab::Body, Some((_, tab))) => tab.act_on_item(action, state),
             (ResponseTab::Headers, Some((body, _))) if action == ItemAction::Copy => {
@@ -184,6 +262,7 @@ impl ResponsePane {
     /// Returns a selector for the Selector pane, if the action makes one.
     pub fn act_in_body(&mut self, action: BodyAction, state: &mut JobState) -> Option<String> {
         self.tab = ResponseTab::Body;
+        self.comparison = None;
         self.body_tab()?.act(action, state)
     }
 
@@ -194,11 +273,14 @@ impl ResponsePane {
 
     /// False if it is not the body that is shown.
     pub fn scroll_body(&mut self, lines: isize) -> bool {
-        let shown = self.tab == ResponseTab::Body;
+        let shown = self.tab == ResponseTab::Body && self.comparison.is_none();
         self.body_tab().filter(|_| shown).map(|tab| tab.shown().scroll(lines)).is_some()
     }
 
     pub fn click(&mut self, index: usize) {
+        if let Some(view) = self.comparison() {
+            return view.scroll.at = index;
+        }
         match (self.tab, &mut self.shown) {
             (ResponseTab::Body, Some((_, tab))) => tab.shown().click(index as u16),
             _ => self.records.table.scroll.at = index,
@@ -238,6 +320,7 @@ impl ResponsePane {
         );
         match (self.tab, &mut self.shown) {
             _ if inside.is_empty() => {}
+            (ResponseTab::Body, _) if let Some(view) = &mut self.comparison => view.draw(canvas, area, inside, focused),
             (ResponseTab::Records, _) => self.records.draw(canvas, area, inside, focused),
             (_, None) if sending.is_some() || self.next.is_waiting() => {
                 let waiting = latest

@@ -45,5 +45,5 @@ fn serve(server: Server, args: &Args) -> std::io::Result<Exit> {
 fn tour(server: &Server) -> std::io::Result<ExitCode> {
     let folder = tempfile::Builder::new().prefix("tapwire-demo-").tempdir()?;
     server.unpack(folder.path())?;
-    Ok(open::exit_code(tui::open(Start::Demo { folder: folder.path().to_owned() })))
+    Ok(open::exit_code(tui::open(Start::Demo { folder: folder.path().to_owned() }, Default::default())))
 }

@@ -116,6 +116,7 @@ impl Listener for Console {
                 self.line(tag.label(format_args!("waiting {}: {reason}", span(*wait))))
             }
             Kind::Page(page) => self.line(page.tag.label(counted(page.records, "record"))),
+            Kind::InputJob { .. } => {}
         }
     }
 }

@@ -35,9 +35,11 @@ Exit codes:
 #[derive(Parser)]
 #[command(name = "tapwire", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 120)]
 struct Cli {
-    /// What to open the workbench on: a job, a URL, a saved response, or - for a piped one
-    #[arg(value_name = "JOB|URL|FILE")]
+    /// What to open the workbench on: a job, a folder of jobs, a URL, a saved response, or - for a piped one
+    #[arg(value_name = "JOB|DIR|URL|FILE")]
     target: Option<String>,
+    #[command(flatten)]
+    given: given::Args,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -75,7 +77,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     match cli.command {
-        None => open::main(cli.target.as_deref()),
+        None => open::main(cli.target.as_deref(), cli.given.into()),
         Some(Command::Run(args)) => run::main(&args).into(),
         Some(Command::Check(args)) => check::main(&args).into(),
         Some(Command::Select(args)) => select::main(&args).into(),

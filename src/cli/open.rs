@@ -1,4 +1,4 @@
-//! `tapwire [JOB | URL | FILE | -]`: works out what the argument is, and opens the workbench on it.
+//! `tapwire [JOB | DIR | URL | FILE | -]`: works out what the argument is, and opens the workbench on it.
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use super::exit::{self, Exit};
 use crate::document::read_saved;
+use crate::job::Given;
 use crate::text::printable;
 use crate::tui::{self, Body, Ending, OpenError, Start};
 
-pub fn main(target: Option<&str>) -> ExitCode {
+pub fn main(target: Option<&str>, given: Given) -> ExitCode {
     // Before stdin is read: without a terminal, that might wait for ever.
     let start = if tui::has_terminal() { start(target) } else { Err(OpenError::NoTerminal) };
-    exit_code(start.and_then(tui::open))
+    exit_code(start.and_then(|start| tui::open(start, given)))
 }
 
 pub fn exit_code(ending: Result<Ending, OpenError>) -> ExitCode {
@@ -44,6 +45,7 @@ fn start(target: Option<&str>) -> Result<Start, OpenError> {
             });
         }
         Some(url) if url.contains("://") => return Ok(Start::Url(url.into())),
+        Some(name) if Path::new(name).is_dir() => return Ok(Start::Folder(name.into())),
         Some(name) => Path::new(name),
     };
     let has = |wanted: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));

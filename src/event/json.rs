@@ -39,7 +39,7 @@ impl Event {
                 ("reject", Tag { row: Some(*row), page: None }, json!({"outcome": outcome, "error": error}))
             }
             Kind::Done(summary) => ("done", Tag::default(), json!(summary)),
-            Kind::Progress(_) => return None,
+            Kind::Progress(_) | Kind::InputJob { .. } => return None,
         };
         let mut line = Map::new();
         line.insert("at".into(), format!("{:.3}", self.at).into());

@@ -88,6 +88,11 @@ pub enum Kind {
         wait: Duration,
         reason: String,
     },
+    /// For the screen alone: the events between its start and its end are of that `input.job`.
+    InputJob {
+        name: String,
+        has_ended: bool,
+    },
     Page(Page),
     Warning {
         text: String,

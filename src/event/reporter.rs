@@ -150,7 +150,7 @@ impl Reporter {
             | Kind::Reject { error: text, .. } => self.mask_text(text),
             Kind::Page(page) => page.position.iter_mut().chain(&mut page.stopped).for_each(|text| self.mask_text(text)),
             Kind::Done(summary) => summary.error.iter_mut().for_each(|text| self.mask_text(text)),
-            Kind::Progress(_) => {}
+            Kind::Progress(_) | Kind::InputJob { .. } => {}
         }
     }
 

@@ -43,3 +43,4 @@ mod setup;
 pub use call::RequestHooks;
 pub use client::Client;
 pub use response::{Failure, Response};
+pub use trust::{is_at, without_parameters};

@@ -90,7 +90,13 @@ actions! {
         SaveRecords "Save the records to a file",
     }
     AppAction in Anywhere {
-        OpenJob "Open another job",
+        OpenJob "Open a job or an earlier request",
+        NewJob "Start a new job on the same connection",
+        NextJob "Go to the next open job",
+        PreviousJob "Go to the previous open job",
+        CloseJob "Close this job",
+        CompareWithHistory "Compare this answer with one from the history",
+        ClearHistory "Clear the history",
         ToggleMouse "Turn the mouse off or on",
         Palette "Find a command or a setting",
         Help "Help for this pane",
@@ -132,6 +138,9 @@ actions! {
         Open "Edit the field, or show the whole value or exchange",
         Toggle "Fold the node, or step through the choices",
         Copy "Copy the value",
+    }
+    LinkAction in Panes {
+        OpenLink "Open the URL under the cursor as a request",
     }
     FormAction in Form {
         Clear "Reset the field, or delete the entry",

@@ -6,6 +6,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use bytes::Bytes;
 
+use super::app::SharedBase;
+use super::history::{HistoryNews, HistoryStore, HistoryTask};
 use super::job::CheckedJob;
 use super::job_state::{ActivityKind, Tone};
 use super::panes::log::Exchange;
@@ -15,6 +17,7 @@ use super::widgets::table::Grid;
 use super::work::activity::{ActivityRequest, ActivityResult, RunOutlook};
 use super::work::body::Body;
 use super::work::comparison::{Comparison, EarlierAnswer};
+use super::work::folder::FolderJob;
 use super::work::review::Review;
 use super::work::saving::{Save, SaveResult};
 use super::work::selection::{Selection, SelectorQuery};
@@ -39,7 +42,9 @@ pub enum Message {
     Ended(i32),
     /// A worker panicked.
     Crashed(String),
-    Listed(Vec<PathBuf>),
+    Listed(Vec<FolderJob>),
+    History(HistoryNews),
+    BaseWritten(SharedBase),
     Opened {
         path: PathBuf,
         text: String,
@@ -98,8 +103,10 @@ pub enum Effect {
     Job(JobId, Box<Task>),
     /// Ends the job's workers, and removes its scratch files.
     Close(JobId),
-    /// The jobs in the current folder.
-    List,
+    /// The jobs in a folder.
+    List(PathBuf),
+    History(HistoryStore, HistoryTask),
+    WriteBase(SharedBase),
     Open(PathBuf),
     Remove(PathBuf),
     Mouse(bool),

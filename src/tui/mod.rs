@@ -6,8 +6,10 @@
 mod action;
 mod app;
 mod completion;
+mod connection;
 mod dialogs;
 mod event_loop;
+mod history;
 mod job;
 mod job_state;
 mod keymap;
@@ -30,11 +32,12 @@ mod work;
 
 use std::io::{self, IsTerminal};
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use self::app::App;
+use self::history::HistoryStore;
 use self::job::JobEditor;
 use self::job_state::Tone;
 pub use self::message::Ending;
@@ -47,6 +50,9 @@ pub use self::work::body::Body;
 use self::work::recovery::{self, Recovery};
 use self::work::{Workers, files};
 use crate::demo::EXAMPLES;
+use crate::disk;
+use crate::job::Given;
+use crate::text::nearest;
 
 /// How long the answers to writes are awaited after a signal.
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
@@ -55,7 +61,10 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 pub enum Start {
     Empty,
     Url(String),
+    /// It need not exist yet.
     Job(PathBuf),
+    /// The finder, on the jobs there.
+    Folder(PathBuf),
     /// A response that was saved or piped.
     Response(Box<Body>),
     /// A folder with the example jobs.
@@ -82,11 +91,11 @@ pub fn has_terminal() -> bool {
 }
 
 /// Runs the workbench to its end. However that comes, the terminal is restored and unsaved work is kept.
-pub fn open(start: Start) -> Result<Ending, OpenError> {
+pub fn open(start: Start, given: Given) -> Result<Ending, OpenError> {
     if !has_terminal() {
         return Err(OpenError::NoTerminal);
     }
-    let mut app = prepare(start)?;
+    let mut app = prepare(start, given)?;
     let (outbox, inbox) = Outbox::new();
     let mut tty = Tty::take(app.settings.mouse, &outbox)?;
     let mut screen = Screen::new(io::stdout());
@@ -106,9 +115,7 @@ pub fn open(start: Start) -> Result<Ending, OpenError> {
         open.apply_typing();
         Some(&open.state.job).filter(|job| job.is_unsaved() || job.is_deleted())
     });
-    let kept: Vec<_> = unsaved
-        .filter_map(|job| Some(recovery::keep(&recovery::folder()?, job.file(), job.saved(), job.text())))
-        .collect();
+    let kept: Vec<_> = unsaved.filter_map(|job| Some(recovery::keep(&recovery::folder()?, job))).collect();
     if matches!(ending, Ending::Signal(_)) {
         drain_writes(&app, &inbox);
     }
@@ -133,33 +140,60 @@ fn drain_writes(app: &App, inbox: &Receiver<Message>) {
     }
 }
 
-fn prepare(start: Start) -> Result<App, OpenError> {
+fn prepare(start: Start, given: Given) -> Result<App, OpenError> {
     let (settings, mistake) = Settings::load();
     let read = |path| files::read_job(path).map_err(OpenError::Unreadable);
-    let job = match &start {
+    let is_new = |path: &Path| path.symlink_metadata().is_err() && disk::folder_of(path).is_dir();
+    let mut job = match &start {
         Start::Empty | Start::Response(_) => JobEditor::of_url(""),
         Start::Url(url) => JobEditor::of_url(url),
+        Start::Job(path) if is_new(path) => JobEditor::of_new_file(path.clone()),
         Start::Job(path) => JobEditor::of_file(path.clone(), read(path)?),
+        Start::Folder(folder) => JobEditor::unnamed(folder, JobEditor::of_url("").text().into(), false),
         Start::Demo { folder } => {
             let first = folder.join(EXAMPLES.first().map_or("", |example| example.file));
             JobEditor::example(first.clone(), read(&first)?)
         }
     };
+    job.given = given;
+    let store = HistoryStore::of_user().filter(|_| settings.history);
     let mut app = App::new(settings, job);
+    app.history.store = store;
     match start {
         Start::Response(body) => app.front().view(*body),
         Start::Demo { folder } => app.tour(folder),
-        Start::Empty | Start::Url(_) | Start::Job(_) => {
-            // Someone who names a job or a URL is not asked about the changes to some other job.
-            let file = app.front().state.job.file().and_then(|file| std::path::absolute(file).ok());
-            let wanted = |recovery: &Recovery| matches!(start, Start::Empty) || recovery.path == file;
-            match recovery::folder().and_then(|folder| recovery::newest(&folder, wanted)) {
-                Some(Ok((file, recovery))) => app.offer_recovery(file, recovery),
-                Some(Err(cause)) => app.tell(Tone::Warning, cause),
-                None => {}
+        Start::Folder(_) => app.open_finder(),
+        Start::Empty => offer_recoveries(&mut app, |_| true),
+        // Someone who names a job or a URL is not asked about the changes to some other job.
+        Start::Url(_) => offer_recoveries(&mut app, |recovery| recovery.path.is_none()),
+        Start::Job(path) => {
+            if is_new(&path) {
+                app.tell(Tone::Plain, about_new_job(&path));
             }
+            let file = std::path::absolute(path).ok();
+            offer_recoveries(&mut app, |recovery| recovery.path == file);
         }
     }
     mistake.into_iter().for_each(|mistake| app.tell(Tone::Bad, mistake));
     Ok(app)
+}
+
+fn offer_recoveries(app: &mut App, is_wanted: impl Fn(&Recovery) -> bool) {
+    let mut wanted = Vec::new();
+    for found in recovery::folder().iter().flat_map(|folder| recovery::all(folder)) {
+        match found {
+            Ok(found) => wanted.extend(Some(found).filter(|(_, recovery)| is_wanted(recovery))),
+            Err(cause) => app.tell(Tone::Warning, cause),
+        }
+    }
+    app.offer_recoveries(wanted);
+}
+
+/// The name may be a slip for that of a job that exists.
+fn about_new_job(path: &Path) -> String {
+    let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let others = work::folder::list(disk::folder_of(path));
+    let meant = nearest(&stem(path), others.iter().map(|job| stem(&job.path)));
+    let slip = meant.map(|meant| format!(" Or did you mean {meant}.toml?")).unwrap_or_default();
+    format!("{} does not exist yet. Saving this job makes it.{slip}", path.display())
 }

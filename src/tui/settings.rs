@@ -19,6 +19,7 @@ const DEFAULTS: &str = include_str!("../../config/settings.toml");
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub mouse: bool,
+    pub history: bool,
     pub keymap: Keymap,
     pub theme: Theme,
 }
@@ -29,6 +30,7 @@ struct File {
     #[serde(rename = "version")]
     _version: IgnoredAny,
     mouse: Option<Flag>,
+    history: Option<Flag>,
     theme: Option<Word<ThemeName>>,
     keys: BTreeMap<Action, Keys>,
     themes: BTreeMap<ThemeName, BTreeMap<Role, Spelled>>,
@@ -132,7 +134,9 @@ impl Settings {
             Err(error) => Err(error.to_string()),
         };
         let mistake = file.as_ref().err().map(|cause| format!("Settings not used: {cause} ({})", path.display()));
-        (Self::over_defaults(file.unwrap_or_default(), env), mistake)
+        // The file that can't be read may be the one that turns the history off.
+        let file = file.unwrap_or_else(|_| File { history: Some(Flag(false)), ..File::default() });
+        (Self::over_defaults(file, env), mistake)
     }
 
     #[cfg(any(test, feature = "internals"))]
@@ -146,6 +150,7 @@ impl Settings {
         let mut settings = Self::default();
         for file in [defaults, user] {
             settings.mouse = file.mouse.map_or(settings.mouse, |Flag(is_on)| is_on);
+            settings.history = file.history.map_or(settings.history, |Flag(is_on)| is_on);
             file.keys.into_iter().for_each(|(action, Keys(keys))| settings.keymap.bind(action, keys));
             file.themes.get(&name).into_iter().for_each(|styles| settings.theme.restyle(styles));
             if name != ThemeName::Plain {

@@ -593,15 +593,19 @@ fn one_request_that_writes_several_rows_asks_and_one_with_a_mistake_does_not() {
 fn with_writes_in_flight_it_neither_suspends_nor_leaves_unasked() {
     let mut bench = Bench::on_job(PUSH);
     bench.press("ctrl+g y ctrl+z").shows("has to wait");
-    bench.tell(Message::Listed(vec!["other.toml".into()])).press("enter").shows("Writes are under way");
-    assert!(!bench.kept.iter().any(|effect| matches!(effect, Effect::Suspend | Effect::Open(_))));
+    bench
+        .press("ctrl+x")
+        .shows("Writes are under way")
+        .press("n ctrl+n ctrl+q")
+        .shows("orders.toml: Writes are under way");
+    assert!(!bench.kept.iter().any(|effect| matches!(effect, Effect::Suspend | Effect::Close(_))));
 }
 
 #[test]
 fn news_for_a_closed_job_reaches_no_other() {
     let mut bench = Bench::on_job(JOB);
     let id = bench.press("ctrl+r").app.front().id;
-    bench.tell(Message::Opened { path: "other.toml".into(), text: JOB.into() });
+    bench.press("ctrl+x").tell(Message::Opened { path: "other.toml".into(), text: JOB.into() });
     bench.tell(Message::Job(id, JobMessage::Edited { key: None, text: String::new() }));
     assert!(bench.text() == JOB && bench.started()[0].abandon.is_requested());
 }

@@ -8,6 +8,7 @@ mod convert;
 mod demo;
 mod discover;
 mod docs;
+mod explore;
 mod folders;
 mod kills;
 mod kit;

@@ -1,7 +1,7 @@
 //! Who carries out each action and each choice, and those that are the application's own.
 
 use super::App;
-use crate::tui::action::{Action, AppAction, Routed};
+use crate::tui::action::{Action, AppAction, LinkAction, Routed, StepAction};
 use crate::tui::dialogs::{Choice, Dialog, Prompt, PromptKind};
 use crate::tui::job_state::Tone;
 use crate::tui::message::{Effect, Ending};
@@ -14,9 +14,11 @@ impl App {
         match action.routed() {
             Routed::AppAction(action) => self.act_on_app(action),
             Routed::JobAction(action) => job.act(action),
+            Routed::StepAction(StepAction::Next) if job.take_completion(false) => {}
             Routed::StepAction(action) => job.step(action),
             Routed::PaneAction(action) => job.act_on_panes(action),
-            Routed::Motion(motion) => job.move_cursor(motion),
+            Routed::Motion(motion) => self.move_cursor(motion),
+            Routed::LinkAction(LinkAction::OpenLink) => self.open_link(),
             Routed::ItemAction(action) => job.act_on_item(action),
             Routed::FormAction(action) => job.act_in_form(action),
             Routed::BodyAction(action) => job.act_in_body(action),
@@ -28,7 +30,13 @@ impl App {
 
     fn act_on_app(&mut self, action: AppAction) {
         match action {
-            AppAction::OpenJob => self.effects.push(Effect::List),
+            AppAction::OpenJob => self.open_finder(),
+            AppAction::NewJob => self.new_job(),
+            AppAction::NextJob => self.step_to_job(true),
+            AppAction::PreviousJob => self.step_to_job(false),
+            AppAction::CloseJob => self.ask_to_close(),
+            AppAction::CompareWithHistory => self.offer_answers_to_compare(),
+            AppAction::ClearHistory => self.ask_to_clear_history(),
             AppAction::ToggleMouse => {
                 let on = !self.settings.mouse;
                 self.settings.mouse = on;
@@ -55,19 +63,27 @@ impl App {
         let Some(choice) = choice else { return };
         self.dialog = None;
         self.front().state.is_under_dialog = false;
+        let asked = self.front().id;
         match choice {
             Choice::Nothing => {}
             Choice::Act(action) => self.act(action),
             Choice::Job(choice) => self.front().choose(*choice),
-            Choice::Open(path) => self.ask_to_open(path),
-            Choice::OpenAnyway(path) => self.effects.push(Effect::Open(path)),
+            Choice::Open(path) => self.open_file(path),
+            Choice::Show(id) => {
+                self.bring_to_front(self.jobs.iter().position(|job| job.id == id).unwrap_or(self.front))
+            }
+            Choice::HistoryEntry(entry, wanted) => self.read_answer(entry, wanted),
+            Choice::ClearHistory => self.clear_history(),
+            Choice::Share(base) => self.effects.push(Effect::WriteBase(base)),
+            Choice::Close => self.close(),
             Choice::AskForPath => self.dialog = Some(Prompt::ask(PromptKind::OpenJob, "")),
-            Choice::Recover { file, recovery } => {
+            Choice::Recover { file, recovery, rest } => {
                 self.effects.push(Effect::Remove(file));
                 recovery.into_iter().for_each(|recovery| self.recover(recovery));
+                self.offer_recoveries(rest);
             }
             Choice::Quit => self.effects.push(Effect::End(Ending::Quit)),
         }
-        self.front().dialog_closed();
+        self.jobs.iter_mut().filter(|job| job.id == asked).for_each(OpenJob::dialog_closed);
     }
 }

@@ -10,7 +10,8 @@ use crate::tui::layout::Pane;
 use crate::tui::panes::request;
 
 const URL: &str = "Type or paste a URL, or paste a whole curl command: its method, headers, body and credentials fill \
-    the job in. Enter sends it. {name} in the path takes that column of the input row.";
+    the job in. Enter sends it. {name} in the path takes that column of the input row. Up and Down bring back \
+    earlier requests with their answers, and Tab completes from their URLs.";
 const REQUEST: &str = "Every setting of the job, in tabs. A form shows only the fields that apply, with help for the \
     one that the cursor is on, and marks a mistake as you type it. Preview shows the exact request, and Job the file \
     itself. A secret that you type goes to .env when you save.";
@@ -22,7 +23,7 @@ const SELECTOR: &str = "The first character names the language:\n\
     /\tXPath      //order[total > 100]/@id\n\n\
     Tab completes a key from the response. Up and Down walk the matches. Enter makes it the job's response.select.";
 const LOG: &str = "A line for each attempt, with its status, its time and what came of it. Enter opens that exchange in \
-    the Response pane, where a selector can be tried on it.";
+    the Response pane, where a selector can be tried on it, and brings back its request.";
 const EDITING: &str = "# In a text field\n\
     Ctrl+A, E\tTo the start, to the end\n\
     Alt+b, f\tA word back, a word on\n\

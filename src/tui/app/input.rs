@@ -56,6 +56,9 @@ impl App {
             return;
         }
         self.typing_at = (key.typed().is_some() && self.field().is_some()).then_some(now);
+        if key.code == KeyCode::Right && self.dialog.is_none() && self.front().take_completion(true) {
+            return;
+        }
         if let Some(field) = self.field().filter(|field| field.takes(key)) {
             match (field.press(key), &mut self.dialog) {
                 (false, _) => {}
@@ -124,6 +127,7 @@ impl App {
             }
             (ClickTarget::DialogItem(_), None) | (_, Some(_)) => {}
             (ClickTarget::Act(action), None) => self.act(action),
+            (ClickTarget::Job(index), None) => self.bring_to_front(index),
             (ClickTarget::InputRow(row), None) => job.state.job.row = row,
             (ClickTarget::Pane(pane), None) => job.click_pane(pane),
             (ClickTarget::Tab(pane, tab), None) => job.click_tab(pane, tab),

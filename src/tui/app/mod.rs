@@ -1,9 +1,13 @@
 //! The application: the settings, the dialog and the open jobs. `update` takes a message and gives effects.
 
 mod actions;
+mod finder;
 mod help;
+mod history;
 mod input;
 mod jobs;
+mod related;
+mod tabs;
 
 use std::path::PathBuf;
 
@@ -12,21 +16,30 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 
+pub use self::related::SharedBase;
 use super::action::Action;
 use super::dialogs::Dialog;
+use super::history::History;
 use super::job::JobEditor;
 use super::job_state::{AppRequest, Tone};
-use super::message::{Effect, Ending, JobId, Message};
+use super::message::{Effect, Ending, JobId, JobMessage, Message};
 use super::open_job::OpenJob;
 use super::settings::Settings;
-use super::widgets::{Canvas, ClickTarget};
+use super::widgets::{Canvas, ClickTarget, below};
+use super::work::saving::SaveResult;
+use crate::job::Given;
 
 pub struct App {
     pub settings: Settings,
+    /// What the command line gave, for every job.
+    pub given: Given,
+    pub history: History,
     /// Never empty.
     pub jobs: Vec<OpenJob>,
     /// The index of the job that has the screen and the keys.
     front: usize,
+    /// The job that was in front before.
+    behind: Option<JobId>,
     last_id: JobId,
     /// It belongs to the job in front, which stays there while it is open.
     dialog: Option<Dialog>,
@@ -42,11 +55,15 @@ pub struct App {
 impl App {
     pub fn new(settings: Settings, job: JobEditor) -> Self {
         let last_id = JobId::default();
+        let given = job.given.clone();
         let jobs = vec![OpenJob::new(last_id, job, settings.keymap.clone())];
         Self {
             settings,
+            given,
+            history: History::default(),
             jobs,
             front: 0,
+            behind: None,
             last_id,
             dialog: None,
             examples: None,
@@ -82,11 +99,9 @@ impl App {
             Message::Listed(jobs) => self.offer_jobs(jobs),
             Message::Opened { path, text } => self.opened(path, text),
             Message::Told(tone, text) => self.tell(tone, text),
-            Message::Job(id, message) => {
-                if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) {
-                    job.update(message);
-                }
-            }
+            Message::History(news) => self.history_news(news),
+            Message::BaseWritten(base) => self.base_written(base),
+            Message::Job(id, message) => self.job_news(id, message),
         }
         // A job that is not in front keeps its question until it is.
         match self.front().state.request.take() {
@@ -95,11 +110,33 @@ impl App {
             Some(AppRequest::Quit) => self.quit(),
             None => {}
         }
-        for job in &mut self.jobs {
-            job.catch_up();
-            self.effects.extend(job.state.tasks.drain(..).map(|task| Effect::Job(job.id, task.into())));
+        for index in 0..self.jobs.len() {
+            self.collect_from(index);
         }
+        self.complete_url();
         std::mem::take(&mut self.effects)
+    }
+
+    fn job_news(&mut self, id: JobId, message: JobMessage) {
+        let is_saved = matches!(&message, JobMessage::Saved(save, SaveResult::Done { .. }) if !save.then_quit);
+        let sharing = if is_saved { self.job_to_share_with(id) } else { None };
+        if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) {
+            job.update(message);
+        }
+        sharing.into_iter().for_each(|source| self.offer_to_share(id, source));
+    }
+
+    /// Takes what a job has for the history and for its workers.
+    fn collect_from(&mut self, index: usize) {
+        if let Some(recorded) = self.jobs[index].take_recorded() {
+            self.keep(recorded);
+        }
+        let job = &mut self.jobs[index];
+        job.catch_up();
+        for task in std::mem::take(&mut job.state.tasks) {
+            job.note_task(&task);
+            self.effects.push(Effect::Job(job.id, task.into()));
+        }
     }
 
     /// Drawing changes only what depends on the size of the screen: scrolling, and what a click would hit.
@@ -108,7 +145,11 @@ impl App {
         let screen = buffer.area;
         let theme = self.settings.theme;
         let mut canvas = Canvas { buffer, theme, keymap: &self.settings.keymap, cursor: None, targets: Vec::new() };
-        self.jobs[self.front].draw(&mut canvas, screen);
+        let has_tabs = self.jobs.len() > 1 && screen.height >= 8;
+        if has_tabs {
+            tabs::draw(&mut canvas, Rect { height: 1, ..screen }, &self.jobs, self.front);
+        }
+        self.jobs[self.front].draw(&mut canvas, below(screen, has_tabs.into()));
         if let Some(dialog) = &mut self.dialog {
             canvas.cursor = None;
             canvas.buffer.content.iter_mut().for_each(|cell| _ = cell.set_style(Style::reset().patch(theme.border)));

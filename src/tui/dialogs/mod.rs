@@ -6,6 +6,7 @@ mod prompt;
 mod question;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
@@ -14,9 +15,11 @@ pub use self::picker::{Picker, PickerItem};
 pub use self::prompt::{Prompt, PromptKind, run_command};
 pub use self::question::Question;
 use super::action::{Action, Motion};
+use super::app::SharedBase;
+use super::history::{AnswerUse, HistoryEntry};
 use super::job::{IncrementalSettings, OwnFile};
 use super::keymap::Key;
-use super::message::FileContent;
+use super::message::{FileContent, JobId};
 use super::widgets::Canvas;
 use super::widgets::field::TextField;
 use super::work::activity::WriteConsent;
@@ -30,13 +33,20 @@ pub enum Choice {
     Act(Action),
     /// For the job in front.
     Job(Box<JobChoice>),
-    /// Asks first, if that would lose something.
     Open(PathBuf),
-    OpenAnyway(PathBuf),
+    /// Brings an open job to the front.
+    Show(JobId),
+    HistoryEntry(Arc<HistoryEntry>, AnswerUse),
+    ClearHistory,
+    Share(SharedBase),
+    /// Closes the job in front, whatever that loses.
+    Close,
     AskForPath,
     Recover {
         file: PathBuf,
         recovery: Option<Recovery>,
+        /// Those to ask about next.
+        rest: Vec<(PathBuf, Recovery)>,
     },
     Quit,
 }

@@ -42,6 +42,8 @@ pub struct Picker {
     listed: Vec<usize>,
     scroll: Scroll,
     matcher: Matcher,
+    /// It may take the whole width, and cuts a long label to keep its hint.
+    is_wide: bool,
 }
 
 impl Picker {
@@ -55,7 +57,12 @@ impl Picker {
             items,
             scroll,
             matcher: Matcher::default(),
+            is_wide: false,
         }
+    }
+
+    pub fn wide(self) -> Self {
+        Self { is_wide: true, ..self }
     }
 
     /// Words may come in any order. First stands the item that is called just that, then those that begin so, then
@@ -108,8 +115,9 @@ impl Picker {
     pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {
         let theme = canvas.theme;
         let widest = self.items.iter().map(|item| item.label.chars().count() + item.hint.chars().count()).max();
+        let most = if self.is_wide { u16::MAX } else { 74 };
         let area =
-            centred(screen, cells(widest.unwrap_or(0) + 9).clamp(50, 74), cells(self.items.len() + 4).clamp(5, 20));
+            centred(screen, cells(widest.unwrap_or(0) + 9).clamp(50, most), cells(self.items.len() + 4).clamp(5, 20));
         let inside = canvas.window(area, &self.title, "type to narrow · Enter chooses · Esc closes");
         let rest = canvas.line(inside, Span::styled("› ", theme.accent));
         self.filter.draw(canvas, Rect { height: rest.height.min(1), ..rest }, Style::new(), true, &nothing_hidden);
@@ -120,7 +128,10 @@ impl Picker {
         for (index, row) in self.scroll.window(self.listed.len(), list, canvas.buffer.area).zip(list.rows()) {
             let (item, here) = (&self.items[self.listed[index]], index == self.scroll.at);
             let rest = canvas.gutter(row, here);
-            let rest = canvas.line(rest, Span::styled(&item.label, if here { theme.cursor } else { Style::new() }));
+            let kept = if self.is_wide { cells(item.hint.chars().count() + 2).min(rest.width / 2) } else { 0 };
+            let label = Span::styled(&item.label, if here { theme.cursor } else { Style::new() });
+            let after = canvas.line(narrowed(rest, rest.width - kept), label);
+            let rest = Rect { width: after.width + kept, ..after };
             let room = Rect { x: rest.x + rest.width.min(2), ..narrowed(rest, rest.width.saturating_sub(2)) };
             canvas.right(room, Span::styled(&item.hint, theme.faint));
             canvas.targets.push((row, ClickTarget::DialogItem(index)));

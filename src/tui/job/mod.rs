@@ -24,6 +24,8 @@ use crate::text::listed;
 use crate::tui::widgets::field::start_of;
 
 const MOST_UNDOS: usize = 200;
+/// Stands for the file's name in the path of a job that has only a folder so far.
+const UNNAMED: &str = "(unsaved)";
 
 /// A job without mistakes, and all else that a worker needs to try it.
 #[derive(Clone)]
@@ -46,6 +48,10 @@ pub struct JobEditor {
     saved: String,
     /// Whether the draft's path is where it is saved. An example's is only where its input lies.
     is_filed: bool,
+    /// It is one of the demo's, or lives in their folder.
+    is_example: bool,
+    /// It was begun here, and not saved since.
+    is_new: bool,
     /// The last that could be read, so that a slip in the Job tab does not empty the forms.
     tree: Tree,
     checked: Result<Arc<Job>, Vec<Mistake>>,
@@ -63,14 +69,25 @@ pub struct JobEditor {
     pub row: usize,
 }
 
+#[derive(Clone, Copy)]
+enum JobOrigin {
+    File,
+    NewFile,
+    Example,
+    Unnamed { is_example: bool },
+}
+
 impl JobEditor {
-    fn new(draft: Draft, is_filed: bool) -> Self {
+    fn new(draft: Draft, origin: JobOrigin) -> Self {
+        let is_filed = matches!(origin, JobOrigin::File | JobOrigin::NewFile);
         let mut editing = Self {
             given: Given::default(),
             was_on_disk: is_filed && draft.path.as_deref().is_some_and(Path::exists),
             saved: draft.text().into(),
             draft,
             is_filed,
+            is_example: matches!(origin, JobOrigin::Example | JobOrigin::Unnamed { is_example: true }),
+            is_new: matches!(origin, JobOrigin::NewFile | JobOrigin::Unnamed { .. }),
             tree: Tree::default(),
             checked: Err(Vec::new()),
             shaping: String::new(),
@@ -89,15 +106,25 @@ impl JobEditor {
     pub fn of_url(url: &str) -> Self {
         let mut draft = Draft::new();
         draft.set(&["request", "url"], url);
-        Self::new(draft, false)
+        Self::new(draft, JobOrigin::Unnamed { is_example: false })
+    }
+
+    /// A job without a file, whose paths and `.env` are those of `folder`. An empty one is the current folder.
+    pub fn unnamed(folder: &Path, text: String, is_example: bool) -> Self {
+        let path = (!["", "."].map(Path::new).contains(&folder)).then(|| folder.join(UNNAMED));
+        Self::new(Draft::parse(text, path), JobOrigin::Unnamed { is_example })
+    }
+
+    pub fn of_new_file(path: PathBuf) -> Self {
+        Self::new(Draft::parse(Self::of_url("").text(), Some(path)), JobOrigin::NewFile)
     }
 
     pub fn of_file(path: PathBuf, text: String) -> Self {
-        Self::new(Draft::parse(text, Some(path)), true)
+        Self::new(Draft::parse(text, Some(path)), JobOrigin::File)
     }
 
     pub fn example(path: PathBuf, text: String) -> Self {
-        Self::new(Draft::parse(text, Some(path)), false)
+        Self::new(Draft::parse(text, Some(path)), JobOrigin::Example)
     }
 
     /// After a change to its text, or to a file that it reads.
@@ -143,7 +170,11 @@ impl JobEditor {
     }
 
     pub fn is_example(&self) -> bool {
-        self.path().is_some() && !self.is_filed
+        self.is_example
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        self.is_new && !self.is_filed
     }
 
     /// Rises with each change to the job.
@@ -170,7 +201,7 @@ impl JobEditor {
 
     /// It is new, and has no URL yet.
     pub fn is_blank(&self) -> bool {
-        self.path().is_none() && self.draft.is_toml() && self.effective("request.url").is_none_or(|url| url.is_empty())
+        self.is_new && self.draft.is_toml() && self.effective("request.url").is_none_or(|url| url.is_empty())
     }
 
     pub fn checked(&self) -> Option<CheckedJob> {
@@ -209,10 +240,7 @@ impl JobEditor {
     }
 
     pub fn method(&self) -> String {
-        let implied =
-            || if self.tree.has("request.body") || self.tree.has("request.update") { "POST" } else { "GET" }.into();
-        let word = |method: String| if method.contains('{') { method } else { method.to_uppercase() };
-        self.effective("request.method").map_or_else(implied, word)
+        method_of(&self.tree)
     }
 
     pub fn writes(&self) -> bool {
@@ -347,7 +375,8 @@ impl JobEditor {
 
     /// A file name from the last plain part of the URL's path.
     pub fn proposed_name(&self) -> String {
-        if let Some(name) = self.file().map(Path::as_os_str).or(self.path().and_then(Path::file_name)) {
+        let example = self.path().filter(|_| !self.is_unnamed()).and_then(Path::file_name);
+        if let Some(name) = self.file().map(Path::as_os_str).or(example) {
             return name.to_string_lossy().into_owned();
         }
         let url = self.effective("request.url").unwrap_or_default();
@@ -359,7 +388,11 @@ impl JobEditor {
         let is_word = |part: &&str| {
             part.starts_with(char::is_alphabetic) && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
         };
-        format!("{}.toml", parts.filter_map(|part| part.split('.').next()).filter(is_word).last().unwrap_or("job"))
+        let name =
+            format!("{}.toml", parts.filter_map(|part| part.split('.').next()).filter(is_word).last().unwrap_or("job"));
+        // The demo's folder goes when the demo ends.
+        let beside = self.path().filter(|_| !self.is_example).map(|path| path.with_file_name(&name));
+        beside.map_or(name, |path| path.to_string_lossy().into_owned())
     }
 
     pub fn was_saved(&mut self, path: PathBuf, text: String) {
@@ -370,6 +403,8 @@ impl JobEditor {
         (self.draft, self.is_filed, self.typing) = (Draft::parse(text.as_str(), Some(path)), true, None);
         self.saved = text;
         self.was_on_disk = true;
+        self.is_example = false;
+        self.is_new = false;
         self.recheck();
     }
 
@@ -379,6 +414,12 @@ impl JobEditor {
         }
         self.saved = text;
     }
+}
+
+pub fn method_of(tree: &Tree) -> String {
+    let implied = || if tree.has("request.body") || tree.has("request.update") { "POST" } else { "GET" }.into();
+    let word = |method: String| if method.contains('{') { method } else { method.to_uppercase() };
+    tree.get("request.method").and_then(Entry::text).map_or_else(implied, word)
 }
 
 /// The values of some keys, as a text that differs whenever one of them does.

@@ -81,7 +81,7 @@ impl OpenJob {
         match kind {
             _ if job.request.read_only => self.start(kind, checked, None),
             ActivityKind::Probe => self.take_records_alone(),
-            ActivityKind::Send if job.input.batch == Batch::One && !is_unseen => {
+            ActivityKind::Send if job.input.batch == Batch::One && !is_unseen && !self.recall.asks_before_write => {
                 self.start(kind, checked, Some(WriteConsent::of_shown(self.request.review.files_version)));
             }
             ActivityKind::Send | ActivityKind::Run | ActivityKind::RealRun => self.ask_before_writing(kind, checked),

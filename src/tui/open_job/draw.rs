@@ -15,6 +15,7 @@ impl OpenJob {
     pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {
         let theme = canvas.theme;
         let (rest, footer) = split_bottom(below(screen, 1), (screen.height >= 6).into());
+        let hint = self.url.hint(canvas).filter(|_| self.at_url && self.state.notice.is_none());
         let (sign, style, text) = match (&self.state.notice, self.suggestion()) {
             (Some(Notice { tone: Tone::Bad, text, .. }), _) => {
                 (Span::styled(Tone::Bad.sign(), theme.bad), theme.bad.not_bold(), text.clone())
@@ -26,6 +27,7 @@ impl OpenJob {
             (Some(Notice { tone, text, .. }), _) => {
                 (Span::styled(tone.sign(), tone.style(&theme)), Style::new(), text.clone())
             }
+            (None, _) if hint.is_some() => Default::default(),
             (None, _) if let Some(mistake) = self.url.mistake(&self.state.job, self.at_url) => {
                 (Span::styled(Tone::Warning.sign(), theme.warning), theme.warning.not_bold(), mistake)
             }
@@ -66,6 +68,7 @@ impl OpenJob {
 
         canvas.line(beyond(news, 1), sign);
         canvas.lines(beyond(news, 3), lines.into_iter().map(|line| Line::styled(line, style)));
+        hint.into_iter().for_each(|hint| _ = canvas.line(beyond(news, 1), hint));
         self.draw_footer(canvas, footer);
     }
 

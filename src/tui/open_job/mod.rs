@@ -5,15 +5,19 @@ mod activity;
 mod confirm;
 mod draw;
 mod files;
+mod history;
 mod incremental;
 mod input;
 mod panes;
 mod selector;
+mod url;
 
 use std::sync::Arc;
 
 use self::confirm::Confirmation;
 pub use self::files::Loss;
+use self::history::Recall;
+pub use self::history::Recorded;
 use super::action::Scope;
 use super::job::JobEditor;
 use super::job_state::{JobState, Tone};
@@ -50,11 +54,14 @@ pub struct OpenJob {
     /// The writes that the open dialog asks about.
     confirmation: Option<Confirmation>,
     files_being_written: usize,
+    recall: Recall,
+    /// The job whose connection it began with.
+    pub started_from: Option<JobId>,
 }
 
 impl OpenJob {
     pub fn new(id: JobId, job: JobEditor, keymap: Keymap) -> Self {
-        let at_url = job.path().is_none();
+        let at_url = job.is_unnamed() || job.is_blank();
         let mut open = Self {
             id,
             state: JobState::new(job, keymap),
@@ -72,6 +79,8 @@ impl OpenJob {
             last_exchange: None,
             confirmation: None,
             files_being_written: 0,
+            recall: Recall::default(),
+            started_from: None,
         };
         // A job with mistakes opens at the first.
         if !open.state.job.mistakes().is_empty() {

@@ -100,12 +100,7 @@ impl OpenJob {
             (Some(Pane::Selector), ItemAction::Open) if self.selector.typing => self.finish_selector(),
             (Some(Pane::Selector), ItemAction::Open) => self.act_on_panes(PaneAction::FocusSelector),
             (Some(Pane::Selector), ItemAction::Copy) => self.state.copy("the selector", self.selector.field.text()),
-            (Some(Pane::Log), _) => {
-                if let Some(exchange) = self.log.act_on_item(action, &mut self.state) {
-                    self.response.open(exchange, &mut self.state);
-                    self.focus(Pane::Response);
-                }
-            }
+            (Some(Pane::Log), _) => self.act_on_log_line(action),
             (None, ItemAction::Copy) => self.state.copy("the URL", self.state.job.masked(&self.url.field.text())),
             (None | Some(Pane::Selector), ItemAction::Toggle) => {}
         }

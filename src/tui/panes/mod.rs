@@ -5,3 +5,4 @@ pub mod request;
 pub mod response;
 pub mod selector;
 pub mod url;
+pub mod url_completion;

@@ -7,10 +7,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::url_completion::UrlCompletion;
 use crate::convert::{self, Imported};
 use crate::job::fields::{self, Field, Form};
 use crate::text::{ending, excerpt, listed};
 use crate::tui::action::Action;
+use crate::tui::completion::{Completions, is_identifier};
 use crate::tui::job::JobEditor;
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::widgets::field::{CursorMove, TextField, start_of};
@@ -21,6 +23,11 @@ const KEY: [&str; 2] = ["request", "url"];
 #[derive(Default)]
 pub struct UrlLine {
     pub field: TextField,
+    /// The user has typed since coming here. Only then is the URL completed, so that Tab can pass through it.
+    is_typed: bool,
+    completion: UrlCompletion,
+    /// Of a name in a placeholder.
+    names: Completions,
 }
 
 impl UrlLine {
@@ -28,14 +35,73 @@ impl UrlLine {
         let url = job.effective("request.url").unwrap_or_default();
         if url != self.field.text() {
             self.field = TextField::line(&url);
+            self.is_typed = false;
         }
     }
 
     pub fn enter(&mut self) {
         self.field.move_cursor(CursorMove::End);
+        self.is_typed = false;
+    }
+
+    pub fn is_typed_at_end(&self) -> bool {
+        self.is_typed && self.field.before_cursor().len() == self.field.text().len()
+    }
+
+    /// `names` are what a placeholder in the URL can name.
+    pub fn complete_with(&mut self, completion: UrlCompletion, mut names: Vec<String>) {
+        let text = self.field.text();
+        // The short form, `{id}`, takes only a column, and nothing follows that.
+        if text.rsplit_once('{').is_some_and(|(before, _)| before.ends_with('/')) {
+            names = names.into_iter().filter(|name| is_identifier(name)).map(|name| name + "}").collect();
+        }
+        if !self.names.is_stepping() {
+            self.names = Completions::of_template(&text, &names);
+        }
+        self.completion = completion;
+    }
+
+    fn completion(&self) -> Option<&UrlCompletion> {
+        Some(&self.completion).filter(|completion| completion.likeliest().is_some() && self.is_typed_at_end())
+    }
+
+    /// Takes all of the likeliest URL, or else what Tab would: a name, or as much as the URLs share.
+    pub fn take_completion(&mut self, whole: bool, state: &mut JobState) -> bool {
+        let mut names = std::mem::take(&mut self.names);
+        let rest = self.completion().and_then(|found| if whole { found.likeliest() } else { found.agreed() });
+        let rest = rest.map(String::from);
+        if !whole && self.is_typed_at_end() && names.apply(&mut self.field) {
+            self.typed(state);
+            self.names = names;
+        } else if let Some(rest) = rest {
+            self.field.paste(&rest);
+            self.typed(state);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// For the line below, while there is something to complete.
+    pub fn hint(&self, canvas: &Canvas) -> Option<Line<'static>> {
+        if let Some(names) = self.names.line(canvas).filter(|_| self.is_typed_at_end()) {
+            return Some(names);
+        }
+        let completion = self.completion()?;
+        let key = |key: String| Span::styled(key, canvas.theme.focus);
+        let does = |does| Span::styled(does, canvas.theme.faint);
+        let tab = key(canvas.keymap.name(Action::Next));
+        Some(match completion.agreed() == completion.likeliest() {
+            true => tab + does(" completes the URL"),
+            false => {
+                tab + does(" completes what several URLs share · ") + key("Right".into()) + does(" all of this one")
+            }
+        })
     }
 
     pub fn typed(&mut self, state: &mut JobState) {
+        self.is_typed = true;
+        self.names = Completions::default();
         // Even empty it is set: unset, the URL of a job that this one extends would come back under the cursor.
         if let Err(cause) = state.job.set(&KEY, Some(self.field.text().into()), Some("url")) {
             state.tell(Tone::Bad, cause);
@@ -53,6 +119,7 @@ impl UrlLine {
             self.field = TextField::line(&url);
             self.typed(state);
         }
+        self.is_typed = false;
     }
 
     pub fn import(&mut self, command: &str, state: &mut JobState) {
@@ -64,7 +131,7 @@ impl UrlLine {
                 let mut kept: Vec<_> =
                     fields::all().iter().filter(is_kept).map(|field| format!("[{}]", field.table())).collect();
                 kept.dedup();
-                let replaces = state.job.path().is_some() || state.job.tree().has("auth") || !kept.is_empty();
+                let replaces = !state.job.is_unnamed() || state.job.tree().has("auth") || !kept.is_empty();
                 if let Err(cause) = state.job.take_request(&draft) {
                     return state.tell(Tone::Bad, cause);
                 }
@@ -108,7 +175,8 @@ impl UrlLine {
         let method =
             Span::styled(format!(" {} ", excerpt(&job.method(), 10)), if focused { style.reversed() } else { style });
         let mut rest = canvas.line(area, method + Span::raw(" "));
-        let name = job.path().and_then(|path| path.file_name()).map(|name| excerpt(&name.to_string_lossy(), 24));
+        let name = job.path().filter(|_| !job.is_unnamed()).and_then(|path| path.file_name());
+        let name = name.map(|name| excerpt(&name.to_string_lossy(), 24));
         let file = match (name, job.is_unsaved()) {
             (Some(name), true) => Span::styled(format!("  {name}"), theme.faint) + Span::styled(" ● ", theme.warning),
             (Some(name), false) => Line::styled(format!("  {name} "), theme.faint),
@@ -130,7 +198,9 @@ impl UrlLine {
                 Span::styled(if focused { "Paste a URL or a curl command" } else { "No URL yet" }, theme.faint),
             );
         }
-        if let Some(live) = live {
+        if let Some(completion) = self.completion().filter(|_| focused).and_then(UrlCompletion::likeliest) {
+            canvas.line(beyond(rest, cells(start_of(&url).width())), Span::styled(completion, theme.faint));
+        } else if let Some(live) = live {
             let room = beyond(rest, cells(start_of(&url).width() + 2));
             // Its start repeats the template's, so it is the end that has news.
             let live = ending(live, usize::from(room.width).saturating_sub(2));

@@ -27,6 +27,8 @@ pub enum ClickTarget {
     Tab(Pane, usize),
     /// An item of the pane's list, or a line of its tree.
     Item(Pane, usize),
+    /// One of the open jobs.
+    Job(usize),
     InputRow(usize),
     DialogItem(usize),
 }

@@ -6,7 +6,8 @@ mod clipboard;
 pub mod comparison;
 mod editor;
 pub mod files;
-mod queue;
+pub mod folder;
+pub mod queue;
 pub mod recovery;
 pub mod review;
 mod sample;
@@ -31,6 +32,7 @@ use self::queue::Queue;
 use self::sample::Sample;
 use self::selection::SelectorWorker;
 use self::watch::Watcher;
+use super::history::HistoryWorker;
 use super::job_state::Tone;
 use super::message::{Effect, JobId, JobMessage, JobOutbox, Message, Outbox, Task};
 use super::terminal::{self, Console};
@@ -42,12 +44,13 @@ pub struct Workers {
     outbox: Outbox,
     jobs: HashMap<JobId, JobWorkers>,
     clipboard: Clipboard,
+    history: HistoryWorker,
 }
 
 impl Workers {
     /// Starts nothing: each thread starts with its first task.
     pub fn new(outbox: Outbox) -> Self {
-        Self { outbox, jobs: HashMap::new(), clipboard: Clipboard::default() }
+        Self { outbox, jobs: HashMap::new(), clipboard: Clipboard::default(), history: HistoryWorker::default() }
     }
 
     /// Returns the result of an effect that is done at once. An error is the terminal's.
@@ -59,7 +62,14 @@ impl Workers {
                 return Ok(workers.perform(*task, &mut self.clipboard, console)?.map(|news| Message::Job(id, news)));
             }
             Effect::Close(id) => drop(self.jobs.remove(&id)),
-            Effect::List => return Ok(Some(Message::Listed(files::jobs_here()))),
+            Effect::List(folder) => return Ok(Some(Message::Listed(folder::list(&folder)))),
+            Effect::History(store, task) => return Ok(self.history.perform(store, task, &self.outbox)),
+            Effect::WriteBase(base) => {
+                return Ok(Some(match folder::write_base(&base.path, &base.text) {
+                    Ok(()) => Message::BaseWritten(base),
+                    Err(error) => Message::Told(Tone::Bad, format!("{} was not written: {error}", base.path.display())),
+                }));
+            }
             Effect::Open(path) => {
                 return Ok(Some(match files::read_job(&path) {
                     Ok(text) => Message::Opened { path, text },

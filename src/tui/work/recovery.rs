@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::files::read_job;
-use super::saving::EnvFile;
 use crate::disk::{self, Access};
 use crate::secret::Secrets;
-use crate::tui::job::{secrets, vars};
+use crate::tui::history::{real_folder, scrubbed_job};
+use crate::tui::job::JobEditor;
 
 const VERSION: u32 = 1;
 
@@ -21,6 +21,8 @@ pub struct Recovery {
     version: u32,
     /// The job's file, if it has one, as an absolute path.
     pub path: Option<PathBuf>,
+    /// Where a job without a file has its paths and its `.env`.
+    pub folder: Option<PathBuf>,
     pub text: String,
     /// Whether secrets were taken out of `text`.
     pub lacks_secrets: bool,
@@ -36,37 +38,34 @@ pub fn folder() -> Option<PathBuf> {
 }
 
 /// Writes a job's text to a private file of its own, with a reference or a mask in place of each secret.
-pub fn keep(folder: &Path, path: Option<&Path>, base: &str, job: &str) -> io::Result<()> {
-    let mut env = EnvFile::new(String::new(), path.unwrap_or(Path::new("job")));
-    let text = secrets::rewrite(job, |plain| Some(env.refer(plain))).unwrap_or_else(|| job.to_owned());
-    // Where no reference can stand, as in `[vars]` or in broken TOML.
-    let rest = Secrets::default();
-    secrets::values(&text).iter().for_each(|value| drop(rest.add(value)));
-    vars::secrets(&text).iter().for_each(|var| drop(rest.add(&var.value)));
-    let text = rest.mask(&text).into_owned();
-    let path = path.map(std::path::absolute).transpose()?;
-    let recovery =
-        Recovery { version: VERSION, path, lacks_secrets: text != job, text, base_hash: hash(base), base: None };
+pub fn keep(folder: &Path, editor: &JobEditor) -> io::Result<()> {
+    let job = editor.text();
+    let text = scrubbed_job(job, &Secrets::default());
+    let recovery = Recovery {
+        version: VERSION,
+        path: editor.file().map(std::path::absolute).transpose()?,
+        folder: (editor.is_unnamed() && !editor.is_example()).then(|| real_folder(editor.folder())),
+        lacks_secrets: text != job,
+        text,
+        base_hash: hash(editor.saved()),
+        base: None,
+    };
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // Several jobs may be kept in one second.
     let name = format!("{}-{}-{}.json", Timestamp::now().strftime("%Y%m%dT%H%M%S"), std::process::id(), hash(job));
     disk::replace(&folder.join(name), &serde_json::to_vec_pretty(&recovery)?, Access::Private)
 }
 
-/// The newest recovery file that can be read and is `wanted`, else what is wrong with the newest that can't be read.
-pub fn newest(folder: &Path, wanted: impl Fn(&Recovery) -> bool) -> Option<Result<(PathBuf, Recovery), String>> {
-    let files = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+/// The recovery files, oldest first, or for each that can't be read what is wrong with it.
+pub fn all(folder: &Path) -> Vec<Result<(PathBuf, Recovery), String>> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let read = |file: PathBuf| match read(&file) {
         Ok(recovery) => Ok((file, recovery)),
         Err(cause) => Err(format!("The recovery file {} was left alone: {cause}", file.display())),
     };
     let mut files: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "json")).collect();
     files.sort();
-    files
-        .into_iter()
-        .map(read)
-        .filter(|found| found.as_ref().map_or(true, |(_, recovery)| wanted(recovery)))
-        .max_by_key(Result::is_ok)
+    files.into_iter().map(read).collect()
 }
 
 fn read(file: &Path) -> Result<Recovery, String> {
@@ -99,8 +98,8 @@ mod tests {
             "[auth\ntoken = \"hunter2",
         ] {
             let folder = tempfile::tempdir().unwrap();
-            keep(folder.path(), None, "", job).unwrap();
-            let (_, recovery) = newest(folder.path(), |_| true).unwrap().unwrap();
+            keep(folder.path(), &JobEditor::unnamed("".as_ref(), job.into(), false)).unwrap();
+            let (_, recovery) = all(folder.path()).remove(0).unwrap();
             assert!(recovery.lacks_secrets && recovery.text.contains("token") && !recovery.text.contains("hunter"));
         }
     }
@@ -110,7 +109,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let offered = |name: &str, content: &str| {
             fs::write(folder.path().join(name), content).unwrap();
-            newest(folder.path(), |_| true).unwrap()
+            let found = all(folder.path()).remove(0);
+            fs::remove_file(folder.path().join(name)).unwrap();
+            found
         };
         assert!(offered("2.json", r#"{"version": 2}"#).unwrap_err().contains("2.json was left alone: version 2"));
         assert!(offered("3.json", "{").unwrap_err().contains("3.json was left alone: it is damaged"));

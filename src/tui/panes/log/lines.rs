@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use reqwest::StatusCode;
 
-use crate::event::{Event, Kind, Page, Received, Sent, Tag};
+use crate::event::{Event, Kind, Page, Received, Sent, Status, Tag};
 use crate::text::{counted, span};
 use crate::tui::job_state::Tone;
 
@@ -23,10 +23,23 @@ pub struct Exchange {
     pub elapsed: Duration,
     /// The redirects that led to it.
     pub redirects: Vec<String>,
+    /// When it ended.
+    pub at: Timestamp,
+    /// It was brought back from the history or the log, and does not answer the latest request.
+    pub is_restored: bool,
+}
+
+/// A job as it was when a request of it was sent.
+#[derive(Debug)]
+pub struct SentJob {
+    pub text: String,
+    pub row: usize,
+    /// Differs whenever the job would make another request.
+    pub request: String,
 }
 
 impl Exchange {
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.request.body.len() + self.answer.as_ref().map_or(0, |received| received.body.len())
     }
 }
@@ -38,6 +51,7 @@ pub struct LoggedAttempt {
     pub elapsed: Duration,
     /// Dropped before the line is.
     pub exchange: Option<Arc<Exchange>>,
+    pub job: Option<Arc<SentJob>>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +59,8 @@ pub struct LogEntry {
     /// Ids rise with time, and outlast the dropping of other lines.
     pub id: u64,
     pub at: Timestamp,
+    /// The `input.job` that it is of, if it is not of the open job itself.
+    pub parent: Option<Arc<str>>,
     pub tag: Tag,
     pub attempt: Option<LoggedAttempt>,
     pub text: String,
@@ -81,9 +97,44 @@ pub struct LogLines {
     body_bytes: usize,
     /// Redirects whose call has not had its last answer yet.
     redirects: Vec<(Tag, String)>,
+    /// The job of the latest send, probe or run.
+    job: Option<Arc<SentJob>>,
+    /// The input jobs that are running, the innermost last.
+    parents: Vec<Arc<str>>,
+    /// The exchange that stands for that: its first page's, or a failure that came after.
+    first_page: Option<Arc<Exchange>>,
+    last: Option<Arc<Exchange>>,
+    /// How it ended, if it was a run.
+    ending: Option<(Status, String)>,
 }
 
 impl LogLines {
+    /// The lines from now on are of this job.
+    pub fn begin(&mut self, job: Arc<SentJob>) {
+        self.job = Some(job);
+        self.take_outcome();
+    }
+
+    pub fn is_latest(&self, job: &Arc<SentJob>) -> bool {
+        self.job.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, job))
+    }
+
+    /// The exchange that best shows what came of the latest send or run, and a few words on that.
+    pub fn take_outcome(&mut self) -> Option<(Arc<Exchange>, String)> {
+        self.parents.clear();
+        let first_page = self.first_page.take();
+        let last = self.last.take();
+        match self.ending.take() {
+            Some((Status::Failed, words)) => Some((last?, words)),
+            Some((_, words)) => Some((first_page.or(last)?, words)),
+            None => {
+                let last = last?;
+                let words = last.answer.as_ref().map_or("no answer", |received| received.status.as_str()).to_owned();
+                Some((last, words))
+            }
+        }
+    }
+
     pub fn note(&mut self, at: Timestamp, tone: Tone, text: impl Into<String>) {
         self.push(at, Tag::default(), tone, text.into());
     }
@@ -134,7 +185,18 @@ impl LogLines {
                 let error = error.strip_prefix(&format!("{tag}: ")).unwrap_or(&error);
                 self.push(at, tag, Tone::Bad, format!("rejected ({outcome}): {error}"));
             }
-            Kind::Request(_) | Kind::Progress(_) | Kind::Done(_) => {}
+            Kind::InputJob { name, has_ended: false } => self.parents.push(name.into()),
+            Kind::InputJob { has_ended: true, .. } => drop(self.parents.pop()),
+            Kind::Done(summary) => {
+                let words = match summary.status {
+                    Status::Ok => counted(summary.records, "record"),
+                    Status::Partial => counted(summary.rejected, "rejected row"),
+                    Status::Interrupted => "run stopped".into(),
+                    Status::Failed => "run failed".into(),
+                };
+                self.ending = Some((summary.status, words));
+            }
+            Kind::Request(_) | Kind::Progress(_) => {}
         }
         None
     }
@@ -154,10 +216,14 @@ impl LogLines {
         let text =
             answer.as_ref().map_or_else(String::clone, |_| format!("{} {}", request.method, below_host(&request.url)));
         let tone = if status.is_some_and(|status| status.as_u16() < 400) { Tone::Plain } else { Tone::Bad };
-        let exchange = Arc::new(Exchange { request, answer, elapsed, redirects });
+        let exchange = Arc::new(Exchange { request, answer, elapsed, redirects, at, is_restored: false });
+        if self.parents.is_empty() && tag.row <= Some(1) && tag.page <= Some(1) {
+            self.first_page = Some(exchange.clone());
+        }
+        self.last = Some(exchange.clone());
         self.drop_bodies(exchange.bytes());
         self.push(at, tag, tone, text).attempt =
-            Some(LoggedAttempt { status, elapsed, exchange: Some(exchange.clone()) });
+            Some(LoggedAttempt { status, elapsed, exchange: Some(exchange.clone()), job: self.job.clone() });
         self.body_bytes += exchange.bytes();
         exchange
     }
@@ -176,7 +242,8 @@ impl LogLines {
             self.drop_lines();
         }
         self.next_id += 1;
-        self.entries.push_mut(LogEntry { id: self.next_id, at, tag, attempt: None, text, tone, wait: None })
+        let parent = self.parents.last().cloned();
+        self.entries.push_mut(LogEntry { id: self.next_id, at, parent, tag, attempt: None, text, tone, wait: None })
     }
 
     /// Drops a quarter at once, so that the cost per line is constant. Trouble goes only when it fills half the log.

@@ -2,6 +2,8 @@
 
 mod lines;
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,15 +12,17 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use self::lines::LogEntry;
-pub use self::lines::{Exchange, LogLines};
+pub use self::lines::{Exchange, LogLines, SentJob};
 use crate::event::Progress;
-use crate::text::{counted, grouped, span};
+use crate::text::{counted, excerpt, grouped, span};
 use crate::tui::action::{Action, ItemAction, LogAction, Motion};
 use crate::tui::job_state::{JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::scroll::Scroll;
 use crate::tui::widgets::{Canvas, ClickTarget, Heading, cells, split_bottom, wrap};
+
+const WIDEST_JOB_NAME: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct LogPane {
@@ -67,12 +71,22 @@ impl LogPane {
         }
     }
 
-    /// Returns the exchange that the user asks to see.
-    pub fn act_on_item(&self, action: ItemAction, state: &mut JobState) -> Option<Arc<Exchange>> {
+    pub fn zone(&self) -> TimeZone {
+        self.zone.clone().unwrap_or_else(TimeZone::system)
+    }
+
+    /// Returns the exchange that the user asks to see, and the job that sent it.
+    pub fn act_on_item(
+        &self,
+        action: ItemAction,
+        state: &mut JobState,
+    ) -> Option<(Arc<Exchange>, Option<Arc<SentJob>>)> {
         let (entries, at) = self.listed();
         let entry = entries.get(at)?;
         match (action, &entry.attempt) {
-            (ItemAction::Open, Some(attempt)) if attempt.exchange.is_some() => return attempt.exchange.clone(),
+            (ItemAction::Open, Some(attempt)) if let Some(exchange) = &attempt.exchange => {
+                return Some((exchange.clone(), attempt.job.clone()));
+            }
             (ItemAction::Open, Some(_)) => {
                 state.tell(Tone::Warning, "That body was dropped to save memory; the log keeps the newest.")
             }
@@ -120,11 +134,19 @@ impl LogPane {
         scroll.at = at;
         let shown = scroll.window(entries.len(), list, canvas.buffer.area);
         let tag_width = entries[shown.clone()].iter().map(|entry| entry.tag.to_string().len()).max().unwrap_or(0);
-        let zone = self.zone.clone().unwrap_or_else(TimeZone::system);
+        let zone = self.zone();
+        let own_name = state.job.file().and_then(Path::file_name).map_or("this job".into(), OsStr::to_string_lossy);
+        let job_name = |entry: &LogEntry| excerpt(entry.parent.as_deref().unwrap_or(&own_name), WIDEST_JOB_NAME);
+        let has_parent = state.job.tree().has("input.job") || entries.iter().any(|entry| entry.parent.is_some());
+        let names = entries[shown.clone()].iter().filter(|_| has_parent).map(|entry| job_name(entry).chars().count());
+        let name_width = names.max();
         for (index, row) in shown.zip(list.rows()) {
             let (entry, here) = (entries[index], focused && index == at);
             let time = entry.at.to_zoned_datetime(zone.clone()).strftime("%H:%M:%S").to_string();
             let mut line = Span::styled(time, if here { theme.cursor } else { theme.faint }) + Span::raw("  ");
+            if let Some(width) = name_width {
+                line += Span::styled(format!("{:width$}  ", job_name(entry)), theme.faint);
+            }
             if tag_width > 0 && (entry.attempt.is_some() || entry.tag != Default::default()) {
                 line += Span::raw(format!("{:tag_width$}  ", entry.tag));
             }

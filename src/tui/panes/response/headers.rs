@@ -10,7 +10,7 @@ use crate::tui::theme::Theme;
 use crate::tui::widgets::wrap;
 
 pub fn lines(
-    Exchange { request, answer, elapsed, redirects }: &Exchange,
+    Exchange { request, answer, elapsed, redirects, .. }: &Exchange,
     width: u16,
     theme: &Theme,
 ) -> Vec<Line<'static>> {

@@ -7,6 +7,7 @@ mod records;
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -19,6 +20,7 @@ use crate::document::{Document, NodeId, NodeSet};
 use crate::guess::Suggestion;
 use crate::text::span;
 use crate::tui::action::{Action, BodyAction, ItemAction, Motion, RecordsAction, Scope};
+use crate::tui::history::clock;
 use crate::tui::job_state::{Activity, ActivityKind, JobState, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Task;
@@ -309,6 +311,13 @@ impl ResponsePane {
                 }
             }
             (None, Some(_)) if self.is_outdated => Line::styled("! an earlier answer", theme.warning),
+            (None, Some(body)) if let Some(old) = body.exchange().filter(|exchange| exchange.is_restored) => {
+                let when = clock(old.at, state.now, &TimeZone::system());
+                let mut line = Line::from(Span::styled(format!("! from {when}"), theme.warning));
+                line.extend(status(body, &theme).spans);
+                line.spans[1].content.to_mut().insert(0, ' ');
+                line
+            }
             (None, Some(body)) => status(body, &theme),
             (None, None) => Line::default(),
         };

@@ -1,0 +1,109 @@
+//! The history in the application: keeping entries, going back to them, and completing the URL from them.
+
+use std::sync::Arc;
+
+use super::App;
+use crate::tui::action::{Action, Motion};
+use crate::tui::dialogs::{Choice, Question};
+use crate::tui::history::{AfterListing, AnswerUse, HistoryEntry, HistoryNews, HistoryStore, HistoryTask, real_folder};
+use crate::tui::job_state::Tone;
+use crate::tui::layout::Pane;
+use crate::tui::message::Effect;
+use crate::tui::open_job::Recorded;
+use crate::tui::panes::log::Exchange;
+
+impl App {
+    pub(super) fn keep(&mut self, Recorded { entry, exchange, secrets }: Recorded) {
+        let entry = Arc::new(entry);
+        self.history.add(entry.clone());
+        let task = HistoryTask::Keep { entry, exchange, secrets };
+        self.effects.extend(self.history.store.clone().map(|store| Effect::History(store, task)));
+    }
+
+    pub(super) fn history_news(&mut self, news: HistoryNews) {
+        match news {
+            HistoryNews::Listed(entries, then) => {
+                self.history.listed(entries);
+                match then {
+                    AfterListing::Nothing => {}
+                    AfterListing::Act(action) => self.act(action),
+                }
+            }
+            HistoryNews::Read(entry, exchange, wanted) => self.use_answer(&entry, exchange, wanted),
+        }
+    }
+
+    /// Whether the store is still to be read, in which case it is asked for.
+    pub(super) fn lists_first(&mut self, then: AfterListing) -> bool {
+        let Some(store) = self.history.unlisted_store() else { return false };
+        self.effects.push(Effect::History(store, HistoryTask::List(then)));
+        true
+    }
+
+    pub(super) fn move_cursor(&mut self, motion: Motion) {
+        let is_at_url = self.front().focused().is_none();
+        let entry = match motion {
+            Motion::Up if is_at_url && self.lists_first(AfterListing::Act(Action::Up)) => return,
+            Motion::Up if is_at_url => self.jobs[self.front].step_back(self.history.entries()),
+            Motion::Down if is_at_url && self.front().is_walking() => self.front().step_forward(),
+            _ => return self.front().move_cursor(motion),
+        };
+        entry.into_iter().for_each(|entry| self.read_answer(entry, AnswerUse::Step));
+    }
+
+    pub(super) fn read_answer(&mut self, entry: Arc<HistoryEntry>, wanted: AnswerUse) {
+        match (entry.exchange.upgrade(), self.history.store.clone()) {
+            (None, Some(store)) => self.effects.push(Effect::History(store, HistoryTask::Read(entry, wanted))),
+            (exchange, _) => self.use_answer(&entry, exchange, wanted),
+        }
+    }
+
+    fn use_answer(&mut self, entry: &HistoryEntry, exchange: Option<Arc<Exchange>>, wanted: AnswerUse) {
+        match wanted {
+            AnswerUse::Step => self.front().restore(entry, exchange),
+            AnswerUse::Compare => self.front().compare_with(entry, exchange),
+            AnswerUse::Open => {
+                self.make_room_for(entry);
+                self.front().restore(entry, exchange);
+                self.front().focus(Pane::Response);
+            }
+        }
+    }
+
+    /// Brings to the front a job that can take the entry and lose nothing by it.
+    fn make_room_for(&mut self, entry: &HistoryEntry) {
+        let is_there = |index: &usize| real_folder(self.jobs[*index].state.job.folder()) == entry.folder;
+        let is_same = |index: &usize| !self.jobs[*index].is_busy() && self.jobs[*index].has_text_of(entry);
+        let same = [self.front].into_iter().chain(0..self.jobs.len()).filter(is_there).find(is_same);
+        let giving_way = Some(self.front).filter(is_there).filter(|index| self.jobs[*index].can_give_way());
+        match same.or(giving_way.filter(|index| !self.jobs[*index].is_empty())) {
+            Some(index) => self.bring_to_front(index),
+            None => self.add_job(self.unnamed_job(&entry.folder, entry.text.clone())),
+        }
+    }
+
+    pub(super) fn ask_to_clear_history(&mut self) {
+        let text = "This deletes every request and answer that the history has kept, from all folders.";
+        let answers = vec![('y', "Clear it", Choice::ClearHistory), ('n', "Keep it", Choice::Nothing)];
+        self.dialog = Some(Question::ask("Clear the history", text, answers));
+    }
+
+    pub(super) fn clear_history(&mut self) {
+        self.history.forget();
+        self.jobs.iter_mut().for_each(|job| job.forget_history());
+        // What was kept before the history was turned off goes too.
+        match self.history.store.clone().or_else(HistoryStore::of_user) {
+            Some(store) => self.effects.push(Effect::History(store, HistoryTask::Clear)),
+            None => self.tell(Tone::Good, "The history is cleared."),
+        }
+    }
+
+    /// Gives the URL line what it may complete to, while it is typed in.
+    pub(super) fn complete_url(&mut self) {
+        if !self.front().is_typing_url() || self.lists_first(AfterListing::Nothing) {
+            return;
+        }
+        let urls = self.history.entries().iter().filter_map(|entry| entry.url_template.as_deref());
+        self.jobs[self.front].complete_url(urls);
+    }
+}

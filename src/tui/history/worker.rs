@@ -1,0 +1,104 @@
+//! Reading and writing the store for the application.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use super::scrub::{scrubbed_exchange, scrubbed_job, scrubbed_text};
+use super::{HistoryEntry, HistoryStore};
+use crate::secret::Secrets;
+use crate::tui::action::Action;
+use crate::tui::job_state::Tone;
+use crate::tui::message::{Message, Outbox};
+use crate::tui::panes::log::Exchange;
+use crate::tui::work::queue::Queue;
+
+/// How long quitting and clearing wait for entries that are still being written.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+pub enum HistoryTask {
+    Keep { entry: Arc<HistoryEntry>, exchange: Arc<Exchange>, secrets: Secrets },
+    List(AfterListing),
+    Read(Arc<HistoryEntry>, AnswerUse),
+    Clear,
+}
+
+/// What had to wait for the store's entries.
+#[derive(Clone, Copy)]
+pub enum AfterListing {
+    Nothing,
+    Act(Action),
+}
+
+/// What an entry's answer is wanted for.
+#[derive(Clone, Copy)]
+pub enum AnswerUse {
+    /// With its request, in whichever open job suits it, or a new one.
+    Open,
+    /// With its request, in the job in front.
+    Step,
+    /// For comparing with the answer in hand.
+    Compare,
+}
+
+pub enum HistoryNews {
+    Listed(Vec<HistoryEntry>, AfterListing),
+    Read(Arc<HistoryEntry>, Option<Arc<Exchange>>, AnswerUse),
+}
+
+#[derive(Default)]
+pub struct HistoryWorker {
+    writing: Option<Queue>,
+}
+
+impl HistoryWorker {
+    /// Reads are bounded, and done at once: the Enter that follows an Up must send the request that Up brought back.
+    pub fn perform(&mut self, store: HistoryStore, task: HistoryTask, outbox: &Outbox) -> Option<Message> {
+        match task {
+            HistoryTask::Keep { entry, exchange, secrets } => {
+                let outbox = outbox.clone();
+                self.writing.get_or_insert_default().push(move || {
+                    if let Err(error) = keep(&store, &entry, &exchange, &secrets) {
+                        let text = format!("The request is not kept in the history: {error}. `history = false` in the settings turns it off.");
+                        outbox.send(Message::Told(Tone::Warning, text));
+                    }
+                });
+                None
+            }
+            HistoryTask::List(then) => Some(Message::History(HistoryNews::Listed(store.list(), then))),
+            HistoryTask::Read(entry, wanted) => {
+                let exchange = store.exchange(&entry).map(Arc::new);
+                Some(Message::History(HistoryNews::Read(entry, exchange, wanted)))
+            }
+            HistoryTask::Clear => {
+                self.finish_writing();
+                Some(match store.clear() {
+                    Ok(()) => Message::Told(Tone::Good, "The history is cleared.".into()),
+                    Err(error) => {
+                        Message::Told(Tone::Bad, format!("{} was not cleared: {error}", store.folder.display()))
+                    }
+                })
+            }
+        }
+    }
+
+    fn finish_writing(&mut self) {
+        let Some(writing) = &mut self.writing else { return };
+        let (done, is_done) = mpsc::channel();
+        writing.push(move || _ = done.send(()));
+        let _ = is_done.recv_timeout(LONGEST_WAIT);
+    }
+}
+
+impl Drop for HistoryWorker {
+    fn drop(&mut self) {
+        self.finish_writing();
+    }
+}
+
+fn keep(store: &HistoryStore, entry: &HistoryEntry, exchange: &Exchange, secrets: &Secrets) -> std::io::Result<()> {
+    let text = scrubbed_job(&entry.text, secrets);
+    let lacks_secrets = text != entry.text;
+    let entry = HistoryEntry { text, lacks_secrets, url: scrubbed_text(&entry.url, secrets), ..entry.clone() };
+    let exchange = HistoryStore::has_room_for(exchange).then(|| scrubbed_exchange(exchange, secrets));
+    store.keep(&entry, exchange.as_ref())
+}

@@ -54,7 +54,7 @@ fn a_state_file_belongs_to_one_environment() {
 fn each_environment_has_its_own_receipt_and_checkpoint() {
     let (desk, server) = Desk::serving(|seen| Reply::of(if seen.json()["n"] == "3" { 400 } else { 204 }));
     with_staging(&desk);
-    let push = "request = { url = 'SERVER/x', method = 'POST', body.type = 'rows' }\ninput.path = 'rows.csv'\n";
+    let push = "request = { url = 'SERVER/x', method = 'POST', body.type = 'json' }\ninput.path = 'rows.csv'\n";
     desk.write("rows.csv", "n\n1\n2\n");
     desk.run(push, &["--env", "staging"]).exits(0);
     desk.run(push, &[]).exits(0);
@@ -120,6 +120,9 @@ fn an_incremental_parent_still_gives_its_children_every_row() {
         desk.tapwire(&["run", "api/parents.toml", "api/cats.toml"]).exits(0);
         assert_eq!(paths(&server), ["/parents", "/parents", "/cats/0", "/cats/1"]);
     }
+    job(&desk, "parents", &format!("request.url = '/parents'\n{}", state.replace("'append'", "'upsert', key = 'id'")));
+    desk.write("api/p.jsonl", "");
+    assert!(!desk.tapwire(&["run", "api/parents.toml"]).exits(0).err.contains("nothing new"));
     desk.tapwire(&["run", "api/parents.toml"]).exits(0).says("nothing new");
 }
 

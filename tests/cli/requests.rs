@@ -111,7 +111,7 @@ fn the_summary_and_the_log_have_their_promised_fields() {
     let mut summary = desk.json("s.json");
     assert!(summary["run_id"].take().is_string() && summary["elapsed_ms"].take().is_u64());
     let expected = json!({"status": "ok", "run_id": null, "records": 4, "requests": 2, "pages": 1, "retries": 1, "rejected": 0,
-        "added": null, "updated": null, "warnings": [], "error": null, "stopped": "--limit is 4", "elapsed_ms": null});
+        "misses": 0, "added": null, "updated": null, "warnings": [], "error": null, "stopped": "--limit is 4", "elapsed_ms": null});
     assert_eq!(summary, expected);
     let log = desk.lines("l.jsonl");
     let events: Vec<_> = log.iter().map(|line| line["event"].as_str().unwrap()).collect();

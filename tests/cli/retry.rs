@@ -204,7 +204,9 @@ fn a_write_that_waits_for_its_turn_is_not_sent_after_a_failure() {
     desk.run(&format!("{}{}throttle.concurrency = 3", POST.replace("/x", "/x?n={{ n }}"), numbered_rows(3)), &[])
         .exits(1)
         .says("400");
-    assert_eq!(server.count(), 4);
+    // How many rows had left before the first 429 came is a race. Only one may go a second time.
+    let rows: std::collections::HashSet<_> = server.seen().iter().map(|seen| seen.number("n")).collect();
+    assert_eq!(server.count(), rows.len() + 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::kit::{Desk, gitea_token};
 
 #[test]
-#[ignore = "needs the real servers"]
+#[ignore = "needs .ci/servers"]
 fn a_folder_pulls_what_the_pushes_made() {
     let desk = Desk::new();
     desk.write(".env.ci", &format!("API=http://@gitea@/api/v1\nTOKEN={}", gitea_token()));
@@ -12,7 +12,7 @@ fn a_folder_pulls_what_the_pushes_made() {
         "request.base_url = '{{ env.API }}'\nauth = { type = 'bearer', token = '{{ env.TOKEN }}' }",
     );
     let job = |name: &str, text: &str| desk.write(name, &format!("extends = 'base.toml'\n{text}"));
-    let post = |url: &str| format!("request = {{ url = '{url}', method = 'POST', body.type = 'rows' }}\n");
+    let post = |url: &str| format!("request = {{ url = '{url}', method = 'POST', body.type = 'json' }}\n");
     job("new-repo.toml", &(post("/user/repos") + "input.rows = [{ name = 'folder' }]"));
     job("new-issues.toml", &(post("/repos/alice/folder/issues") + "input.path = 'titles.csv'"));
     desk.write("titles.csv", &(1..=25).fold("title\n".to_owned(), |text, n| format!("{text}Issue {n}\n")));

@@ -147,6 +147,8 @@ fn a_write_fails_where_its_answer_says_so() {
         (json!({"errors": true, "rows": [{}, {}]}).into(), two, zip, "done"),
         (refusal().status(207), one, "", "unknown"),
         (refusal(), two, "input.rows_per_call = 2", "unknown"),
+        (refusal(), two, "input.rows_per_call = 2\nresponse.fail_when = '$.error'", "unknown"),
+        (refusal(), one, "response.fail_when = '$.error'", "failed"),
         (refusal(), one, "response.fail_when = '$.eror'", "unknown"),
     ] {
         let (desk, _server) = Desk::serving(in_turn([reply]));

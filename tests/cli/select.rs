@@ -52,7 +52,9 @@ fn a_miss_is_explained_alike_by_select_and_run() {
     let (desk, _server) = Desk::serving(move |_| body.clone());
     assert_eq!(desk.piped(&text, &["select", "$.data[*].nmae"]).exits(0).says(why).out, "");
     desk.run("request.url = 'SERVER'\nresponse.select = '$.data[*].nmae'", &[]).exits(1).says("`name`?");
-    desk.run("request.url = 'SERVER'\nresponse = { select = '$.data[*].nmae', allow_missing = true }", &[]).exits(0).says(why);
+    desk.run("request.url = 'SERVER'\nresponse = { select = '$.data[*].nmae', allow_missing = true }", &[])
+        .exits(0)
+        .says(why);
 }
 
 #[test]

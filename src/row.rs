@@ -31,6 +31,16 @@ impl Cell {
         })
     }
 
+    /// The cell as it came in. A file's bytes are left out: reading the row back finds them by its path.
+    pub fn original(&self) -> Option<Value> {
+        match self {
+            Cell::Text(text) => Some(text.as_str().into()),
+            Cell::Value(value) => Some(value.clone()),
+            Cell::Cast { original, .. } => original.original(),
+            Cell::File(_) => None,
+        }
+    }
+
     /// Null, or text that is only spaces.
     pub fn is_blank(&self) -> bool {
         match self {

@@ -46,7 +46,8 @@ async fn show_all(
         (job, options) = inner;
     };
     let rows = input::open(&plan, &options, None, &Stop::default()).await?.map(|input| input.rows);
-    let share = Share { shard: options.shard, most_rows: options.limit.filter(|_| plan.writes()), push: None };
+    let share =
+        Share { shard: options.shard, most_rows: options.limit.filter(|_| plan.writes()), push: None, resent: None };
     let mut feed = Feed::new(rows, &plan.job.input.batch, share, false);
     for number in 0..options.limit.unwrap_or(u64::MAX) {
         let Some(call) = feed.next().await.transpose().map_err(RunError::failed)? else { break };

@@ -29,6 +29,8 @@ pub struct Share {
     /// How many may be sent. Those that a trial has sent do not count.
     pub most_rows: Option<u64>,
     pub push: Option<Arc<Push>>,
+    /// Rejected rows, to be sent again in place of the input's.
+    pub resent: Option<Vec<Row>>,
 }
 
 type RowResult = Result<Row, InputError>;
@@ -39,6 +41,8 @@ pub struct Batches {
     push: Option<Arc<Push>>,
     /// Applies to groups. Other rows are shared out before they are batched.
     group_shard: Shard,
+    /// The receipt notes a batch by its first and last row, so it must have all those between.
+    ends_at_gaps: bool,
     rows_left: u64,
     groups: u64,
     calls: u64,
@@ -47,7 +51,7 @@ pub struct Batches {
 
 impl Batches {
     fn new(rows: Rows, batch: Batch, share: Share, is_checkpointed: bool) -> Batches {
-        let Share { shard, most_rows, push } = share;
+        let Share { shard, most_rows, push, resent } = share;
         let fingerprint = (is_checkpointed && rows.streams()).then(Box::default);
         let rejected_only = push.as_ref().and_then(|push| push.rejected_only.clone());
         let shards_groups = matches!(batch, Batch::GroupBy(_)) && rejected_only.is_none();
@@ -60,12 +64,18 @@ impl Batches {
             }
             Some(Ok(row))
         };
-        let rows: Box<dyn Iterator<Item = RowResult> + Send> = Box::new(rows.filter_map(own));
+        let ends_at_gaps = resent.is_some() && push.is_some() && !is_checkpointed;
+        let mends = push.as_ref().map(|push| push.receipt.history.mends.clone()).unwrap_or_default();
+        let rows: Box<dyn Iterator<Item = RowResult> + Send> = match resent {
+            Some(resent) => Box::new(resent.into_iter().map(Ok).filter_map(own)),
+            None => Box::new(rows.mended(mends).filter_map(own)),
+        };
         Batches {
             rows: rows.peekable(),
             batch,
             push,
             group_shard: if shards_groups { shard } else { Shard::default() },
+            ends_at_gaps,
             rows_left: most_rows.unwrap_or(u64::MAX),
             groups: 0,
             calls: 0,
@@ -84,10 +94,13 @@ impl Batches {
         let push = self.push.as_deref();
         let sent_until = Self::sent_until(push, &first);
         let size = if sent_until.is_some() { u64::MAX } else { size.min(self.rows_left) };
-        let belongs = |row: &RowResult| row.as_ref().map_or(true, |row| Self::sent_until(push, row) == sent_until);
+        let (ends_at_gaps, first_index) = (self.ends_at_gaps, first.index);
+        let belongs = |row: &Row, place: usize| {
+            Self::sent_until(push, row) == sent_until && (!ends_at_gaps || row.index == first_index + place as u64)
+        };
         let mut rows = vec![first];
         while (rows.len() as u64) < size
-            && let Some(row) = self.rows.next_if(belongs)
+            && let Some(row) = self.rows.next_if(|row| row.as_ref().map_or(true, |row| belongs(row, rows.len())))
         {
             rows.push(row?);
         }

@@ -7,6 +7,7 @@ mod error;
 mod fingerprint;
 mod misses;
 mod pulled;
+mod reject;
 
 mod options;
 
@@ -42,6 +43,7 @@ pub use dry::dry_run;
 use error::{CallError, RunError};
 pub use job_set::JobSet;
 pub use options::{Options, Resume, RunMode, Shard};
+pub use reject::{MOST_KEPT_REJECTS, Reject, RejectKeeper, RejectedRows, Resend};
 pub use run::preflight::{Preflight, preflight};
 pub use run::run;
 pub use shaper::Shaper;

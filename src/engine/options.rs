@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::pulled::PulledJobs;
+use super::reject::{RejectKeeper, Resend};
 use crate::job::{Given, OutputFormat};
 use crate::stop::Stop;
 
@@ -22,6 +23,9 @@ pub struct Options {
     pub shard: Shard,
     pub resume: Resume,
     pub resend_unknown: bool,
+    /// Sends these rows in place of the input's.
+    pub resend: Option<Resend>,
+    pub keeps_rejects: Option<RejectKeeper>,
     pub checkpoint: Option<PathBuf>,
     /// The [`super::PendingWrites::fingerprint`] that someone agreed to. The run sends nothing else.
     pub confirmed: Option<u128>,

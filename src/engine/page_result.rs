@@ -1,11 +1,9 @@
 //! What one page adds to the output, and what follows it.
 
-use super::CallError;
 use super::paging::{Bookmark, PagingEnd};
 use super::state::watermark::Watermark;
+use super::{CallError, Reject};
 use crate::document::{Node, Object, Value, write_string};
-use crate::event::Outcome;
-use crate::row::Row;
 
 #[derive(Default)]
 pub struct PageResult {
@@ -91,13 +89,4 @@ impl JsonLines {
             self.count = count;
         }
     }
-}
-
-/// A row that did not go through.
-#[derive(Debug, Clone)]
-pub struct Reject {
-    pub row: Row,
-    /// Masked.
-    pub error: String,
-    pub outcome: Outcome,
 }

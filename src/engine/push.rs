@@ -37,7 +37,7 @@ impl Push {
         let is_sent_again = |rejected: &BTreeMap<u64, Outcome>| {
             let resends = options.resend_unknown && rejected.values().any(|outcome| *outcome == Outcome::Unknown);
             let is_under_way = checkpoint.as_ref().is_some_and(|path| path.exists());
-            resends || is_under_way || (input.rows.is_rejects() && !rejected.is_empty())
+            resends || options.resend.is_some() || is_under_way || (input.rows.is_rejects() && !rejected.is_empty())
         };
         let rejected_only = complete.as_ref().map(|complete| complete.rejected.clone()).filter(is_sent_again);
         Ok(Some(Arc::new(Push { receipt, rejected_only })))

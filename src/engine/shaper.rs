@@ -97,6 +97,11 @@ impl Shaper {
         line.get(RECORD)
     }
 
+    /// The row that comes out beside it.
+    pub fn row(line: Node<'_>) -> Option<Node<'_>> {
+        line.get(ROW)
+    }
+
     pub(super) fn shape(&self, parts: Unshaped, see: StepObserver, out: &mut JsonLines) -> Result<(), CallError> {
         let Unshaped { row, record, error } = parts;
         let row = row.map(|row| row.to_object().map_err(CallError::new)).transpose();

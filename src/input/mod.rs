@@ -6,6 +6,7 @@ mod casts;
 mod files;
 mod groups;
 mod json;
+mod mends;
 mod reader;
 mod rejected;
 mod table;
@@ -25,10 +26,11 @@ use casts::Casts;
 pub use casts::cast_error;
 use groups::Groups;
 pub use json::{each_item, lines as json_lines};
+pub use mends::{Mends, mend};
 use reader::RowReader;
 pub use reader::format_of;
-pub use rejected::{ERROR, OUTCOME};
-use rejected::{is_rejected, is_rejects, is_rejects_column};
+pub use rejected::{ERROR, OUTCOME, is_rejects_column};
+use rejected::{is_rejected, is_rejects};
 
 use crate::document::Object;
 use crate::job::{self, Batch};
@@ -291,7 +293,7 @@ impl Iterator for Rows {
 }
 
 /// A file's name and size don't count: they are read again from its path.
-fn has_types(row: &Row) -> bool {
+pub fn has_types(row: &Row) -> bool {
     let is_value = |cell: &Cell| match cell {
         Cell::Cast { original, .. } => matches!(**original, Cell::Value(_)),
         cell => matches!(cell, Cell::Value(_)),

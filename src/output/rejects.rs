@@ -17,7 +17,7 @@ use crate::document::{Object, Value};
 use crate::event::Outcome;
 use crate::input::{ERROR, OUTCOME, format_of};
 use crate::job::{self, InputFormat, OutputFormat, Type};
-use crate::row::{Cell, Row};
+use crate::row::Row;
 
 pub struct Rejects {
     /// Without columns or escaping: the file is for tapwire to read again.
@@ -53,7 +53,7 @@ impl Rejects {
 
     pub fn add(&mut self, row: &Row, error: &str, outcome: Outcome) -> Result<(), OutputError> {
         let mut record: Object =
-            row.entries().filter_map(|(name, cell)| Some((name.to_owned(), original(cell)?))).collect();
+            row.entries().filter_map(|(name, cell)| Some((name.to_owned(), cell.original()?))).collect();
         for (name, value) in [(ERROR, error), (OUTCOME, outcome.into())] {
             record.shift_remove(name);
             record.insert(name.into(), value.into());
@@ -95,16 +95,6 @@ impl Rejects {
             PathKind::File(file) if is_empty && !file.try_exists()? => Ok(()),
             PathKind::File(file) => disk::replace_with(&file, Access::Private, write),
         }
-    }
-}
-
-/// A file's bytes are left out: reading the row back finds them by its path.
-fn original(cell: &Cell) -> Option<Value> {
-    match cell {
-        Cell::Text(text) => Some(text.as_str().into()),
-        Cell::Value(value) => Some(value.clone()),
-        Cell::Cast { original: cell, .. } => original(cell),
-        Cell::File(_) => None,
     }
 }
 

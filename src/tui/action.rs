@@ -75,6 +75,7 @@ actions! {
         Send "Send one request",
         RunAll "Run the whole job, into a scratch file",
         RunForReal "Run for real, as tapwire run does",
+        ResendRejected "Send the rejected rows again",
         TakeSuggestion "Take the suggested records and paging",
         Save "Save the job",
         SaveAs "Save the job under another name",
@@ -158,6 +159,19 @@ actions! {
         SelectSimilar "Select every node like this one",
     }
     RecordsAction in Records {
+        SortRows "Sort by this column: up, down, off",
+        SearchRows "Keep the rows that contain a text",
+        CountValues "Count this column's values",
+        FilterInJob "Make the table's filter part of the job",
+        ChooseColumns "List the columns, and tick those to keep",
+        HideColumn "Hide this column",
+        RenameColumn "Rename this column",
+        ExplodeColumn "Explode this column: a record for each item",
+        ShowRecord "Show the whole record",
+        CopyRecord "Copy the record",
+        ShowRejected "Show only the rejected rows, or the records",
+        MendCell "Mend this cell of a rejected row",
+        SaveRejected "Save the rejected rows to a file",
         Fix "Mend an inconsistency",
         PinSchema "Pin these columns and their types",
     }

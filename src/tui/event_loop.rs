@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use crossterm::event::Event;
 use jiff::Timestamp;
 
+use super::action::{Action, Scope};
 use super::app::App;
 use super::message::{Effect, Ending, Message};
 use super::screen::Screen;
@@ -26,11 +28,12 @@ pub fn run(
     inbox: &Receiver<Message>,
 ) -> io::Result<Ending> {
     let mut messages = VecDeque::from([Message::Tick]);
+    let mut typed_ahead = VecDeque::new();
     let mut drawn = Instant::now();
     // When the screen is next due, if it is out of date.
     let mut due = Some(drawn);
     loop {
-        while let Some(message) = messages.pop_front() {
+        while let Some(message) = next_message(&mut messages, &mut typed_ahead, app) {
             let wanted = if message.is_urgent() { Instant::now() } else { Instant::now().max(drawn + FRAME) };
             due = Some(due.map_or(wanted, |due| due.min(wanted)));
             if matches!(message, Message::Resized) {
@@ -63,4 +66,24 @@ pub fn run(
             Err(RecvTimeoutError::Disconnected) => return Ok(Ending::Quit),
         }
     }
+}
+
+/// While the table still owes an earlier key, later ones wait in `typed_ahead`. Cancelling drops them all.
+fn next_message(messages: &mut VecDeque<Message>, typed_ahead: &mut VecDeque<Event>, app: &mut App) -> Option<Message> {
+    while let Some(message) = messages.pop_front() {
+        let Message::Input(event) = message else { return Some(message) };
+        let action =
+            event.as_key_press_event().and_then(|key| app.settings.keymap.action(key.into(), &[Scope::Anywhere]));
+        match (app.front().holds_keys(), action) {
+            (true, Some(Action::Cancel)) => {
+                typed_ahead.clear();
+                app.front().drop_waiting_key();
+                return Some(Message::Tick);
+            }
+            // A click is meant for the screen as it is now.
+            (true, _) if event.is_mouse() => {}
+            _ => typed_ahead.push_back(event),
+        }
+    }
+    if app.front().holds_keys() { None } else { typed_ahead.pop_front().map(Message::Input) }
 }

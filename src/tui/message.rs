@@ -13,7 +13,6 @@ use super::job_state::{ActivityKind, Tone};
 use super::panes::log::Exchange;
 use super::pending::{Reply, Responder};
 use super::tree::{Hit, Search};
-use super::widgets::table::Grid;
 use super::work::activity::{ActivityRequest, ActivityResult, RunOutlook};
 use super::work::body::Body;
 use super::work::comparison::{Comparison, EarlierAnswer};
@@ -21,7 +20,7 @@ use super::work::folder::FolderJob;
 use super::work::review::Review;
 use super::work::saving::{Save, SaveResult};
 use super::work::selection::{Selection, SelectorQuery};
-use super::work::table::{RecordTable, TableSource};
+use super::work::table::{RecordTable, TableReply, TableTask};
 use crate::convert::{ExportFormat, Exported};
 use crate::document::Document;
 use crate::event::Event;
@@ -63,12 +62,7 @@ pub enum JobMessage {
     Selected(Reply<Selection>),
     Compared(Reply<Comparison>),
     Searched(Reply<Option<Hit>>),
-    Tabulated(Reply<Result<(Arc<RecordTable>, Grid), String>>),
-    Fetched(Reply<Result<Grid, String>>),
-    Record {
-        text: String,
-        copy: bool,
-    },
+    Table(TableReply),
     Saved(Save, SaveResult),
     /// The job's own file has changed.
     ChangedOnDisk {
@@ -146,21 +140,7 @@ pub enum Task {
         reply: Responder<Option<Hit>>,
         search: Search,
     },
-    Tabulate {
-        reply: Responder<Result<(Arc<RecordTable>, Grid), String>>,
-        job: CheckedJob,
-        source: TableSource,
-    },
-    Fetch {
-        reply: Responder<Result<Grid, String>>,
-        table: Arc<RecordTable>,
-        index: usize,
-    },
-    Record {
-        table: Arc<RecordTable>,
-        index: usize,
-        copy: bool,
-    },
+    Table(TableTask),
     Save(Save),
     /// The job's own file, if it has one, and those that this draft reads.
     Watch {

@@ -471,7 +471,7 @@ fn a_long_table_is_read_from_disk_as_it_scrolls_and_can_be_saved() {
         let screen = bench.press("pageup").screen();
         assert_eq!(screen.matches("record-").count(), 14, "{screen}");
     }
-    bench.press("enter").shows("\"name\": \"record-2160.\"").press("esc");
+    bench.press("v").shows("\"name\": \"record-2160.\"").press("esc");
 
     let file = tempfile::tempdir().unwrap();
     let path = file.path().join("all.csv");

@@ -36,6 +36,10 @@ fn every_example_runs() {
         (desk.read("tour/orders.csv").lines().count(), &desk.json("summary.json")["retries"]),
         (2401, &json!(2))
     );
+    let large = run("large-orders", 0);
+    assert!(
+        large.len() > 100 && large.iter().all(|line| line["total"].as_f64() > Some(200.0) && line["item"].is_string())
+    );
     let teapot = &run("messy", 0)[1];
     assert_eq!(
         (&teapot["price"], &teapot["tags"], teapot["variants"].as_array().unwrap().len()),

@@ -34,5 +34,6 @@ mod shapes;
 mod sqlite;
 mod state;
 mod stored;
+mod table;
 mod terminal;
 mod workbench;

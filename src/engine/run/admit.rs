@@ -1,5 +1,6 @@
 //! What becomes of the next rows: a call to send, or an outcome that an earlier run has already settled.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::engine::CallError;
@@ -7,10 +8,11 @@ use crate::engine::call::Call;
 use crate::engine::caller::Caller;
 use crate::engine::feed::CallInput;
 use crate::engine::journal::{Journal, WriteLog};
-use crate::engine::page_result::{PageResult, Reject};
+use crate::engine::page_result::PageResult;
 use crate::engine::paging::Position;
 use crate::engine::plan::Plan;
 use crate::engine::push::Push;
+use crate::engine::reject::Reject;
 use crate::engine::store::checkpoint::Checkpoint;
 use crate::engine::store::checkpoint_entry::{CallId, ResumePoint, WriteState};
 use crate::event::Outcome;
@@ -29,6 +31,8 @@ pub struct CallBuilder {
     pub push: Option<Arc<Push>>,
     pub unfinished: ResumePoint,
     pub resend_unknown: bool,
+    /// Without that, the rows of unknown outcome that may be sent.
+    pub confirmed_unknown: BTreeSet<u64>,
     pub stop: Stop,
 }
 
@@ -48,7 +52,7 @@ impl CallBuilder {
             call.resume(bookmark);
         }
         let result = match earlier {
-            Some((error, had_key)) if !self.resend_unknown && !self.is_repeatable(&call, had_key) => {
+            Some((error, had_key)) if !self.resends_unknown(all_rows) && !self.is_repeatable(&call, had_key) => {
                 of_unknown_outcome(&mut call, error)
             }
             _ if rows.is_some() && call.caller.scope.rows().is_empty() => call.rejected(PageResult::default(), None),
@@ -65,11 +69,16 @@ impl CallBuilder {
             Arc::new(Journal::new(log, self.push.clone().zip(answer)))
         });
         // A trial that has an answer for rows of unknown outcome was told to send them.
-        let (rows, refused) = sendable(&self.plan, rows, self.resend_unknown || answer.is_some());
+        let resends_unknown = self.resends_unknown(rows.as_deref().unwrap_or_default()) || answer.is_some();
+        let (rows, refused) = sendable(&self.plan, rows, resends_unknown);
         let caller = Caller { journal, ..Caller::new(&self.plan, id.number, self.plan.scope_for(rows), &self.stop) };
         let mut call = Box::new(Call::new(caller, pages_at_once, self.checkpoint.is_some()));
         call.refused = refused;
         call
+    }
+
+    fn resends_unknown(&self, rows: &[Row]) -> bool {
+        self.resend_unknown || rows.iter().any(|row| self.confirmed_unknown.contains(&row.index))
     }
 
     fn write_log(&self, id: CallId, rows: &[Row]) -> WriteLog {

@@ -80,6 +80,11 @@ pub async fn open(
     let origin = match &plan.source {
         None => return Ok(None),
         Some(RowSource::Given(origin)) => origin.clone(),
+        // The job's records may be others by now, and are not needed.
+        Some(RowSource::Job(_)) if let Some(resend) = &options.resend => {
+            let rows = resend.rejected.rows.iter().map(|reject| reject.row.to_object()).collect::<Result<_, _>>();
+            Origin::Rows(rows.map_err(RunError::failed)?)
+        }
         Some(RowSource::Job(_)) => {
             let path = match &kept {
                 Some(kept) => kept.path,

@@ -13,6 +13,7 @@ pub mod input;
 pub mod preflight;
 mod rejects;
 pub mod report;
+mod resend;
 mod resume;
 mod schedule;
 pub mod setup;

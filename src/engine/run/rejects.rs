@@ -15,6 +15,8 @@ pub struct RejectsPlan {
     pub path: PathBuf,
     /// The run is sending this very file again.
     pub is_input: bool,
+    /// The old file may have rows that nothing else has.
+    is_at_stake: bool,
     /// Digests of the old file's rows that this run's input has not had so far. `None` if it could not be read.
     unresolved: Option<HashSet<u128>>,
 }
@@ -30,7 +32,7 @@ impl RejectsPlan {
             rows.map(|row| row.ok().as_ref().map(digest)).collect()
         };
         let unresolved = if is_at_stake && has_content { read() } else { Some(HashSet::new()) };
-        RejectsPlan { path: path.to_owned(), is_input, unresolved }
+        RejectsPlan { path: path.to_owned(), is_input, is_at_stake, unresolved }
     }
 
     /// This run sends these rows, or rejects them itself.
@@ -40,6 +42,14 @@ impl RejectsPlan {
                 unresolved.remove(&digest(row));
             }
         }
+    }
+
+    /// The run sends these rows again, as if it read them from the file. False if the file no longer has them all.
+    pub fn take_as_input<'r>(&mut self, mut rows: impl Iterator<Item = &'r Row>) -> bool {
+        let held = self.unresolved.replace(HashSet::new());
+        let has_all = !self.is_at_stake || held.is_some_and(|held| rows.all(|row| held.contains(&digest(row))));
+        self.is_input = true;
+        has_all
     }
 
     /// Moves the old file to a free name such as `rejects.1.csv` if it has rows of another input, and gives that.

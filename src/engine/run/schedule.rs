@@ -16,8 +16,9 @@ use super::upsert_check::UpsertCheck;
 use super::writer::{Delivery, OutputWriter, Room};
 use crate::engine::call::Call;
 use crate::engine::feed::CallInput;
-use crate::engine::page_result::{NextStep, PageResult, Reject};
+use crate::engine::page_result::{NextStep, PageResult};
 use crate::engine::plan::Plan;
+use crate::engine::reject::{Reject, RejectKeeper};
 use crate::engine::state::incremental::Advance;
 use crate::engine::store::checkpoint_entry::{CallId, Mark};
 use crate::engine::{CallError, Options, RunError};
@@ -53,6 +54,7 @@ struct Scheduler<'r> {
     writer: &'r OutputWriter,
     so_far: &'r mut SoFar,
     rejects: Option<&'r mut RejectsPlan>,
+    reject_keeper: Option<RejectKeeper>,
     upsert_check: Option<UpsertCheck>,
     report: &'r mut Report,
     limit: Option<u64>,
@@ -82,11 +84,13 @@ pub async fn drive(run: &mut PreparedRun, options: &Options, stop: &Stop, report
             push: push.clone(),
             unfinished: std::mem::take(&mut so_far.unfinished),
             resend_unknown: options.resend_unknown,
+            confirmed_unknown: options.resend.iter().flat_map(|resend| resend.confirmed_unknown.clone()).collect(),
             stop: stop.child(),
         },
         writer,
         so_far,
         rejects: rejects.as_mut(),
+        reject_keeper: options.keeps_rejects.clone(),
         upsert_check: UpsertCheck::new(plan, target),
         report,
         limit: options.limit,
@@ -338,6 +342,9 @@ impl Scheduler<'_> {
 
     fn tell_rejects(&mut self, rejects: &[Reject]) {
         self.report.tally.rejected += rejects.len() as u64;
+        if let Some(keeper) = &self.reject_keeper {
+            rejects.iter().for_each(|reject| keeper.add(reject.clone()));
+        }
         for Reject { row, error, outcome } in rejects {
             self.so_far.rejected.extend(self.calls.push.is_some().then_some((row.index, *outcome)));
             self.plan.reporter.emit(Kind::Reject { row: row.index + 1, outcome: *outcome, error: error.clone() });

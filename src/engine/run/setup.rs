@@ -8,6 +8,7 @@ use super::files::RunFiles;
 use super::input::{self, KeptRows};
 use super::rejects::RejectsPlan;
 use super::report::Report;
+use super::resend;
 use super::resume::{self, EarlierRun, ThisRun};
 use super::writer::OutputWriter;
 use crate::engine::feed::{Feed, Share};
@@ -20,7 +21,7 @@ use crate::engine::state::watermark::Watermark;
 use crate::engine::store::checkpoint::{self, Checkpoint};
 use crate::engine::store::checkpoint_entry::{CheckpointHeader, Mark, ROWS, ResumePoint, VERSION};
 use crate::engine::store::saved::SavedCheckpoint;
-use crate::engine::{Options, RunError};
+use crate::engine::{Options, Reject, RunError};
 use crate::event::{Outcome, Progress, Reporter};
 use crate::job::{Job, Merge, Mistake, Mode};
 use crate::output::{self, Audit, Output, Rejects, Target};
@@ -119,6 +120,12 @@ impl Setup<'_> {
         report.closing.output = target.path.clone().filter(|_| target.file().is_some());
         let input = self.open_input().await?;
         self.check_confirmed(input.as_ref())?;
+        if let Some(resend) = &self.options.resend {
+            resend::check_same_push(resend, &self.plan, input.as_ref())?;
+        }
+        if let Some(keeper) = &self.options.keeps_rejects {
+            keeper.lock().fingerprint = resend::fingerprint(&self.plan, input.as_ref());
+        }
         let push = input.as_ref().map(|input| Push::open(&self.plan, self.options, input, self.restarts));
         let push = push.transpose()?.flatten();
         if let Some(complete) = push.as_ref().and_then(|push| push.complete()).filter(|_| self.saved.is_none()) {
@@ -127,7 +134,7 @@ impl Setup<'_> {
             report.closing.already_sent = Some(complete.at);
             return Ok(None);
         }
-        keep_earlier_results(&mut target, &self.plan, input.as_ref(), push.as_deref());
+        keep_earlier_results(&mut target, &self.plan, self.options, input.as_ref(), push.as_deref());
         let this_run = describe(&self.plan, self.options, &target, input.as_ref(), push.as_deref());
         match &self.saved {
             Some(saved) => this_run.check_unchanged(&saved.header)?,
@@ -146,6 +153,9 @@ impl Setup<'_> {
         self.check_download_folder()?;
 
         let mut rejects = self.rejects_plan(input.is_some());
+        if let Some(resend) = &self.options.resend {
+            resend::prepare(resend, &self.plan, push.as_deref(), rejects.as_mut())?;
+        }
         let rejects_file = rejects.as_ref().map(|rejects| Rejects::open(&rejects.path, &self.plan.job.input));
         let mut rejects_file = rejects_file.transpose().map_err(RunError::failed)?;
         let mut so_far = SoFar { progress: self.progress(input.as_ref(), push.as_deref()), ..SoFar::default() };
@@ -227,6 +237,7 @@ impl Setup<'_> {
         let Some(input) = input else { return Progress::default() };
         let shard = self.options.shard;
         let own = match push.and_then(|push| push.rejected_only.as_ref()) {
+            _ if let Some(resend) = &self.options.resend => Some(resend.rejected.rows.len() as u64),
             Some(rejected) => Some(rejected.len() as u64),
             None => input.rows.total().map(|total| total.saturating_sub(shard.index).div_ceil(shard.count)),
         };
@@ -235,7 +246,9 @@ impl Setup<'_> {
     }
 
     fn feed(&self, input: Option<OpenInput>, push: Option<Arc<Push>>) -> Feed {
-        let share = Share { shard: self.options.shard, most_rows: self.most_rows(), push };
+        let resend = self.options.resend.as_ref();
+        let resent = resend.map(|resend| resend.mended(&self.plan.job.input).map(|reject| reject.row).collect());
+        let share = Share { shard: self.options.shard, most_rows: self.most_rows(), push, resent };
         Feed::new(input.map(|input| input.rows), &self.plan.job.input.batch, share, self.files.checkpoint.is_some())
     }
 
@@ -266,11 +279,14 @@ impl Setup<'_> {
             so_far.progress.done += rows.len() as u64;
             let keys = incremental.map(|state| state.keys(rows)).unwrap_or_default();
             advance(&Advance { rows: keys, seen: watermark_v1.clone() })?;
-            let Some((plan, file)) = &mut rejects else { return Ok(()) };
-            plan.supersede(rows);
+            rejects.iter_mut().for_each(|(plan, _)| plan.supersede(rows));
             for row in rows {
-                if let Some(rejected) = rejected.next_if(|next| next.index == row.index) {
+                let Some(rejected) = rejected.next_if(|next| next.index == row.index) else { continue };
+                if let Some((_, file)) = &mut rejects {
                     file.add(row, &rejected.error, rejected.outcome).map_err(RunError::failed)?;
+                }
+                if let Some(keeper) = &self.options.keeps_rejects {
+                    keeper.add(Reject { row: row.clone(), error: rejected.error, outcome: rejected.outcome });
                 }
             }
             Ok(())
@@ -307,10 +323,17 @@ impl Setup<'_> {
 }
 
 /// A run for rejected rows has only their results, which must not replace those of the rows that went through.
-fn keep_earlier_results(target: &mut Target, plan: &Plan, input: Option<&OpenInput>, push: Option<&Push>) {
+fn keep_earlier_results(
+    target: &mut Target,
+    plan: &Plan,
+    options: &Options,
+    input: Option<&OpenInput>,
+    push: Option<&Push>,
+) {
     let rejects_path = plan.destination.rejects.as_deref().zip(plan.source.as_ref());
     let is_for_rejected_rows = input.is_some_and(|input| input.rows.is_rejects())
         || rejects_path.is_some_and(|(path, source)| source.reads(path))
+        || options.resend.is_some()
         || push.is_some_and(|push| push.rejected_only.is_some());
     if is_for_rejected_rows && target.mode == Mode::Replace {
         target.mode = Mode::Append;
@@ -329,6 +352,10 @@ pub fn describe(
     // The calls that a trial sent decide how the other rows are batched.
     let trial_calls = push.map_or(0, |push| push.receipt.history.calls.len());
     fixed.extend((trial_calls > 0).then(|| ("receipt".to_owned(), trial_calls.to_string())));
+    // Without a receipt, no other run could tell which rows these calls were for.
+    if let Some(resend) = options.resend.as_ref().filter(|_| push.is_none()) {
+        fixed.insert("the choice of rows".to_owned(), resend.rejected.rows.len().to_string());
+    }
     // Rows from a pipe can't be told from another pipe's.
     let is_push = plan.writes() && input.is_some_and(|input| !input.rows.streams());
     let header = CheckpointHeader {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::engine::page_result::Reject;
 use crate::engine::plan::Plan;
+use crate::engine::reject::Reject;
 use crate::engine::store::checkpoint::Checkpoint;
 use crate::engine::store::checkpoint_entry::{Mark, Rejected, Tail};
 use crate::output::{Output, OutputError, Rejects};

@@ -21,6 +21,7 @@ use crate::content::Payload;
 use crate::disk;
 use crate::event::Outcome;
 use crate::http::Response;
+use crate::input::Mends;
 use crate::secret::{Secrets, is_credential_name};
 
 const VERSION: u32 = 1;
@@ -48,6 +49,11 @@ enum ReceiptEntry {
     Answered {
         row: u64,
         answer: Answer,
+    },
+    /// The row is sent with these cells in place of the input's.
+    Mended {
+        row: u64,
+        cells: Mends,
     },
     /// A real run has begun, with this checkpoint.
     Running {
@@ -98,6 +104,7 @@ pub struct History {
     pub complete: Option<CompletePush>,
     /// By their first rows. After a complete push, these are rejected rows that were sent again.
     pub calls: BTreeMap<u64, SentCall>,
+    pub mends: BTreeMap<u64, Mends>,
     pub checkpoint: Option<PathBuf>,
 }
 
@@ -128,6 +135,7 @@ impl History {
             ReceiptEntry::Answered { row, .. } => {
                 drop(self.calls.entry(row).and_modify(|call| call.answer = Some(offset)))
             }
+            ReceiptEntry::Mended { row, cells } => self.mends.entry(row).or_default().extend(cells),
             ReceiptEntry::Running { checkpoint } => self.checkpoint = Some(checkpoint),
             ReceiptEntry::Complete(complete) => self.complete = Some(complete),
         }
@@ -170,6 +178,11 @@ impl Receipt {
     pub fn note_checkpoint(&self, checkpoint: &Path) -> io::Result<()> {
         self.log.append(&ReceiptEntry::Running { checkpoint: std::path::absolute(checkpoint)? })?;
         self.log.sync()
+    }
+
+    /// The sync before the row's write covers it.
+    pub fn note_mends(&self, row: u64, cells: &Mends) -> io::Result<()> {
+        self.log.append(&ReceiptEntry::Mended { row, cells: cells.clone() }).map(drop)
     }
 
     /// Returns once the write is on disk as begun.

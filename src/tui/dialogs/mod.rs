@@ -20,6 +20,7 @@ use super::history::{AnswerUse, HistoryEntry};
 use super::job::{IncrementalSettings, OwnFile};
 use super::keymap::Key;
 use super::message::{FileContent, JobId};
+use super::open_job::ResendChoice;
 use super::widgets::Canvas;
 use super::widgets::field::TextField;
 use super::work::activity::WriteConsent;
@@ -66,6 +67,7 @@ pub enum JobChoice {
     SaveAndQuit,
     MakeIncremental(IncrementalSettings),
     SendWrites(WriteConsent),
+    Resend(ResendChoice),
     /// The job's file as it now is on disk, and whether it is to replace the edits.
     Disk {
         text: String,

@@ -18,6 +18,7 @@ impl OpenJob {
             JobAction::RunAll => self.begin(ActivityKind::Run),
             JobAction::RunForReal => self.begin(ActivityKind::RealRun),
             JobAction::MakeIncremental => self.ask_about_incremental(),
+            JobAction::ResendRejected => self.ask_about_rejected(),
             JobAction::TakeSuggestion => self.begin(ActivityKind::Probe),
             JobAction::Save => self.save(false),
             JobAction::SaveAs => self.save_as(false),
@@ -57,6 +58,7 @@ impl OpenJob {
             JobChoice::MakeIncremental(settings) => self.make_incremental(&settings),
             JobChoice::Save(save) => self.state.tasks.push(Task::Save(save)),
             JobChoice::SaveAndQuit => self.save(true),
+            JobChoice::Resend(choice) => self.resend(choice),
             JobChoice::SendWrites(consent) => self.send_confirmed(consent),
             JobChoice::Disk { text, reload } => {
                 self.leave_field();

@@ -16,6 +16,7 @@ use crate::tui::job::{CheckedJob, secrets};
 use crate::tui::job_state::{Activity, ActivityKind, Tone};
 use crate::tui::layout::{Pane, PaneLayout};
 use crate::tui::message::Task;
+use crate::tui::panes::response::RejectedList;
 use crate::tui::pending::{Pending, Reply, Responder};
 
 use crate::tui::work::activity::{ActivityRequest, ActivityResult, WriteConsent};
@@ -90,6 +91,18 @@ impl OpenJob {
 
     /// A write has a `consent`. A read has one only to say what becomes of a checkpoint.
     pub(super) fn start(&mut self, kind: ActivityKind, job: CheckedJob, consent: Option<WriteConsent>) {
+        self.start_with(kind, job, consent, None);
+    }
+
+    /// `resent` are rejected rows, to be sent in place of the input's.
+    pub(super) fn start_with(
+        &mut self,
+        kind: ActivityKind,
+        job: CheckedJob,
+        consent: Option<WriteConsent>,
+        resent: Option<RejectedList>,
+    ) {
+        let rejections = self.watch_rejects(kind, &job, resent);
         let mut activity = Activity {
             kind,
             result: Pending::default(),
@@ -104,6 +117,7 @@ impl OpenJob {
             kind,
             job,
             consent,
+            rejections,
             stop: activity.stop.clone(),
             abandon: activity.abandon.clone(),
             reply,
@@ -212,6 +226,7 @@ impl OpenJob {
         };
         let Some(mut activity) = self.state.activity.take() else { return };
         self.apply_typing();
+        self.keep_rejects(activity.kind, &result);
         // Unless a newer answer is opened below, the one in hand says nothing about this failure.
         let has_failed = !result.succeeded() && !matches!(result, ActivityResult::FoundCheckpoint);
         self.response.is_outdated |= has_failed && activity.kind != ActivityKind::Probe;
@@ -302,7 +317,8 @@ impl OpenJob {
             Status::Ok | Status::Partial | Status::Interrupted => Tone::Warning,
             Status::Failed => Tone::Bad,
         };
-        self.conclude(tone, text, if closing.resume_with.is_some() { " Run for real again to resume." } else { "" });
+        let resume = || closing.resume_with.as_ref().map(|_| " Run for real again to resume.".to_owned());
+        self.conclude(tone, text, &self.pointer_to_rejected().or_else(resume).unwrap_or_default());
     }
 
     fn ran(&mut self, summary: Summary, run: RunRecords) {
@@ -323,7 +339,7 @@ impl OpenJob {
                 self.conclude(
                     if clean { Tone::Good } else { Tone::Warning },
                     format!("Done: {figures}."),
-                    &format!(" {next}."),
+                    &self.pointer_to_rejected().unwrap_or(format!(" {next}.")),
                 );
             }
             Status::Interrupted | Status::Failed => {

@@ -18,6 +18,7 @@ pub enum Loss {
     Writes,
     RealRun,
     FileBeingWritten,
+    MendedRows,
     DeletedFile,
     Changes,
 }
@@ -28,6 +29,7 @@ impl Loss {
             Self::Writes => "Writes are under way. Those in flight would have an unknown outcome.",
             Self::RealRun => "A real run is under way. It could be resumed later.",
             Self::FileBeingWritten => "A file is still being saved, and would be lost.",
+            Self::MendedRows => "Rejected rows have been mended, and not sent again.",
             Self::DeletedFile => "The job's file was deleted, so this is its only copy.",
             Self::Changes => "The job has unsaved changes.",
         });
@@ -41,6 +43,7 @@ impl OpenJob {
         let losses = [
             self.is_writing().then_some(Loss::Writes).or(is_real.then_some(Loss::RealRun)),
             (self.files_being_written > 0).then_some(Loss::FileBeingWritten),
+            self.response.records.rejected().filter(|list| !list.rows.mends.is_empty()).map(|_| Loss::MendedRows),
             self.state.job.is_deleted().then_some(Loss::DeletedFile),
             self.state.job.is_unsaved().then_some(Loss::Changes),
         ];

@@ -13,7 +13,6 @@ use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
 use crate::tui::message::Task;
 use crate::tui::panes::log::{Exchange, SentJob};
-use crate::tui::panes::response::ResponsePane;
 use crate::tui::pending::Responder;
 use crate::tui::work::activity::ActivityResult;
 use crate::tui::work::body::Body;
@@ -143,7 +142,7 @@ impl OpenJob {
     /// Takes another request, which has no answer yet.
     pub fn take_text(&mut self, text: String) {
         self.state.job.replace(text, None);
-        self.response = ResponsePane::default();
+        self.response.clear();
         self.act_on_panes(PaneAction::FocusUrl);
     }
 
@@ -180,7 +179,7 @@ impl OpenJob {
         self.state.tell(tone, format!("{text} {} sends it again.", self.state.key(Action::Send)));
         match exchange {
             Some(exchange) => self.show_restored(&exchange),
-            None => self.response = ResponsePane::default(),
+            None => self.response.clear(),
         }
         if let Some(walk) = &mut self.recall.walk {
             walk.text = self.state.job.text().into();
@@ -238,7 +237,7 @@ impl OpenJob {
         let Walk { start, body, run, was_outdated, .. } = self.recall.walk.take()?;
         self.state.job.replace(start.text, Some(STEPPING));
         self.state.job.row = start.row;
-        self.response = ResponsePane::default();
+        self.response.clear();
         self.response.is_outdated = was_outdated;
         body.into_iter().for_each(|body| self.response.show(body));
         run.into_iter().for_each(|run| self.response.show_run(run));

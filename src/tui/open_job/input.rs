@@ -21,6 +21,15 @@ impl OpenJob {
         }
     }
 
+    /// Whether an earlier key still waits for the table, so that later ones must wait too.
+    pub fn holds_keys(&self) -> bool {
+        self.response.holds_keys()
+    }
+
+    pub fn drop_waiting_key(&mut self) {
+        self.response.records.drop_waiting_key();
+    }
+
     /// A key has changed the text field.
     pub fn typed(&mut self) {
         self.has_unapplied_typing = true;

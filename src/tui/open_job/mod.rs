@@ -9,6 +9,7 @@ mod history;
 mod incremental;
 mod input;
 mod panes;
+mod rejected;
 mod selector;
 mod url;
 
@@ -18,6 +19,8 @@ use self::confirm::Confirmation;
 pub use self::files::Loss;
 use self::history::Recall;
 pub use self::history::Recorded;
+use self::rejected::RejectWatch;
+pub use self::rejected::ResendChoice;
 use super::action::Scope;
 use super::job::JobEditor;
 use super::job_state::{JobState, Tone};
@@ -53,6 +56,7 @@ pub struct OpenJob {
     last_exchange: Option<Arc<Exchange>>,
     /// The writes that the open dialog asks about.
     confirmation: Option<Confirmation>,
+    reject_watch: Option<RejectWatch>,
     files_being_written: usize,
     recall: Recall,
     /// The job whose connection it began with.
@@ -78,6 +82,7 @@ impl OpenJob {
             seen: None,
             last_exchange: None,
             confirmation: None,
+            reject_watch: None,
             files_being_written: 0,
             recall: Recall::default(),
             started_from: None,
@@ -112,10 +117,7 @@ impl OpenJob {
             }
             JobMessage::Compared(reply) => self.response.compared(reply),
             JobMessage::Searched(reply) => self.response.searched(reply, &mut self.state),
-            JobMessage::Tabulated(reply) => self.response.records.tabulated(reply),
-            JobMessage::Fetched(reply) => self.response.records.fetched(reply),
-            JobMessage::Record { text, copy: true } => self.state.copy("the record", text),
-            JobMessage::Record { text, copy: false } => self.state.show_text("Record", text),
+            JobMessage::Table(reply) => self.response.records.answered(reply, &mut self.state),
             JobMessage::Saved(save, result) => self.saved(save, result),
             JobMessage::ChangedOnDisk { path, text } => self.changed_on_disk(&path, text),
             JobMessage::DependencyChanged(path) => self.dependency_changed(&path),

@@ -10,7 +10,7 @@ use super::WorkError;
 use super::sample::{self, Sample};
 use super::table::{self, RunRecords};
 use super::watch::FilesVersion;
-use crate::engine::{self, Options, PendingWrites, Preflight, Resume, RunMode, Trial};
+use crate::engine::{self, Options, PendingWrites, Preflight, RejectKeeper, Resend, Resume, RunMode, Trial};
 use crate::event::{Detail, Event, Kind, Listener, Reporter, Status, Summary};
 use crate::job::{Mistake, Mistakes};
 use crate::probe::{self, Finding};
@@ -24,9 +24,20 @@ pub struct ActivityRequest {
     pub kind: ActivityKind,
     pub job: CheckedJob,
     pub consent: Option<WriteConsent>,
+    pub rejections: Rejections,
     pub stop: Stop,
     pub abandon: Stop,
     pub reply: Responder<ActivityResult>,
+}
+
+/// What a run does about rejected rows.
+pub struct Rejections {
+    /// Gets those that it rejects.
+    pub keeper: RejectKeeper,
+    /// Those of an earlier run, which are all that it sends.
+    pub resend: Option<Resend>,
+    /// What that run got for its other rows.
+    pub earlier_results: Option<RunRecords>,
 }
 
 /// What the user had before their eyes when they asked for writes. Nothing else is sent.
@@ -123,7 +134,7 @@ pub fn carry_out(request: ActivityRequest, sample: &Sample, folder: Result<PathB
 }
 
 async fn perform(
-    ActivityRequest { kind, job: checked, consent, stop, abandon, .. }: &ActivityRequest,
+    ActivityRequest { kind, job: checked, consent, rejections, stop, abandon, .. }: &ActivityRequest,
     sample: &Sample,
     folder: Result<PathBuf, String>,
     reporter: Reporter,
@@ -141,6 +152,14 @@ async fn perform(
         check_consent()?;
         Ok((trial, rows))
     };
+    let options = Options {
+        given: given.clone(),
+        confirmed: consent.and_then(|consent| consent.fingerprint),
+        resume: consent.map(|consent| consent.resume).unwrap_or_default(),
+        resend: rejections.resend.clone(),
+        keeps_rejects: Some(rejections.keeper.clone()),
+        ..Options::default()
+    };
     match kind {
         ActivityKind::Send => {
             let (trial, rows) = try_one().await?;
@@ -155,33 +174,21 @@ async fn perform(
             sample::refuse_stdin(job)?;
             check_consent()?;
             let file = table::scratch_file(&folder?)?;
-            let options = Options {
-                mode: RunMode::Workbench,
-                given: given.clone(),
-                output: Some(file.to_path_buf()),
-                confirmed: consent.and_then(|consent| consent.fingerprint),
-                resume: consent.map(|consent| consent.resume).unwrap_or_default(),
-                ..Options::default()
-            };
+            let options = Options { mode: RunMode::Workbench, output: Some(file.to_path_buf()), ..options };
             let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
             let is_complete = matches!(summary.status, Status::Ok | Status::Partial);
-            Ok(ActivityResult::Ran(
-                summary.into(),
-                RunRecords { file, job: job.clone(), secrets: secrets.clone(), is_complete },
-            ))
+            let records = RunRecords { file, job: job.clone(), secrets: secrets.clone(), is_complete };
+            let earlier = rejections.earlier_results.as_ref().filter(|earlier| earlier.can_be_shaped_by(job));
+            // The rows have been sent, so an error here must not pass for one of the run.
+            let is_added = earlier.is_none_or(|earlier| records.add_results_of(earlier).is_ok());
+            Ok(ActivityResult::Ran(summary.into(), RunRecords { is_complete: is_complete && is_added, ..records }))
         }
         ActivityKind::RealRun => {
             if preflight(checked)?.unfinished.is_some() && consent.is_none() {
                 return Ok(ActivityResult::FoundCheckpoint);
             }
             check_consent()?;
-            let options = Options {
-                given: given.clone(),
-                confirmed: consent.and_then(|consent| consent.fingerprint),
-                resume: consent.map(|consent| consent.resume).unwrap_or_default(),
-                abandon: abandon.clone(),
-                ..Options::default()
-            };
+            let options = Options { abandon: abandon.clone(), ..options };
             let summary = engine::run(job.clone(), options, reporter, stop.clone()).await.map_err(first_of)?;
             Ok(ActivityResult::RanForReal(summary.into()))
         }

@@ -101,6 +101,7 @@ struct JobWorkers {
     selecting: Queue,
     searching: Queue,
     tabulating: Queue,
+    fetching: Queue,
     sample: Sample,
     selector: Arc<Mutex<SelectorWorker>>,
     /// For scratch files. It goes with the workers, even if a run is still writing in it.
@@ -109,7 +110,7 @@ struct JobWorkers {
 
 impl JobWorkers {
     fn new(outbox: JobOutbox) -> Self {
-        let [parsing, reviewing, selecting, searching, tabulating] = Default::default();
+        let [parsing, reviewing, selecting, searching, tabulating, fetching] = Default::default();
         let sample = Sample::new(Watcher::start(outbox.clone()));
         Self {
             outbox,
@@ -118,6 +119,7 @@ impl JobWorkers {
             selecting,
             searching,
             tabulating,
+            fetching,
             sample,
             selector: Arc::default(),
             folder: None,
@@ -160,25 +162,11 @@ impl JobWorkers {
             Task::Search { reply, search } => self.searching.push(move || {
                 outbox.send(JobMessage::Searched(reply.run(|outdated| Some(search.run(outdated)))));
             }),
-            Task::Tabulate { reply, job, source } => {
+            Task::Table(task) => {
                 let folder = self.folder();
-                self.tabulating.push(move || {
-                    let table = reply.run(|outdated| {
-                        Some(
-                            table::tabulate(&job, source, &sample, folder, outdated).map_err(|error| error.to_string()),
-                        )
-                    });
-                    outbox.send(JobMessage::Tabulated(table));
-                });
+                let queue = if task.is_short() { &mut self.fetching } else { &mut self.tabulating };
+                queue.push(move || outbox.send(JobMessage::Table(task.run(&sample, folder))));
             }
-            Task::Fetch { reply, table, index } => self.tabulating.push(move || {
-                outbox.send(JobMessage::Fetched(
-                    reply.run(|_| Some(table.around(index).map_err(|error| error.to_string()))),
-                ));
-            }),
-            Task::Record { table, index, copy } => self.tabulating.push(move || {
-                outbox.send(table.record(index).map_or_else(failed, |text| JobMessage::Record { text, copy }));
-            }),
             // On this thread, so that no edit comes between the text that is saved and the news that it was.
             Task::Save(save) => {
                 let result = saving::save(&save);

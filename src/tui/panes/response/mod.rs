@@ -16,6 +16,7 @@ use strum::{FromRepr, VariantNames};
 use self::body::BodyTab;
 use self::comparison::ComparisonView;
 use self::records::RecordsTab;
+pub use self::records::RejectedList;
 use crate::document::{Document, NodeId, NodeSet};
 use crate::guess::Suggestion;
 use crate::text::span;
@@ -165,6 +166,16 @@ impl ResponsePane {
         self.tab == ResponseTab::Records && self.records.run().is_some()
     }
 
+    /// Empties it. The last run's rejected rows stay, since they may be nowhere else.
+    pub fn clear(&mut self) {
+        self.records.forget();
+        *self = Self { records: std::mem::take(&mut self.records), ..Self::default() };
+    }
+
+    pub fn show_records(&mut self) {
+        self.tab = ResponseTab::Records;
+    }
+
     pub fn show_run(&mut self, run: RunRecords) {
         self.tab = ResponseTab::Records;
         self.records.show_run(run);
@@ -203,10 +214,18 @@ impl ResponsePane {
     }
 
     pub fn field(&mut self) -> Option<&mut TextField> {
-        self.body_tab()?.search.as_mut()
+        match self.tab {
+            ResponseTab::Records => self.records.field(),
+            ResponseTab::Body | ResponseTab::Headers => self.body_tab()?.search.as_mut(),
+        }
+    }
+
+    pub fn holds_keys(&self) -> bool {
+        self.tab == ResponseTab::Records && self.records.holds_keys()
     }
 
     pub fn leave_field(&mut self) {
+        self.records.leave_field();
         self.body_tab().into_iter().for_each(|tab| tab.search = None);
     }
 
@@ -226,8 +245,10 @@ impl ResponsePane {
         if self.comparison().is_some() {
             return self.comparison = None;
         }
-        if self.tab == ResponseTab::Body {
-            self.body_tab().into_iter().for_each(BodyTab::back);
+        match self.tab {
+            ResponseTab::Body => self.body_tab().into_iter().for_each(BodyTab::back),
+            ResponseTab::Headers => {}
+            ResponseTab::Records => self.records.back(),
         }
     }
 
@@ -270,6 +291,7 @@ impl ResponsePane {
 
     pub fn act_in_records(&mut self, action: RecordsAction, state: &mut JobState) {
         self.tab = ResponseTab::Records;
+        self.catch_up(state);
         self.records.act(action, state);
     }
 
@@ -285,7 +307,7 @@ impl ResponsePane {
         }
         match (self.tab, &mut self.shown) {
             (ResponseTab::Body, Some((_, tab))) => tab.shown().click(index as u16),
-            _ => self.records.table.scroll.at = index,
+            _ => self.records.click(index),
         }
     }
 

@@ -1,0 +1,45 @@
+//! Cells that someone has typed anew, after their row was rejected.
+
+use std::collections::BTreeMap;
+
+use super::casts::Casts;
+use super::{InputError, Rows};
+use crate::document::Value;
+use crate::job;
+use crate::row::{Cell, Row};
+
+/// The new text of each column.
+pub type Mends = BTreeMap<String, String>;
+
+/// Text stays text. What is typed into a JSON row's other cells is JSON, if it can be read as that.
+pub fn mend(input: &job::Input, row: &mut Row, mends: &Mends) {
+    let is_of_table = !super::has_types(row);
+    for (name, text) in mends {
+        let at = row.columns.iter().position(|column| column == name).unwrap_or_else(|| {
+            row.columns = row.columns.iter().chain([name]).cloned().collect();
+            row.cells.push(Cell::Value(Value::Null));
+            row.cells.len() - 1
+        });
+        row.cells[at] = match row.cells[at].original() {
+            _ if is_of_table => Cell::Text(text.clone()),
+            Some(Value::String(_)) => Cell::Value(text.as_str().into()),
+            _ => Cell::Value(Value::parse(text.as_bytes()).unwrap_or_else(|_| text.as_str().into())),
+        };
+    }
+    // A cell that can't be cast stays as it is, and its row is then not sent.
+    Casts::default().apply(input, row);
+}
+
+impl Rows {
+    /// `mends` are by the row's index.
+    pub fn mended(self, mends: BTreeMap<u64, Mends>) -> impl Iterator<Item = Result<Row, InputError>> + Send {
+        let input = self.input.clone();
+        self.map(move |row| {
+            let mut row = row?;
+            if let Some(mends) = mends.get(&row.index) {
+                mend(&input, &mut row, mends);
+            }
+            Ok(row)
+        })
+    }
+}

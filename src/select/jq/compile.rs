@@ -10,7 +10,8 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, DataT, Lut, native};
 
 use super::natives::natives;
-use super::terms::{Def, Term, pipe, walk};
+use super::rewrite::adapt;
+use super::terms::{Def, Term, walk};
 use super::value::JqValue;
 use super::{JqVariable, limits};
 use crate::select::SyntaxError;
@@ -122,14 +123,7 @@ fn with_article(noun: &str) -> String {
 
 /// Compiles a term that was parsed from `code`.
 pub fn compile<'s>(code: &'s str, mut term: Term<'s>) -> Result<Filter, SyntaxError> {
-    // `def f(g): f(g + 1)` chains closures, and dropping a long chain overflows the stack. With something left to do
-    // after the call it is no tail call, so the limit on recursion bounds the chain.
-    walk(&mut term, &mut |term| {
-        let Term::Def(defs, _) = term else { return };
-        for def in defs.iter_mut().filter(|def| def.args.iter().any(|argument| !argument.starts_with('$'))) {
-            def.body = pipe(std::mem::take(&mut def.body), Term::Id);
-        }
-    });
+    walk(&mut term, &mut adapt);
     let main = Def { name: "_main", args: Vec::new(), body: term };
     let arena = Arena::default();
     let definitions = DEFINITIONS.iter().cloned().map(|def| -> Def<'_> { def }).chain([main]);

@@ -11,6 +11,7 @@ mod natives;
 mod operators;
 mod program;
 mod projection;
+mod rewrite;
 mod terms;
 mod value;
 mod variables;

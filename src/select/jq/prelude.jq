@@ -8,6 +8,7 @@ def have_decnum: true;
 def have_literal_numbers: true;
 
 # Arrays
+def _last_or_null(values): [values] | .[-1];
 def toarray: if type == "array" then . else [.] end;
 def _jaq_reverse: reverse;
 def reverse: if . == null then [] elif type == "string" then explode | _jaq_reverse | implode else _jaq_reverse end;
@@ -26,6 +27,7 @@ def rindex($part): indices($part)[-1];
 # Objects and paths
 def del(paths): delpaths([path(paths)]);
 def pick(paths): . as $whole | reduce path(paths) as $path (null; setpath($path; $whole | getpath($path)));
+def _places(paths): path(paths) as $path | getpath($path);
 def leaf_paths: paths(scalars);
 def from_entries:
   reduce .[] as $entry ({};
@@ -86,7 +88,6 @@ def @tsv:
   [_row("@tsv") | _cell("in a TSV row")
     | _replace("\\"; "\\\\") | _replace("\t"; "\\t") | _replace("\r"; "\\r") | _replace("\n"; "\\n")]
   | join("\t");
-def @html: tostring | escape_html | _replace("&apos;"; "&#39;");
 
 # Regular expressions
 def _captured: reduce (.captures[] | select(.name)) as $group ({}; .[$group.name] = $group.string);

@@ -184,7 +184,9 @@ fn every_paging_key_takes_jq_and_the_variables() {
     assert_eq!(desk.run(job, &[]).exits(0).records(), expected);
     assert_eq!(server.count(), 3);
     assert!(desk.read("state.json").contains("50"));
-    desk.run(&job.replace(".end < .total", ".end < .totl").replace("total = ", "# "), &[]).exits(1).says("did you mean `total`?");
+    desk.run(&job.replace(".end < .total", ".end < .totl").replace("total = ", "# "), &[])
+        .exits(1)
+        .says("did you mean `total`?");
 }
 
 #[test]
@@ -214,10 +216,16 @@ fn an_error_in_any_key_fails_the_call() {
 
 #[test]
 fn a_write_whose_answer_could_not_be_judged_is_not_sent_again() {
-    for keys in ["response.fail_when = 'jq:.errors[]'", "retry.when = 'jq:.errors[]'", "poll = { select = 'jq:.errors[]', until = 'x' }"] {
+    for keys in [
+        "response.fail_when = 'jq:.errors[]'",
+        "retry.when = 'jq:.errors[]'",
+        "poll = { select = 'jq:.errors[]', until = 'x' }",
+    ] {
         let (desk, server) = Desk::serving(|_| json!({"id": 1}));
         desk.write("rows.csv", "id\n1\n");
-        let job = format!("request = {{ url = 'SERVER/{{id}}', method = 'POST' }}\ninput.path = 'rows.csv'\noutput.path = 'out.jsonl'\n{keys}");
+        let job = format!(
+            "request = {{ url = 'SERVER/{{id}}', method = 'POST' }}\ninput.path = 'rows.csv'\noutput.path = 'out.jsonl'\n{keys}"
+        );
         desk.run(&job, &[]).exits(1).says("counts as unknown");
         desk.run(&job, &["--resume"]);
         assert_eq!(server.count(), 1, "{keys}");
@@ -228,7 +236,8 @@ fn a_write_whose_answer_could_not_be_judged_is_not_sent_again() {
 fn tests_of_an_answer_take_jq() {
     let busy = json!({"code": 7});
     let (desk, _server) = Desk::serving(in_turn([busy, json!({"code": 0, "errors": ["no"]})]));
-    let job = format!("{GET}retry = {{ when = 'jq:.code == 7', backoff = '1ms' }}\nresponse.fail_when = 'jq:.errors[]?'");
+    let job =
+        format!("{GET}retry = {{ when = 'jq:.code == 7', backoff = '1ms' }}\nresponse.fail_when = 'jq:.errors[]?'");
     desk.run(&job, &[]).exits(1).says("`response.fail_when` gave: no");
     desk.run(&job.replace(".errors", ".erors"), &[]).exits(1).says("did you mean `errors`?");
 }
@@ -246,7 +255,8 @@ fn reject_when_has_the_row_beside_the_record() {
 #[test]
 fn a_login_takes_jq_and_its_error_does_not_show_the_token() {
     let (desk, server) = Desk::serving(|_| json!({"session": "id hunter2-token"}));
-    let job = |program: &str| format!("{GET}auth = {{ type = 'login', request.url = 'SERVER/in', select = 'jq:{program}' }}");
+    let job =
+        |program: &str| format!("{GET}auth = {{ type = 'login', request.url = 'SERVER/in', select = 'jq:{program}' }}");
     desk.run(&job(".session[3:]"), &[]).exits(0);
     assert_eq!(server.seen()[1].header("authorization"), Some("Bearer hunter2-token"));
     assert!(!desk.run(&job(".session + 1"), &[]).exits(1).says("`auth.select` fails").err.contains("hunter2"));
@@ -255,10 +265,11 @@ fn a_login_takes_jq_and_its_error_does_not_show_the_token() {
 #[test]
 fn a_changed_variable_blocks_resume() {
     let mut is_down = true;
-    let (desk, _server) = Desk::serving(move |seen| match seen.query("o").as_deref() == Some("2") && std::mem::take(&mut is_down) {
-        true => Reply::of(400),
-        false => pages(seen).into(),
-    });
+    let (desk, _server) =
+        Desk::serving(move |seen| match seen.query("o").as_deref() == Some("2") && std::mem::take(&mut is_down) {
+            true => Reply::of(400),
+            false => pages(seen).into(),
+        });
     let job = format!(
         "{GET}output.path = 'out.jsonl'\nresponse.select = 'jq:.data[] | select(.id >= $vars.least)'\nvars.least = 1
         pagination = {{ type = 'offset', param = 'o', items = '$.data' }}"
@@ -272,19 +283,23 @@ fn a_changed_variable_blocks_resume() {
 #[test]
 fn a_filter_on_top_of_paging_is_told_to_set_items() {
     let (desk, _server) = Desk::serving(|_| json!({"data": ids(0..3), "total": 3}));
-    let job = format!("{GET}response.select = '$.data[?@.id > 0]'\npagination = {{ type = 'link_header', total = '$.total' }}");
+    let job = format!(
+        "{GET}response.select = '$.data[?@.id > 0]'\npagination = {{ type = 'link_header', total = '$.total' }}"
+    );
     desk.run(&job, &[]).exits(1).says("set `pagination.items`");
 }
 
 #[test]
 fn the_worker_keeps_its_document_and_completes_at_any_place() {
-    let mut worker = Desk::new().command(BINARY, &["jq-worker"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut worker =
+        Desk::new().command(BINARY, &["jq-worker"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut answers = BufReader::new(worker.stdout.take().unwrap()).lines();
     let mut requests = worker.stdin.take().unwrap();
     let mut document = Some(r#"{"list":[{"user":{"name":"a","nick name":"b"},"n":1}]}"#);
     let mut ask = |text: &str| -> Value {
         let variables = ["null", r#"{"least":1}"#, "null"];
-        let request = json!({"text": text, "before_cursor": text, "variables": variables, "brings_document": document.is_some()});
+        let request =
+            json!({"text": text, "before_cursor": text, "variables": variables, "brings_document": document.is_some()});
         writeln!(requests, "{request}").unwrap();
         document.take().into_iter().for_each(|json| writeln!(requests, "{json}").unwrap());
         serde_json::from_str(&answers.next().unwrap().unwrap()).unwrap()

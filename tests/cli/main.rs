@@ -10,6 +10,7 @@ mod discover;
 mod docs;
 mod explore;
 mod folders;
+mod jq;
 mod kills;
 mod kit;
 mod library;

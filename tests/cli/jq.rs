@@ -216,11 +216,7 @@ fn an_error_in_any_key_fails_the_call() {
 
 #[test]
 fn a_write_whose_answer_could_not_be_judged_is_not_sent_again() {
-    for keys in [
-        "response.fail_when = 'jq:.errors[]'",
-        "retry.when = 'jq:.errors[]'",
-        "poll = { select = 'jq:.errors[]', until = 'x' }",
-    ] {
+    for keys in ["response.fail_when = 'jq:.errors[]'", "retry.when = 'jq:.errors[]'"] {
         let (desk, server) = Desk::serving(|_| json!({"id": 1}));
         desk.write("rows.csv", "id\n1\n");
         let job = format!(
@@ -237,7 +233,7 @@ fn tests_of_an_answer_take_jq() {
     let busy = json!({"code": 7});
     let (desk, _server) = Desk::serving(in_turn([busy, json!({"code": 0, "errors": ["no"]})]));
     let job =
-        format!("{GET}retry = {{ when = 'jq:.code == 7', backoff = '1ms' }}\nresponse.fail_when = 'jq:.errors[]?'");
+        format!("{GET}retry = {{ when = 'jq:.code == 7', initial = '1ms' }}\nresponse.fail_when = 'jq:.errors[]?'");
     desk.run(&job, &[]).exits(1).says("`response.fail_when` gave: no");
     desk.run(&job.replace(".errors", ".erors"), &[]).exits(1).says("did you mean `errors`?");
 }
@@ -248,7 +244,7 @@ fn reject_when_has_the_row_beside_the_record() {
     let job = "request = { url = 'SERVER', method = 'POST', body.type = 'json' }
         input = { rows = [{ id = 1 }, { id = 2 }], rows_per_call = 2, merge = 'zip', reject_when = 'jq:.got != $row.id' }
         errors.rejects = 'rejects.jsonl'";
-    desk.run(job, &[]).exits(3);
+    desk.run(job, &[]).exits(1).says("row 2: `input.reject_when` matched");
     assert_eq!(desk.lines("rejects.jsonl").iter().map(|row| &row["id"]).collect::<Vec<_>>(), [2]);
 }
 

@@ -33,6 +33,8 @@ pub fn natives() -> Vec<Filter<RunPtr<Metered>>> {
         ("fromjson", v(0), |cv| bome(from_json(&cv.1))),
         ("tonumber", v(0), |cv| bome(to_number(cv.1))),
         ("decode_base64", v(0), |cv| bome(decode_base64(&cv.1))),
+        ("from_entries", v(0), |cv| bome(from_entries(cv.1))),
+        ("join", v(1), |cv| unary(cv, join)),
         ("has", v(1), |cv| unary(cv, has)),
         ("contains", v(1), |cv| {
             unary(cv, |whole: JqValue, part| match whole.kind() == part.kind() {
@@ -115,6 +117,44 @@ fn decode_base64(value: &JqValue) -> ValueResult {
     let bytes =
         STANDARD_NO_PAD.decode(text).map_err(|_| ValueError::str(format_args!("{value} is not valid base64 data")))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned().into())
+}
+
+fn from_entries(entries: JqValue) -> ValueResult {
+    let member = |entry: JqValue| {
+        let Val::Obj(parts) = &entry.val else {
+            return Err(ValueError::str(format_args!("an entry is an object with `key` and `value`, not {entry}")));
+        };
+        let part = |name: &str| {
+            parts.get(&json::string(name)).map(|part| JqValue::new(part.clone(), entry.depth.saturating_sub(1)))
+        };
+        let key =
+            ["key", "k", "name", "Name", "K", "Key"].into_iter().filter_map(part).find(|key| key.kind() != Kind::Null);
+        let key = key.ok_or_else(|| ValueError::str("an entry has no `key` or `name`"))?;
+        Ok((key.into_string(), ["value", "v", "Value"].into_iter().find_map(part).unwrap_or_default()))
+    };
+    JqValue::from_map(entries.values().map(|entry| member(entry?)).collect::<ValueResult<Vec<_>>>()?)
+}
+
+/// Null is an empty text.
+fn join(parts: JqValue, separator: JqValue) -> ValueResult {
+    let separator = if separator.kind() == Kind::Null { "".into() } else { text_of(&separator, "a separator")? };
+    let mut joined = String::new();
+    for (index, part) in parts.values().enumerate() {
+        let part = part?;
+        limits::allocate(separator.len());
+        joined += if index > 0 { &separator } else { "" };
+        match part.kind() {
+            Kind::Null => {}
+            Kind::Array | Kind::Object => {
+                return Err(ValueError::str(format_args!(
+                    "{} cannot be joined; use `tojson`",
+                    part.kind().described()
+                )));
+            }
+            Kind::Bool | Kind::Number | Kind::String => joined += &text_of(&part.into_string(), "joined")?,
+        }
+    }
+    Ok(joined.into())
 }
 
 fn has(value: JqValue, key: JqValue) -> ValueResult {

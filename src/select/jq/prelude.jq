@@ -29,11 +29,6 @@ def del(paths): delpaths([path(paths)]);
 def pick(paths): . as $whole | reduce path(paths) as $path (null; setpath($path; $whole | getpath($path)));
 def _places(paths): path(paths) as $path | getpath($path);
 def leaf_paths: paths(scalars);
-def from_entries:
-  reduce .[] as $entry ({};
-    ($entry | [.key, .k, .name, .Name, .K, .Key] | first(.[] | values) // .[0] | tostring) as $key
-    | .[$key] = ($entry | if has("value") then .value elif has("v") then .v else .Value end));
-def with_entries(change): to_entries | map(change) | from_entries;
 def walk(change):
   def visit: if type == "array" then map(visit) elif type == "object" then map_values(visit) end | change;
   visit;
@@ -73,19 +68,16 @@ def _jaq_rtrimstr($ending): rtrimstr($ending);
 def ltrimstr($start): if type == "string" and ($start | type) == "string" then _jaq_ltrimstr($start) end;
 def rtrimstr($ending): if type == "string" and ($ending | type) == "string" then _jaq_rtrimstr($ending) end;
 def trimstr($both): ltrimstr($both) | rtrimstr($both);
-def _cell($purpose):
-  if . == null then "" elif type == "array" or type == "object" then error("an \(type) cannot be \($purpose)")
-  else tostring end;
-def join($separator): [.[] | $separator, _cell("joined")] | .[1:] | add // "";
+def _cell: [.] | join("");
 def _replace($old; $new): . / $old | join($new);
 
 # Formats
 def _row($format): if type == "array" then .[] else error("\($format) needs an array, not \(type)") end;
 def @json: tojson;
 def @csv:
-  [_row("@csv") | if type == "string" then "\"\(_replace("\""; "\"\""))\"" else _cell("in a CSV row") end] | join(",");
+  [_row("@csv") | if type == "string" then "\"\(_replace("\""; "\"\""))\"" else _cell end] | join(",");
 def @tsv:
-  [_row("@tsv") | _cell("in a TSV row")
+  [_row("@tsv") | _cell
     | _replace("\\"; "\\\\") | _replace("\t"; "\\t") | _replace("\r"; "\\r") | _replace("\n"; "\\n")]
   | join("\t");
 

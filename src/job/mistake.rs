@@ -73,9 +73,11 @@ impl Mistake {
         let start = source.text[..at].rfind('\n').map_or(0, |newline| newline + 1);
         let line = masked(source.text[start..].lines().next().unwrap_or_default(), self.key.is_some());
         let within = |offset: usize| line.floor_char_boundary(offset.saturating_sub(start));
-        let mark = AnnotationKind::Primary.span(within(at)..within(span.end.max(at))).label(fix);
+        let mark = AnnotationKind::Primary.span(within(at)..within(span.end.max(at)));
         let snippet = Snippet::source(line.as_str()).path(printable(&source.name)).line_start(place.line());
         let group = level.primary_title(cause).element(snippet.annotation(mark));
+        // On a line of its own, a long fix fits the screen and a search of cron's mail finds it whole.
+        let group = group.elements(fix.map(|fix| Level::HELP.no_name().message(fix)));
         Renderer::plain().render(&[group.elements(notes.map(|note| Level::NOTE.no_name().message(note)))])
     }
 }

@@ -79,7 +79,7 @@ fn a_mistake_shows_its_line() {
         .check()
         .unwrap_err()
         .to_string();
-    let expected = "error: there is no key `retry.intial`\n --> orders.toml:3:1\n  |\n3 | intial = \"1s\"\n  | ^^^^^^ did you mean `initial`?";
+    let expected = "error: there is no key `retry.intial`\n --> orders.toml:3:1\n  |\n3 | intial = \"1s\"\n  | ^^^^^^\n  |\n  = did you mean `initial`?";
     assert_eq!(text, expected);
 }
 

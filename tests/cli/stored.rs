@@ -56,3 +56,26 @@ fn a_half_done_commit_of_version_1_is_completed_by_any_run() {
         assert_eq!((&desk.json("state.json")["watermark"], desk.files().len()), (&json!(1), 3));
     }
 }
+
+#[test]
+fn a_state_and_a_checkpoint_of_version_2() {
+    for (flag, requests) in [("--resume", &["south?since=2"][..]), ("--restart", &["north?since=1", "south?since=2"])] {
+        let (desk, server) = unpacked("v2/read", |_| json!([{"at": 4}]));
+        desk.tapwire(&["run", "job.toml", flag]).exits(0);
+        let targets: Vec<_> = server.seen().iter().map(|seen| seen.target.replace("http://shop.test/", "")).collect();
+        assert_eq!(targets, requests);
+        let north = if flag == "--resume" { 3 } else { 4 };
+        assert_eq!(desk.read("orders.csv"), format!("shop,at\nnorth,1\nsouth,2\nnorth,{north}\nsouth,4\n"));
+    }
+}
+
+/// Its folder is named by a digest of the push, which is part of the format.
+#[test]
+fn the_receipt_of_a_part_of_a_push() {
+    let (desk, server) = unpacked("v2/write", |_| json!({"made": "now"}));
+    let folder = desk.state_home().join("tapwire/receipts/3ead98ccb49dd66b20f616c0c33403c7");
+    fs::create_dir_all(&folder).unwrap();
+    fs::rename(desk.path("receipt"), folder.join("0-of-1")).unwrap();
+    let made: Vec<_> = desk.tapwire(&["run", "job.toml"]).records().iter().map(|row| row["made"].clone()).collect();
+    assert_eq!((made, server.count()), (vec![json!("1"), json!("2"), json!("now")], 1));
+}

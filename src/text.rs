@@ -84,7 +84,7 @@ pub fn counted(number: u64, noun: &str) -> String {
     match noun.strip_suffix("ry") {
         _ if number == 1 => format!("1 {noun}"),
         Some(stem) => format!("{count} {stem}ries"),
-        None if noun.ends_with("ch") => format!("{count} {noun}es"),
+        None if noun.ends_with("ch") || noun.ends_with("ss") => format!("{count} {noun}es"),
         None => format!("{count} {noun}s"),
     }
 }

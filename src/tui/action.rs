@@ -98,6 +98,7 @@ actions! {
         CloseJob "Close this job",
         CompareWithHistory "Compare this answer with one from the history",
         ClearHistory "Clear the history",
+        SwitchEnvironment "Switch the environment",
         ToggleMouse "Turn the mouse off or on",
         Palette "Find a command or a setting",
         Help "Help for this pane",

@@ -155,6 +155,7 @@ fn prepare(start: Start, given: Given) -> Result<App, OpenError> {
             JobEditor::example(first.clone(), read(&first)?)
         }
     };
+    given.env_files(job.folder()).map_err(|mistake| OpenError::Unreadable(mistake.message()))?;
     job.given = given;
     let store = HistoryStore::of_user().filter(|_| settings.history);
     let mut app = App::new(settings, job);

@@ -1,5 +1,7 @@
 //! The workbench on a pseudo-terminal: what it writes there, and how it leaves it.
 
+mod editing;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

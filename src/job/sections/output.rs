@@ -6,7 +6,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::job::check::reader::{self, Reader};
 use crate::job::fields::{Field, Form, Kind::*, field};
-use crate::job::{Charset, Mistake};
+use crate::job::{Charset, Entry, Mistake, Tree};
 use crate::template::PathTemplate;
 
 /// A resumed run writes the whole output from its spool, so all of these may change.
@@ -21,7 +21,7 @@ pub(in crate::job) fn output_fields() -> Vec<Field> {
         field("output.delimiter", "Delimiter", Text, "The character between CSV cells.").told(","),
         field("output.encoding", "Encoding", Text, "The file's character encoding.").told("utf-8"),
         field("output.escape_formulas", "Escape formulas", Bool, "In CSV and TSV, text that a spreadsheet would run gets a leading '.").or("true"),
-        field("output.table", "Table", Text, "The SQLite table.").or("records"),
+        field("output.table", "Table", Text, "The SQLite table.").or("records").shown_if(is_sqlite),
         field("output.min_records", "Fewest records", Integer, "A run with fewer fails. With 0, a run without records may empty the file.").told("1, to replace records"),
     ];
     fields.map(|field| field.on(Form::Output).resumable()).into()
@@ -35,6 +35,12 @@ pub(in crate::job) fn audit_fields() -> Vec<Field> {
         field("audit.request_body", "Audit bodies", Bool, "Keep each request's body too.").or("false").shown_if(|tree| tree.has("audit")),
     ];
     fields.map(|field| field.on(Form::Output).resumable()).into()
+}
+
+fn is_sqlite(tree: &Tree) -> bool {
+    let text = |key| tree.get(key).and_then(Entry::text);
+    let named = text("output.format").and_then(|word| word.parse().ok());
+    named.or_else(|| OutputFormat::named_by(text("output.path")?.as_ref())) == Some(OutputFormat::Sqlite)
 }
 
 #[derive(Debug, Clone)]

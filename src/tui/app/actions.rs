@@ -37,6 +37,7 @@ impl App {
             AppAction::CloseJob => self.ask_to_close(),
             AppAction::CompareWithHistory => self.offer_answers_to_compare(),
             AppAction::ClearHistory => self.ask_to_clear_history(),
+            AppAction::SwitchEnvironment => self.offer_environments(),
             AppAction::ToggleMouse => {
                 let on = !self.settings.mouse;
                 self.settings.mouse = on;
@@ -75,6 +76,7 @@ impl App {
             Choice::HistoryEntry(entry, wanted) => self.read_answer(entry, wanted),
             Choice::ClearHistory => self.clear_history(),
             Choice::Share(base) => self.effects.push(Effect::WriteBase(base)),
+            Choice::Environment(name) => self.switch_environment(name),
             Choice::Close => self.close(),
             Choice::AskForPath => self.dialog = Some(Prompt::ask(PromptKind::OpenJob, "")),
             Choice::Recover { file, recovery, rest } => {

@@ -1,6 +1,7 @@
 //! The application: the settings, the dialog and the open jobs. `update` takes a message and gives effects.
 
 mod actions;
+mod environment;
 mod finder;
 mod help;
 mod history;

@@ -42,6 +42,8 @@ pub enum Choice {
     Share(SharedBase),
     /// Closes the job in front, whatever that loses.
     Close,
+    /// For all jobs. `None` is the default.
+    Environment(Option<String>),
     AskForPath,
     Recover {
         file: PathBuf,

@@ -83,7 +83,7 @@ impl Picker {
             if !words.all(|(whole, fuzzy)| whole.score(text, matcher).is_some() || abbreviates(fuzzy, label, matcher)) {
                 return None;
             }
-            let is_named = item.label.eq_ignore_ascii_case(filter);
+            let is_named = item.label.eq_ignore_ascii_case(filter) || (item.hint == filter && filter.contains('.'));
             let begins = start.score(text, matcher).is_some();
             Some(Reverse((is_named, begins, whole.score(text, matcher).map_or(score, |_| u32::MAX))))
         };

@@ -368,7 +368,20 @@ impl JobEditor {
         }
     }
 
-    pub fn forget_undos(&mut self) {
+    /// Whether it holds a secret that is in no file yet.
+    pub fn has_typed_secrets(&self) -> bool {
+        let in_file = self.file().map(|_| secrets::all(&self.saved)).unwrap_or_default();
+        secrets::all(self.text()).iter().any(|secret| !in_file.contains(secret))
+    }
+
+    /// An undo could bring back a secret that was typed for the old one.
+    pub fn change_environment(&mut self, given: Given) {
+        self.given = given;
+        self.row = 0;
+        self.forget_undos();
+    }
+
+    fn forget_undos(&mut self) {
         self.earlier.clear();
         self.later.clear();
     }

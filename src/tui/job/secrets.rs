@@ -131,6 +131,11 @@ pub fn values(job: &str) -> Vec<String> {
     values
 }
 
+/// The same, with the variables that are secrets only by their use.
+pub fn all(job: &str) -> Vec<String> {
+    values(job).into_iter().chain(super::vars::secrets(job).into_iter().map(|var| var.value)).collect()
+}
+
 struct Rewriter<F> {
     keys: Vec<String>,
     replace: F,

@@ -34,6 +34,11 @@ impl Drop for Confirmation {
 }
 
 impl OpenJob {
+    /// Even a single write, as when the job now leads to another server.
+    pub fn ask_before_next_write(&mut self) {
+        self.recall.asks_before_write = true;
+    }
+
     pub(super) fn ask_before_writing(&mut self, kind: ActivityKind, job: CheckedJob) {
         let mut count = Pending::default();
         let stop = Stop::default();

@@ -5,6 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::OpenJob;
+use crate::text::excerpt;
 use crate::tui::action::Action;
 use crate::tui::job_state::{Notice, Tone};
 use crate::tui::layout::{Pane, PaneLayout};
@@ -48,13 +49,11 @@ impl OpenJob {
         };
         let [request, response, selector, log] = self.layout.areas(panes, self.front);
         let focused = self.focused();
-        self.url.draw(
-            canvas,
-            Rect { height: screen.height.min(1), ..screen },
-            self.at_url,
-            &self.state.job,
-            self.request.value_of(&self.url.field.text()),
-        );
+        let mut top = Rect { height: screen.height.min(1), ..screen };
+        if let Some(name) = self.state.job.given.named_environment() {
+            top = canvas.right(top, Span::styled(format!(" {} ", excerpt(name, 16)), theme.mark.reversed()));
+        }
+        self.url.draw(canvas, top, self.at_url, &self.state.job, self.request.value_of(&self.url.field.text()));
         self.request.draw(canvas, request, focused == Some(Pane::Request), &self.state.job);
         self.response.draw(
             canvas,

@@ -1,6 +1,7 @@
 //! "Make this incremental": its question, and what comes of the answers.
 
 use super::OpenJob;
+use crate::document::Kind;
 use crate::tui::action::Action;
 use crate::tui::dialogs::{Prompt, PromptKind};
 use crate::tui::job::IncrementalSettings;
@@ -16,7 +17,9 @@ impl OpenJob {
             return;
         }
         // Without its paging, a job would move its watermark past the pages that it never read.
-        if self.suggestion().is_some() {
+        let pages = self.response.suggestion().is_some_and(|found| found.leads.iter().any(|lead| lead.is_seen()));
+        let is_plain_list = self.response.document().is_some_and(|document| document.root().kind() == Kind::Array);
+        if self.suggestion().is_some() && (pages || !is_plain_list) {
             return self.state.explain("The records and the paging come first", Action::TakeSuggestion);
         }
         let fields = self.request.review.record_fields.clone();

@@ -20,6 +20,8 @@ use crate::tui::job_state::ActivityKind;
 use crate::tui::message::{JobMessage, JobOutbox};
 use crate::tui::pending::Responder;
 
+const ENDED: &str = "another run has just finished the one that was unfinished";
+
 pub struct ActivityRequest {
     pub kind: ActivityKind,
     pub job: CheckedJob,
@@ -184,8 +186,14 @@ async fn perform(
             Ok(ActivityResult::Ran(summary.into(), RunRecords { is_complete: is_complete && is_added, ..records }))
         }
         ActivityKind::RealRun => {
-            if preflight(checked)?.unfinished.is_some() && consent.is_none() {
-                return Ok(ActivityResult::FoundCheckpoint);
+            let is_counted = options.confirmed.is_some() || options.resend.is_some();
+            match preflight(checked)?.unfinished {
+                Some(_) if consent.is_none() => return Ok(ActivityResult::FoundCheckpoint),
+                // To resume was not to send it all.
+                None if !job.request.read_only && !is_counted => {
+                    return Err(format!("Nothing was sent: {ENDED}.").into());
+                }
+                Some(_) | None => {}
             }
             check_consent()?;
             let options = Options { abandon: abandon.clone(), ..options };
@@ -220,7 +228,7 @@ pub fn count_writes(
         sample::refuse_stdin(job)?;
         let output = match (kind == ActivityKind::RealRun).then(|| preflight(checked)).transpose()? {
             Some(Preflight { unfinished: Some(found), .. }) => return Ok(RunOutlook::Unfinished(found, consent)),
-            Some(_) if job.request.read_only => return Err("the unfinished run has just ended".into()),
+            Some(_) if job.request.read_only => return Err(ENDED.into()),
             found => found.and_then(|found| found.output),
         };
         let trial = Trial::new(job.clone(), given, Reporter::new(secrets.clone())).map_err(first_of)?;

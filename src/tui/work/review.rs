@@ -209,9 +209,10 @@ fn watermark(job: &Job, record: Option<Node>, scope: &Scope) -> Option<(String, 
     let stored = Template::parse("{{ run.watermark }}", &job.folder).ok()?.render(scope);
     let stored = stored.map_or("none stored yet".into(), |stored| format!("stored: {stored}"));
     let found = record.and_then(|record| selector.first(record).ok());
-    let found = found.map(|found| format!("{} · ", found.first().map_or("no match".into(), Node::to_text)));
+    let found =
+        found.map(|found| format!(" · first record: {}", found.first().map_or("no match".into(), Node::to_text)));
     let found = found.unwrap_or_default();
-    Some((selector.as_str().into(), excerpt(&scope.secrets().mask(&(found + &stored)), 200)))
+    Some((selector.as_str().into(), excerpt(&scope.secrets().mask(&(stored + &found)), 200)))
 }
 
 fn grid(calls: &Calls, secrets: &Secrets) -> Grid {

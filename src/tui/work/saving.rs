@@ -96,16 +96,12 @@ struct EnvUpdate {
     is_current: bool,
 }
 
-fn secrets_of(job: &str) -> Vec<String> {
-    secrets::values(job).into_iter().chain(vars::secrets(job).into_iter().map(|var| var.value)).collect()
-}
-
 fn write(save: &Save) -> Result<SaveResult, String> {
     let Save { path, output, expected, accepted, .. } = save;
     let failed = |path: &Path, error: io::Error| format!("{}: {error}", path.display());
     // Those were in the file already. That was its author's choice, and saving only patches.
-    let theirs = expected.as_deref().map(secrets_of).unwrap_or_default();
-    let has_typed = secrets_of(&save.text).iter().any(|value| !theirs.contains(value));
+    let theirs = expected.as_deref().map(secrets::all).unwrap_or_default();
+    let has_typed = secrets::all(&save.text).iter().any(|value| !theirs.contains(value));
     if has_typed && !Draft::parse(save.text.as_str(), None).is_toml() {
         return Err("it is not valid TOML, so its secrets can't be moved to .env; mend it in the Job tab".into());
     }

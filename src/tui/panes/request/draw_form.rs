@@ -197,7 +197,11 @@ impl FormView {
             Part::InUrl { .. } => "A parameter in the URL's own query. Changing it here changes the URL.",
             _ => line.field.help,
         };
-        let rest = canvas.paragraph(area, help, theme.faint);
+        let mut rest = canvas.paragraph(area, help, theme.faint);
+        if line.field.may_be_empty && self.edit.is_some() {
+            rest =
+                canvas.paragraph(rest, "Left blank, it is empty. Resetting it brings the default back.", theme.faint);
+        }
         if let Some(live) = context.live(line) {
             canvas.paragraph(rest, &format!("→ {live}"), Style::new());
         }

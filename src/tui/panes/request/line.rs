@@ -158,6 +158,7 @@ impl FormLine {
         let typing = format!("{} {:?}", self.field.key, self.part);
         let value = match (&self.part, self.field.kind) {
             (Part::InUrl { .. }, _) => {
+                let typed = if typed == EMPTY { "" } else { typed };
                 return self.change_url(job, Some(&typing), |parameter, url| parameter.with_value(url, typed));
             }
             (Part::Numbered(index), _) => {
@@ -169,6 +170,7 @@ impl FormLine {
                 items.splice(*index.min(&items.len())..(index + 1).min(items.len()), [item]);
                 Some(as_toml(Value::Array(items)))
             }
+            (Part::Named(_), _) if typed == EMPTY => Some("".into()),
             (Part::Named(_), _) => {
                 // Text that only looks like a list stays text, if it was.
                 let was_text = self.entry(tree).and_then(Entry::text).is_some_and(|old| {
@@ -242,7 +244,7 @@ mod tests {
     fn every_key_of_the_job_has_a_field() {
         let mut unseen: Vec<_> = fields::all().iter().map(|field| field.key.as_str()).collect();
         let full = "state = { path = 's.json', watermark = '.at' }\ninput.path = 'a.csv'\npagination.total = '.n'\n\
-            request = { method = 'POST', update.if_set = 'id' }\naudit.path = 'a.db'";
+            request = { method = 'POST', update.if_set = 'id' }\naudit.path = 'a.db'\noutput.path = 'a.db'";
         for base in [full, "auth.type = 'login'"] {
             for chooser in fields::all() {
                 let Kind::Choice(words) = chooser.kind else { continue };

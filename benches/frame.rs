@@ -1,9 +1,12 @@
 //! Times the keys of the Response and Selector panes, from the key to the bytes for the terminal, on a response of
-//! over 40 MB with every node unfolded and on one of ten times that.
+//! over 40 MB with every node unfolded and on one of ten times that. Then it times a description of 10 MB and its
+//! finder; `-- catalogue` times only those.
 //!
 //!     cargo bench --features internals --bench frame
 //!
 //! It fails if a key takes more than a frame, or if the larger response makes it slower. It needs 2 GB of memory.
+
+mod catalogue;
 
 use std::fmt::Write;
 use std::process::ExitCode;
@@ -24,6 +27,9 @@ const ROUNDS: usize = 11;
 const NOISE: f64 = 2.5;
 
 fn main() -> ExitCode {
+    if std::env::args().any(|argument| argument == "catalogue") {
+        return if catalogue::measure() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let [(small_size, small), (large_size, large)] = [RECORDS, 10 * RECORDS].map(measure);
     let mut holds = true;
     println!("{:<28}{small_size:>7} MB{large_size:>7} MB{:>8}", format!("slowest key, median of {ROUNDS}"), "ratio");
@@ -33,6 +39,7 @@ fn main() -> ExitCode {
         println!("{keys:<28}{small:>10.1?}{large:>10.1?}{ratio:>8.2}{}", if missed { "  missed" } else { "" });
         holds &= !missed;
     }
+    holds &= catalogue::measure();
     if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

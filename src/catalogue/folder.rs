@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::job::Connection;
 use super::names::{self, CONNECTION, SEPARATOR, env_name};
 use super::variables::EnvUse;
-use super::{Address, Catalogue, Environment, Operation};
+use super::{Address, Catalogue, Environment, Operation, SignIn};
 use crate::disk::{self, Access};
 use crate::job::{Draft, env_file};
 
@@ -65,20 +65,25 @@ pub fn write_jobs(
     catalogue.prefix = prefix_in(folder).unwrap_or(catalogue.prefix);
 
     let mut report = FolderReport::default();
-    let connection = commonest_connection(&catalogue, operations);
+    let connection = commonest_connection(&catalogue);
     let shared = catalogue.write_connection(&connection, key.as_deref());
     report.create(connection_file, &shared.text, Access::Usual)?;
     let mut env = shared.env;
+    let mut warned: IndexMap<String, Vec<&str>> = IndexMap::new();
     for operation in operations {
-        if let Err(problem) = catalogue.job(operation) {
+        if let Err(problem) = catalogue.job(operation, SignIn::AsDescribed) {
             report.warnings.push(problem);
             continue;
         }
         let job = catalogue.write_job(operation, catalogue.outline(operation), Some(&connection), key.as_deref());
         report.create(folder.join(format!("{}.toml", operation.id)), &job.text, Access::Usual)?;
-        report.warnings.extend(job.warnings.iter().map(|warning| format!("`{}`: {warning}", operation.id)));
+        job.warnings.into_iter().for_each(|warning| warned.entry(warning).or_default().push(&operation.id));
         env.extend(job.env);
     }
+    report.warnings.extend(warned.iter().map(|(warning, ids)| match ids.len() {
+        1 => format!("`{}`: {warning}", ids[0]),
+        count => format!("`{}` and {} more: {warning}", ids[0], count - 1),
+    }));
     write_env(&env, &catalogue.prefix, folder, &mut report)?;
     Ok(report)
 }
@@ -145,13 +150,14 @@ fn prefix_in(folder: &Path) -> Option<String> {
     })
 }
 
-fn commonest_connection(catalogue: &Catalogue, operations: &[Operation]) -> Connection {
+/// Of all operations, so that it also fits the jobs that a later import adds.
+fn commonest_connection(catalogue: &Catalogue) -> Connection {
     fn commonest<T: Default>(counts: IndexMap<String, (usize, T)>) -> T {
         counts.into_values().rev().max_by_key(|(count, _)| *count).map(|(_, value)| value).unwrap_or_default()
     }
     let mut servers = IndexMap::new();
     let mut auths = IndexMap::new();
-    for outline in operations.iter().map(|operation| catalogue.outline(operation)) {
+    for outline in catalogue.operations.iter().map(|operation| catalogue.outline(operation)) {
         servers.entry(format!("{:?}", outline.server)).or_insert((0, outline.server)).0 += 1;
         auths.entry(format!("{:?}", outline.auth.lines)).or_insert((0, outline.auth)).0 += 1;
     }

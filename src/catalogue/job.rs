@@ -26,6 +26,14 @@ impl ImportedJob {
     }
 }
 
+/// Whether a job gets `[auth]`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SignIn {
+    AsDescribed,
+    /// The caller has credentials of its own.
+    Omitted,
+}
+
 /// What the jobs of a folder share.
 #[derive(Clone, Default)]
 pub struct Connection {
@@ -35,9 +43,13 @@ pub struct Connection {
 
 impl Catalogue {
     /// A job that stands alone. The error names the operation.
-    pub fn job(&self, operation: &Operation) -> Result<ImportedJob, String> {
+    pub fn job(&self, operation: &Operation, sign_in: SignIn) -> Result<ImportedJob, String> {
         let key = self.address.as_ref().map(Address::to_key);
-        let job = self.write_job(operation, self.outline(operation), None, key.as_deref());
+        let mut outline = self.outline(operation);
+        if sign_in == SignIn::Omitted {
+            outline.auth = Table::default();
+        }
+        let job = self.write_job(operation, outline, None, key.as_deref());
         // The readers are lenient, so this is where an operation that makes no sense is found out.
         match Draft::parse(job.text.as_str(), None).check() {
             Ok(_) => Ok(job),
@@ -133,7 +145,7 @@ impl<'a> JobFile<'a> {
     }
 
     fn comment(&mut self, text: &str) {
-        let text = one_line(&self.templates.comment(text), 600);
+        let text = one_line(&self.templates.variables.without_credentials(text), 600);
         textwrap::wrap(&text, 116).iter().for_each(|line| self.text += &format!("# {line}\n"));
     }
 
@@ -148,7 +160,7 @@ impl<'a> JobFile<'a> {
             let is_short = line.len() < 200 && printable(&line) == line;
             line = if is_short { format!("# {line}") } else { format!("# {} = \"\"", Key::new(printable(key))) };
         }
-        let help = one_line(&self.templates.comment(help), 400);
+        let help = one_line(&self.templates.variables.without_credentials(help), 400);
         self.text += &if help.is_empty() { format!("{line}\n") } else { format!("{line}  # {help}\n") };
     }
 

@@ -6,6 +6,7 @@
 mod fetch;
 mod folder;
 mod job;
+mod lookup;
 mod names;
 mod openapi;
 mod outline;
@@ -16,14 +17,16 @@ mod variables;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use url::Url;
 
-pub use fetch::fetch;
+pub use fetch::Fetcher;
 pub use folder::{FolderError, FolderReport, write_environment, write_jobs};
-pub use job::ImportedJob;
+pub use job::SignIn;
+pub use lookup::Documentation;
+use lookup::PathIndex;
 use outline::Outline;
 pub use outline::{Location, Parameter};
 pub use postman::Environment;
@@ -85,7 +88,7 @@ impl Description {
         let document = parse(bytes)?;
         match Environment::of(document.root()) {
             Some(environment) => Ok(Description::Environment(environment)),
-            None => Catalogue::of(document, address).map(|catalogue| Description::Api(catalogue.into())),
+            None => Catalogue::of(document.into(), address).map(|catalogue| Description::Api(catalogue.into())),
         }
     }
 }
@@ -117,9 +120,10 @@ pub struct Catalogue {
     pub base_url: Option<String>,
     /// What every `env` name begins with.
     prefix: String,
-    document: Document,
+    document: Arc<Document>,
     format: Format,
     variables: OnceLock<Variables>,
+    paths: OnceLock<PathIndex>,
 }
 
 /// Its texts are single lines, fit for a terminal.
@@ -148,7 +152,7 @@ impl Operation {
 }
 
 impl Catalogue {
-    fn of(document: Document, address: Option<Address>) -> Result<Catalogue, ReadError> {
+    fn of(document: Arc<Document>, address: Option<Address>) -> Result<Catalogue, ReadError> {
         let root = document.root();
         let mut problems = Vec::new();
         let (format, title, mut operations) = if openapi::is_description(root) {
@@ -166,8 +170,18 @@ impl Catalogue {
         names::give_ids(&mut operations);
         let title = excerpt(&title.unwrap_or_default(), 80);
         let prefix = names::prefix(&title);
-        let variables = OnceLock::new();
-        Ok(Catalogue { title, operations, problems, address, base_url: None, prefix, document, format, variables })
+        Ok(Catalogue {
+            title,
+            operations,
+            problems,
+            address,
+            base_url: None,
+            prefix,
+            document,
+            format,
+            variables: OnceLock::new(),
+            paths: OnceLock::new(),
+        })
     }
 
     /// By its id, or as `GET /path`.
@@ -213,7 +227,10 @@ impl Catalogue {
                 let url = if let Some(Address::Url(url)) = &self.address { Some(url) } else { None };
                 openapi::outline(&self.document, description, operation, url)
             }
-            Format::Postman(_) => postman::outline(self.document.node(operation.node)),
+            Format::Postman(_) => {
+                let item = self.document.node(operation.node);
+                Outline { answer: postman::saved_answer(item), ..postman::outline(item) }
+            }
         };
         if let Some(base_url) = &self.base_url {
             outline.server = base_url.as_str().into();
@@ -226,7 +243,8 @@ impl Catalogue {
         self.variables.get_or_init(|| match self.format {
             Format::OpenApi(_) => Variables::default(),
             Format::Postman(collection) => {
-                let outlines = self.operations.iter().map(|operation| self.outline(operation));
+                let outlines =
+                    self.operations.iter().map(|operation| postman::outline(self.document.node(operation.node)));
                 Variables::survey(postman::variables(self.document.node(collection)), outlines)
             }
         })

@@ -14,7 +14,6 @@ use crate::text::{excerpt, printable};
 
 #[derive(Default)]
 pub struct Outline {
-    pub documentation: String,
     pub server: Text,
     pub path: Text,
     pub parameters: Vec<Parameter>,

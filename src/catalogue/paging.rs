@@ -62,6 +62,9 @@ pub fn listing(operation: &Operation, outline: &Outline) -> Listing {
     };
 
     let mut listing = Listing { select: Some(select.clone()).filter(|select| select != "$"), ..Listing::default() };
+    // Beside a cursor, an offset that is not declared a number may be where that cursor goes.
+    let has_cursor = suggestion.leads.iter().any(|lead| matches!(lead, Lead::Cursor { seen: true, .. }));
+    let counters: Vec<_> = counters.into_iter().filter(|one| !has_cursor || one.kind == Some(Kind::Number)).collect();
     let way = suggestion.leads.iter().find_map(|lead| confirmed(lead, &query, &counters));
     let Some(way) = way.filter(|_| is_read) else {
         let comment =
@@ -96,15 +99,21 @@ fn keys(way: PagingMethod, Suggestion { extent, .. }: &Suggestion) -> Vec<(Strin
 
 /// A list in an answer that is one thing, such as the lines of an order, is no reason to drop the rest of it.
 fn is_the_records(list: Node<'_>, operation: &Operation, is_paged: bool, takes_pages: bool) -> bool {
-    let (Some(holder), Some(key)) = (list.parent(), list.key()) else { return true };
+    let Some(key) = list.key() else { return true };
     if list.ancestors().any(guess::is_record) && !takes_pages {
         return false;
     }
     let is_named = guess::has_usual_name(list) || is_named_by(&operation.path, &key);
-    let has_rival = holder.children().any(|other| other.id() != list.id() && guess::is_list(other));
+    let is_rival = |other: Node<'_>| {
+        let is_outside_lists = || other.ancestors().all(|holder| holder.kind() == Kind::Object);
+        other.id() != list.id()
+            && guess::is_list(other)
+            && (!is_named || other.key() == list.key())
+            && is_outside_lists()
+    };
     let is_of_one_thing = operation.method != "GET" || operation.path.trim_end_matches('/').ends_with('}');
     let is_alone = list.ancestors().all(|holder| holder.len() <= if is_of_one_thing { 1 } else { 2 });
-    if is_named { is_paged || is_alone || !is_of_one_thing } else { !has_rival && (is_paged || is_alone) }
+    (is_paged || is_alone || (is_named && !is_of_one_thing)) && !list.document().root().subtree().any(is_rival)
 }
 
 /// Whether a list is called as the path's last segment is: `workflow_runs` at `/actions/runs`.
@@ -120,11 +129,18 @@ fn confirmed(lead: &Lead, query: &[&Parameter], counters: &[&Parameter]) -> Opti
         Lead::Link { place, .. } => Some(PagingMethod::Link(place.clone())),
         Lead::Cursor { place, token, params, seen } => {
             let is_number = token.parse::<u64>().is_ok();
-            let fits = |one: &Parameter| if is_number { !is_time(one) } else { takes_cursor(one) };
-            let named = |name: &String| query.iter().find(|one| folded(&one.name) == folded(name) && fits(one));
-            // The last record's id goes only to the parameter that is known for it, and a number only to its namesake.
-            let likely = params.iter().take(if *seen && !is_number { usize::MAX } else { 1 }).find_map(named);
-            let mut cursors = query.iter().filter(|one| takes_cursor(one));
+            let is_plausible = |(at, name): &(usize, &String)| match seen {
+                // The last record's id goes only to a parameter that is known for just that.
+                false => *at == 0 || name.starts_with("after_"),
+                // A counter takes a cursor only where it is the cursor's namesake, and a number only goes to that.
+                true => *at == 0 || (!is_number && counter(name).is_none() && is_position(name)),
+            };
+            let declared = |(_, name): (usize, &String)| {
+                let fits = |one: &&&Parameter| !is_time(one) && (is_number || !*seen || takes_cursor(one));
+                query.iter().filter(fits).find(|one| folded(&one.name) == folded(name))
+            };
+            let likely = params.iter().enumerate().filter(is_plausible).find_map(declared);
+            let mut cursors = query.iter().filter(|one| takes_cursor(one) && counter(&one.name).is_none());
             let only = cursors.next().filter(|_| *seen && cursors.next().is_none());
             let parameter = likely.or(only).filter(|parameter| !parameter.is_required)?;
             Some(PagingMethod::Cursor { next: place.clone(), slot: slot(parameter), start: None, stateful: false })

@@ -81,6 +81,11 @@ impl Variables {
         variables.distinctive.sort_by(|a, b| b.0.len().cmp(&a.0.len()).then_with(|| a.cmp(b)));
         variables
     }
+
+    /// Prose may quote a credential.
+    pub fn without_credentials(&self, text: &str) -> String {
+        self.distinctive.iter().fold(text.to_owned(), |text, (value, _)| text.replace(value, "…"))
+    }
 }
 
 /// An `env` name that a job reads.
@@ -95,7 +100,7 @@ pub enum EnvUse {
 /// Writes the templates of one job, and notes the names in them.
 pub struct TemplateWriter<'a> {
     prefix: &'a str,
-    variables: &'a Variables,
+    pub variables: &'a Variables,
     local: &'a [Variable],
     expressions: HashMap<String, String>,
     depth: usize,
@@ -159,11 +164,6 @@ impl<'a> TemplateWriter<'a> {
             screened
         };
         self.variables.distinctive.iter().fold(text.clone(), split)
-    }
-
-    /// Prose may quote a credential.
-    pub fn comment(&self, text: &str) -> String {
-        self.variables.distinctive.iter().fold(text.to_owned(), |text, (value, _)| text.replace(value, "…"))
     }
 
     fn expression(&mut self, piece: &Piece) -> String {

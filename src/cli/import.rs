@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::{Exit, block_on, exit, print, say};
-use crate::catalogue::{self, Address, Catalogue, Description, FolderError, FolderReport, Operation};
+use crate::catalogue::{self, Address, Catalogue, Description, Fetcher, FolderError, FolderReport, Operation, SignIn};
 use crate::convert::{self, ImportError, Imported};
 use crate::document::{decode, read_saved};
-use crate::event::Reporter;
 use crate::job::Given;
-use crate::stop::Stop;
+use crate::secret::Secrets;
 use crate::template::is_absolute;
 use crate::text::{counted, listed, printable};
 
@@ -71,11 +70,11 @@ pub fn main(args: Args) -> Exit {
 }
 
 async fn fetch(url: &str) -> Result<(Bytes, Address), Exit> {
-    let reporter = Reporter::default();
     let job = convert::import_url(url, &[]).map_err(exit::wrong)?.draft.check();
-    let checked = job.and_then(|job| Ok((job.scope(&Given::default(), reporter.secrets())?, job)));
+    let checked = job.and_then(|job| Ok((job.scope(&Given::default(), &Secrets::default())?, job)));
     let (scope, job) = checked.map_err(|_| exit::wrong("the source is not a valid http:// or https:// URL"))?;
-    catalogue::fetch(&job, &scope, &reporter, &Stop::default()).await.map_err(exit::failed)
+    let fetcher = Fetcher::new(job, &scope).map_err(exit::wrong)?;
+    fetcher.get(fetcher.url().clone()).await.map_err(exit::failed)
 }
 
 fn import(args: &Args, bytes: &Bytes, address: Option<Address>) -> Exit {
@@ -90,7 +89,7 @@ fn import(args: &Args, bytes: &Bytes, address: Option<Address>) -> Exit {
     match (Description::read(bytes, address), &args.into) {
         (Ok(Description::Api(catalogue)), _) => api(args, *catalogue),
         (Ok(Description::Environment(environment)), Some(folder)) => {
-            let exit = report(catalogue::write_environment(&environment, folder));
+            let exit = report(folder, catalogue::write_environment(&environment, folder));
             if exit == Exit::Complete {
                 say(format_args!("use it with `--env {}`", environment.short_name()));
             }
@@ -106,7 +105,7 @@ fn import(args: &Args, bytes: &Bytes, address: Option<Address>) -> Exit {
 fn api(args: &Args, mut catalogue: Catalogue) -> Exit {
     catalogue.base_url = args.base_url.clone();
     if let Some(wanted) = &args.operation {
-        return match catalogue.find(wanted).and_then(|operation| catalogue.job(operation)) {
+        return match catalogue.find(wanted).and_then(|operation| catalogue.job(operation, SignIn::AsDescribed)) {
             Ok(job) => {
                 warn(&job.warnings);
                 say_unset(&job.required_env().collect::<Vec<_>>());
@@ -131,13 +130,13 @@ fn api(args: &Args, mut catalogue: Catalogue) -> Exit {
         return exit::wrong(format!("the description has no operations{which}"));
     }
     if let Some(folder) = &args.into {
-        return report(catalogue::write_jobs(catalogue, &operations, folder));
+        return report(folder, catalogue::write_jobs(catalogue, &operations, folder));
     }
     let line = |Operation { id, method, path, summary, .. }: &Operation| format!("{id}\t{method}\t{path}\t{summary}\n");
     print(operations.iter().map(line).collect::<String>().as_bytes())
 }
 
-fn report(report: Result<FolderReport, FolderError>) -> Exit {
+fn report(folder: &Path, report: Result<FolderReport, FolderError>) -> Exit {
     let FolderReport { written, kept, warnings, unset } = match report {
         Ok(report) => report,
         Err(error @ FolderError::OtherApi(_)) => return exit::wrong(error),
@@ -145,9 +144,10 @@ fn report(report: Result<FolderReport, FolderError>) -> Exit {
     };
     warn(&warnings);
     for (verb, files, reason) in [("wrote", written, ""), ("kept", kept, " that existed")] {
-        let names: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
+        let names: Vec<_> = files.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
         if !names.is_empty() {
-            say(format_args!("{verb} {}{reason}: {}", counted(names.len() as u64, "file"), some_of(&names)));
+            let count = counted(names.len() as u64, "file");
+            say(format_args!("{verb} {count}{reason} in {}: {}", folder.display(), some_of(&names)));
         }
     }
     say_unset(&unset);

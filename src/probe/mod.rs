@@ -19,7 +19,6 @@ use search::PagingSearch;
 use crate::content::Content;
 use crate::event::Reporter;
 use crate::guess::{self, Lead, List, RecordShape, Signs, Suggestion};
-use crate::http::Response;
 use crate::job::Job;
 use crate::select::{NoRecords, PathSelector};
 use crate::stop::Stop;
@@ -69,11 +68,6 @@ pub async fn probe(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -
     }
     finding.evidence.iter_mut().chain(&mut finding.warnings).for_each(|line| reporter.mask_text(line));
     Ok(finding)
-}
-
-/// The answer to a job's own request, unread, with the few retries of a probe.
-pub async fn fetch(job: &Job, scope: &Scope, reporter: &Reporter, stop: &Stop) -> Result<Response, ProbeError> {
-    Ok(Requester::new(job, scope, reporter, stop)?.send_own().await?)
 }
 
 async fn examine(

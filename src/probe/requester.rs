@@ -97,13 +97,9 @@ impl<'a> Requester<'a> {
         value.filter(|value| !value.is_empty())
     }
 
-    pub async fn send_own(&self) -> Result<Response, NoPage> {
-        self.send(&self.request).await
-    }
-
     /// The job's own request, and what its body is.
     pub async fn open(&self) -> Result<(Response, Content), NoPage> {
-        let response = self.send_own().await?;
+        let response = self.send(&self.request).await?;
         let content = Reading::of(self.job).read(&response.headers, response.body.bytes().cloned().unwrap_or_default());
         match content {
             Ok(content) => Ok((response, content)),
@@ -112,7 +108,7 @@ impl<'a> Requester<'a> {
     }
 
     pub async fn first(&self) -> Result<ProbedPage, NoPage> {
-        self.page(self.send_own().await?)
+        self.page(self.send(&self.request).await?)
     }
 
     /// With no value, the parameter is left out.

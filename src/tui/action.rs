@@ -76,6 +76,7 @@ actions! {
         RunAll "Run the whole job, into a scratch file",
         RunForReal "Run for real, as tapwire run does",
         ResendRejected "Send the rejected rows again",
+        OpenCatalogue "Find the API's description, and list its operations",
         TakeSuggestion "Take the suggested records and paging",
         Save "Save the job",
         SaveAs "Save the job under another name",

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use bytes::Bytes;
 
 use super::app::SharedBase;
+use super::catalogue::{CatalogueSource, Loaded};
 use super::history::{HistoryNews, HistoryStore, HistoryTask};
 use super::job::CheckedJob;
 use super::job_state::{ActivityKind, Tone};
@@ -58,6 +59,7 @@ pub enum JobMessage {
     Finished(Reply<ActivityResult>),
     WritesCounted(Reply<Result<RunOutlook, String>>),
     Parsed(Reply<Arc<Body>>),
+    CatalogueLoaded(Reply<Loaded>),
     Reviewed(Reply<Review>),
     Selected(Reply<Selection>),
     Compared(Reply<Comparison>),
@@ -121,6 +123,10 @@ pub enum Task {
         reply: Responder<Arc<Body>>,
         exchange: Arc<Exchange>,
         job: Option<Arc<Job>>,
+    },
+    LoadCatalogue {
+        reply: Responder<Loaded>,
+        source: CatalogueSource,
     },
     Review {
         reply: Responder<Review>,

@@ -5,6 +5,7 @@
 
 mod action;
 mod app;
+mod catalogue;
 mod completion;
 mod connection;
 mod dialogs;

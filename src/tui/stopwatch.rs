@@ -5,8 +5,9 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use crossterm::event::{Event, KeyCode};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::app::App;
@@ -39,6 +40,17 @@ impl Stopwatch {
     /// The time of the key's frame, or of the frame for a worker's answer to it if that takes longer.
     pub fn press(&mut self, key: KeyCode) -> io::Result<Duration> {
         self.take(Message::Input(Event::Key(key.into())))
+    }
+
+    pub fn press_with_ctrl(&mut self, letter: char) -> io::Result<Duration> {
+        self.take(Message::Input(Event::Key(KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL))))
+    }
+
+    /// Whether the screen has this text.
+    pub fn shows(&mut self, text: &str) -> bool {
+        let mut buffer = Buffer::empty(self.area);
+        self.app.draw(&mut buffer);
+        buffer.content.iter().map(|cell| cell.symbol()).collect::<String>().contains(text)
     }
 
     fn take(&mut self, message: Message) -> io::Result<Duration> {

@@ -5,6 +5,14 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use crate::kit::{Desk, Reply, Seen, Server, ids};
+use crate::terminal::{Api, Terminal};
+
+const SEND: &str = "\x12";
+const TAKE: &str = "\x14";
+const RUN: &str = "\x07";
+const OPEN: &str = "\x0f";
+const NEW: &str = "\x0e";
+const PALETTE: &str = "\x10";
 
 fn echo() -> (Desk, Server) {
     Desk::serving(|_| Reply::json(json!({ "ok": true })))
@@ -183,6 +191,9 @@ fn paging_is_written_only_where_it_is_plain() {
         (json!({ "start": { "type": "integer", "description": "Unix time" }, "limit": number }), json!({}), ""),
         (json!({ "offset": { "type": "integer", "description": "The page number" } }), json!({}), ""),
         (json!({ "cursor": text }), json!({}), ""),
+        (json!({ "offset": text }), json!({ "last_key": text }), ""),
+        (json!({ "offset": text }), json!({ "offset": text }), "type = \"cursor\"\nparam = \"offset\""),
+        (json!({ "after_id": text }), json!({ "has_more": { "type": "boolean" } }), "param = \"after_id\""),
         (json!({ "token": text }), json!({ "next_cursor": text }), ""),
     ] {
         let parameter = |(name, schema)| json!({ "name": name, "in": "query", "schema": schema });
@@ -198,6 +209,14 @@ fn paging_is_written_only_where_it_is_plain() {
         assert!(text.contains("select = \"$.data\"") && text.contains(keys), "{text}");
         assert_eq!([text.contains("[pagination]"), !text.contains("press Ctrl+T")], [!keys.is_empty(); 2], "{text}");
     }
+    // Of two lists, neither is the records.
+    let page = json!({ "properties": { "items": list } });
+    describe(
+        &desk,
+        "get",
+        json!({ "responses": answering(json!({ "properties": { "albums": page, "tracks": page } })) }),
+    );
+    assert!(!job(&desk, "get-things").contains("select"));
     // One order is not its lines.
     describe(&desk, "get", json!({ "responses": answering(json!({ "properties": { "id": number, "items": list } })) }));
     assert!(!job(&desk, "get-things").contains("select"));
@@ -289,4 +308,87 @@ fn a_folder_keeps_its_files_and_its_api() {
     assert!(desk.read("jobs/connection.toml").contains("catalogue = \"../api.json\""));
     desk.write("other.json", &desk.read("api.json").replace("Shop", "Bank"));
     desk.tapwire(&["import", "other.json", "--into", "jobs"]).exits(2).says("another description");
+}
+
+#[test]
+fn the_sample_api_describes_itself() {
+    let (desk, api) = (Desk::new().with_env("SAMPLE_SHOP__TOKEN", "let-me-in"), Api::start());
+    desk.tapwire(&["import", &format!("{}/openapi.yaml", api.url), "--into", "shop"]).exits(0);
+    for (job, records) in [
+        ("listOrders", 2400),
+        ("listInvoices", 340),
+        ("listProducts", 5),
+        ("getCustomer", 1),
+        ("openTicket", 1),
+        ("getRates", 1),
+    ] {
+        let ran =
+            desk.tapwire(&["run", &format!("shop/{job}.toml"), "--var", "id=3", "--var", "subject=Hello"]).exits(0);
+        assert_eq!(ran.records().len(), records, "{job}");
+    }
+}
+
+fn workbench(desk: &Desk, arguments: &str) -> Terminal {
+    let mut terminal = Terminal::run(&desk.path(""), &desk.fill(&format!("\"$TAPWIRE\" {arguments}")));
+    terminal.see("Quit");
+    terminal
+}
+
+/// Its description is at `/swagger.json`, and names another host.
+fn kennel() -> (Desk, Server) {
+    let parameters = json!([{ "name": "owner", "in": "path", "description": "Who feeds it" }, { "name": "home", "in": "path" },
+        { "name": "size", "in": "query", "description": "How large it is", "enum": ["small", "huge"] }]);
+    let description = json!({ "swagger": "2.0", "info": { "title": "Kennel" }, "host": "kennel.invalid", "basePath": "/v2",
+        "securityDefinitions": { "basic": { "type": "basic" } },
+        "paths": { "/cats": { "get": {} },
+            "/owners/{owner}/{home}/dogs": { "get": { "summary": "The dogs", "tags": ["barking"], "parameters": parameters } } } });
+    Desk::serving(move |seen| match seen.path() {
+        "/swagger.json" => Reply::json(description.clone()),
+        path if path.starts_with("/v2/") => Reply::json(json!({ "answer": "woof" })),
+        _ => Reply::of(404),
+    })
+}
+
+#[test]
+fn the_workbench_finds_a_description_and_makes_a_job_on_the_connection_in_hand() {
+    let (desk, server) = kennel();
+    desk.write("cats.toml", "request.url = 'SERVER/v2/cats'\nauth = { type = 'bearer', token = 'my-own-token' }");
+    let mut terminal = workbench(&desk, "cats.toml");
+    terminal.press(PALETTE).press("description\r").see("Kennel · 2 operations");
+    terminal.press("barking").see("Who feeds it").press("\r").see("Type the value of `owner`");
+    terminal
+        .press("ann\tbonn\r")
+        .press(PALETTE)
+        .press("request.query\r")
+        .see("name:")
+        .press("\t")
+        .see("How large it is");
+    terminal.press("\r").see("huge").press("hu\r").press(SEND).see("woof");
+    let seen = server.take().pop().unwrap();
+    assert_eq!(
+        (seen.target.as_str(), seen.header("authorization")),
+        ("/v2/owners/ann/bonn/dogs?size=huge", Some("Bearer my-own-token"))
+    );
+
+    terminal.press(NEW).see("Type its path").press("/ow").see("/owners/{{ vars.owner }}");
+    terminal.press(OPEN).see("The dogs");
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn opening_a_job_fetches_no_description_until_that_is_asked_for() {
+    let (desk, server) = kennel();
+    desk.write("cats.toml", "catalogue = 'SERVER/swagger.json'\nrequest.url = 'SERVER/v2/cats'");
+    let mut terminal = workbench(&desk, "cats.toml");
+    terminal.press(SEND).see("woof").press(OPEN).see("The API's operations");
+    assert_eq!(server.count(), 1);
+    terminal.press("operations\r").see("Kennel · 2 operations");
+}
+
+#[test]
+fn an_answer_that_is_a_description_leads_to_every_page() {
+    let (desk, api) = (Desk::new(), Api::start());
+    let mut terminal = workbench(&desk, &format!("{}/openapi.yaml", api.url));
+    terminal.press(SEND).see("6 operations").press(TAKE).press("orders\r").see("The job is ready");
+    terminal.press(RUN).see("2,400 records");
 }

@@ -4,6 +4,7 @@
 //!     .ci/servers with cargo test --test real -- --ignored
 
 mod auth;
+mod catalogue;
 mod convert;
 mod gitea;
 mod kit;

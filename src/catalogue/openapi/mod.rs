@@ -16,7 +16,7 @@ use url::Url;
 use refs::Refs;
 pub use refs::outside_refs;
 
-use super::outline::{Outline, one_line};
+use super::outline::{Outline, Parameter, one_line};
 use super::{Operation, entries_at, is_on, items_at, text_at};
 use crate::document::{Document, Kind, Node};
 use crate::text::{excerpt, printable};
@@ -92,6 +92,16 @@ struct OperationReader<'d> {
 }
 
 impl<'d> OperationReader<'d> {
+    fn new(document: &'d Document, description: &'d OpenApi, operation: &Operation) -> Self {
+        OperationReader {
+            root: document.root(),
+            path_item: document.node(operation.holder),
+            operation: document.node(operation.node),
+            description,
+            unresolved: RefCell::default(),
+        }
+    }
+
     fn resolve(&self, node: Node<'d>) -> Option<Node<'d>> {
         self.description.refs.resolve(node).map_err(|why| self.unresolved.borrow_mut().insert(why)).ok()
     }
@@ -102,19 +112,14 @@ impl<'d> OperationReader<'d> {
     }
 }
 
+pub fn documentation(document: &Document, description: &OpenApi, operation: &Operation) -> (String, Vec<Parameter>) {
+    let reader = OperationReader::new(document, description, operation);
+    (text_at(reader.operation, "description").into_owned(), reader.parameters())
+}
+
 pub fn outline(document: &Document, description: &OpenApi, operation: &Operation, address: Option<&Url>) -> Outline {
-    let reader = OperationReader {
-        root: document.root(),
-        path_item: document.node(operation.holder),
-        operation: document.node(operation.node),
-        description,
-        unresolved: RefCell::default(),
-    };
-    let mut outline = Outline {
-        documentation: text_at(reader.operation, "description").into_owned(),
-        parameters: reader.parameters(),
-        ..Outline::default()
-    };
+    let reader = OperationReader::new(document, description, operation);
+    let mut outline = Outline { parameters: reader.parameters(), ..Outline::default() };
     let server = reader.server(address);
     outline.server = server::text(&server);
     reader.add_security(&server, &mut outline);

@@ -14,7 +14,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use address::RequestUrl;
 pub use environment::Environment;
 
-use super::outline::{Answer, Line, Outline, Variable, one_line};
+use super::outline::{Answer, Line, Outline, Parameter, Variable, one_line};
 use super::text::{Piece, Text};
 use super::{Operation, is_on, items_at, text_at};
 use crate::document::{Document, Kind, Node};
@@ -88,15 +88,17 @@ pub fn variables(holder: Node<'_>) -> Vec<Variable> {
     listed.filter(|node| !is_on(*node, "disabled")).filter_map(variable).collect()
 }
 
+pub fn documentation(item: Node<'_>) -> (String, Vec<Parameter>) {
+    (description(item.get("request").unwrap_or(item)), outline(item).parameters)
+}
+
 pub fn outline(item: Node<'_>) -> Outline {
     let request = item.get("request").unwrap_or(item);
     let method = method(request);
     // From the request's own item up to the collection.
     let scopes: Vec<_> = [item].into_iter().chain(item.ancestors().filter(|node| node.get("item").is_some())).collect();
     let mut outline = Outline {
-        documentation: description(request),
         variables: scopes.iter().rev().skip(1).flat_map(|scope| variables(*scope)).collect(),
-        answer: saved_answer(item),
         ..Outline::default()
     };
     let url = RequestUrl::of(request);
@@ -179,7 +181,7 @@ fn text(written: &str) -> Text {
 }
 
 /// The first good response that was saved with the request.
-fn saved_answer(item: Node<'_>) -> Option<Answer> {
+pub fn saved_answer(item: Node<'_>) -> Option<Answer> {
     items_at(item, "response").filter(|response| text_at(*response, "code").starts_with('2')).find_map(|response| {
         let header = |header: Node<'_>| {
             let value = HeaderValue::try_from(text_at(header, "value").as_ref()).ok()?;

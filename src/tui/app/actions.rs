@@ -78,6 +78,7 @@ impl App {
             Choice::Share(base) => self.effects.push(Effect::WriteBase(base)),
             Choice::Environment(name) => self.switch_environment(name),
             Choice::Close => self.close(),
+            Choice::Operation(catalogue, index) => self.open_operation(catalogue, index),
             Choice::AskForPath => self.dialog = Some(Prompt::ask(PromptKind::OpenJob, "")),
             Choice::Recover { file, recovery, rest } => {
                 self.effects.push(Effect::Remove(file));

@@ -43,6 +43,7 @@ impl App {
         rows.extend(history);
         let mut items = lined_up(rows);
         items.splice(jobs..jobs, self.example_items());
+        items.extend(self.catalogue_items());
         items.push(PickerItem::new("Another path…", "", Choice::AskForPath));
         self.dialog = Some(Dialog::Picker(Picker::new("Open a job or an earlier request", items, 0).wide().into()));
     }

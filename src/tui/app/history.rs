@@ -104,6 +104,7 @@ impl App {
             return;
         }
         let urls = self.history.entries().iter().filter_map(|entry| entry.url_template.as_deref());
-        self.jobs[self.front].complete_url(urls);
+        let described = self.jobs[self.front].catalogue_urls();
+        self.jobs[self.front].complete_url(urls.chain(described.iter().map(String::as_str)));
     }
 }

@@ -1,6 +1,7 @@
 //! The application: the settings, the dialog and the open jobs. `update` takes a message and gives effects.
 
 mod actions;
+mod catalogue;
 mod environment;
 mod finder;
 mod help;
@@ -114,6 +115,7 @@ impl App {
         for index in 0..self.jobs.len() {
             self.collect_from(index);
         }
+        self.share_catalogue();
         self.complete_url();
         std::mem::take(&mut self.effects)
     }

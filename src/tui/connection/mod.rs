@@ -135,7 +135,11 @@ fn connection_keys(job: &Object, folder: &Path) -> Object {
     for (name, value) in split_query(url).1.filter_map(credential_in).filter(|(_, value)| is_fixed(value)) {
         insert(&mut keys, &["request", "query", name], value.into());
     }
-    keys.extend(["auth", "network"].into_iter().filter_map(|table| Some((table.to_owned(), job.get(table)?.clone()))));
+    keys.extend(
+        ["catalogue", "auth", "network"]
+            .into_iter()
+            .filter_map(|table| Some((table.to_owned(), job.get(table)?.clone()))),
+    );
 
     let so_far = Value::Object(keys.clone()).to_string();
     let is_used = |name: &str| {
@@ -171,7 +175,7 @@ fn split_query(url: &str) -> (&str, impl Iterator<Item = &str>) {
 }
 
 /// `https://host` or `{{ env.API }}`, at the start of a URL's template.
-fn origin_of(url: &str) -> Option<&str> {
+pub fn origin_of(url: &str) -> Option<&str> {
     let host = match url.find("://") {
         Some(at) if template::is_absolute(url) => at + 3,
         _ if url.starts_with(['{', '$']) => 0,

@@ -26,6 +26,7 @@ use super::widgets::field::TextField;
 use super::work::activity::WriteConsent;
 use super::work::recovery::Recovery;
 use super::work::saving::Save;
+use crate::catalogue::Catalogue;
 use crate::convert::ExportFormat;
 
 #[derive(Clone)]
@@ -45,6 +46,8 @@ pub enum Choice {
     /// For all jobs. `None` is the default.
     Environment(Option<String>),
     AskForPath,
+    /// By its index.
+    Operation(Arc<Catalogue>, usize),
     Recover {
         file: PathBuf,
         recovery: Option<Recovery>,

@@ -7,15 +7,17 @@ use nucleo_matcher::{Matcher, Utf32Str, Utf32String};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
+use ratatui::widgets::{Block, Borders, Padding, Widget};
 
 use super::Choice;
 use crate::tui::action::{Action, Motion};
 use crate::tui::widgets::field::{TextField, nothing_hidden};
 use crate::tui::widgets::scroll::Scroll;
-use crate::tui::widgets::{Canvas, ClickTarget, below, cells, centred, narrowed};
+use crate::tui::widgets::{Canvas, ClickTarget, below, beyond, cells, centred, narrowed, split_bottom};
 
 /// No item is called anything this long, and matching takes time with the length.
 const LONGEST_FILTER: usize = 256;
+const WIDE_ENOUGH_FOR_PREVIEW: u16 = 100;
 
 pub struct PickerItem {
     pub label: String,
@@ -32,7 +34,14 @@ impl PickerItem {
         let hint = hint.into();
         Self { haystack: format!("{label} {hint}").into(), label, hint, choice: choice.into() }
     }
+
+    /// Words that find it too, though they are not shown.
+    pub fn also_found_by(self, words: &str) -> Self {
+        Self { haystack: format!("{} {} {words}", self.label, self.hint).into(), ..self }
+    }
 }
+
+type Preview = fn(&Choice, &mut Canvas, Rect);
 
 pub struct Picker {
     title: String,
@@ -44,6 +53,8 @@ pub struct Picker {
     matcher: Matcher,
     /// It may take the whole width, and cuts a long label to keep its hint.
     is_wide: bool,
+    /// Draws more about the item under the cursor.
+    preview: Option<Preview>,
 }
 
 impl Picker {
@@ -58,7 +69,12 @@ impl Picker {
             scroll,
             matcher: Matcher::default(),
             is_wide: false,
+            preview: None,
         }
+    }
+
+    pub fn with_preview(self, preview: Preview) -> Self {
+        Self { preview: Some(preview), ..self }
     }
 
     pub fn wide(self) -> Self {
@@ -78,14 +94,19 @@ impl Picker {
             let text = item.haystack.slice(..);
             let label = text.slice(..item.label.chars().count().min(text.len()));
             let matcher = &mut self.matcher;
-            let score = fuzzy.score(text, matcher)?;
             let mut words = whole.atoms.iter().zip(&fuzzy.atoms);
-            if !words.all(|(whole, fuzzy)| whole.score(text, matcher).is_some() || abbreviates(fuzzy, label, matcher)) {
+            // A fuzzy score costs several times as much, and a catalogue has thousands of items.
+            let is_whole = whole.score(text, matcher).is_some();
+            let fits = |(whole, fuzzy): (&Atom, &Atom)| {
+                whole.score(text, matcher).is_some() || abbreviates(fuzzy, label, matcher)
+            };
+            if !is_whole && !words.all(fits) {
                 return None;
             }
+            let score = if is_whole { u32::MAX } else { fuzzy.score(text, matcher)? };
             let is_named = item.label.eq_ignore_ascii_case(filter) || (item.hint == filter && filter.contains('.'));
             let begins = start.score(text, matcher).is_some();
-            Some(Reverse((is_named, begins, whole.score(text, matcher).map_or(score, |_| u32::MAX))))
+            Some(Reverse((is_named, begins, score)))
         };
         let mut ranked: Vec<_> =
             self.items.iter().enumerate().filter_map(|(at, item)| Some((rank(item)?, at))).collect();
@@ -112,16 +133,34 @@ impl Picker {
         Some(self.items.get(*self.listed.get(index)?)?.choice.clone())
     }
 
+    /// Beside the list where there is room, else below it. Returns what is left for the list.
+    fn draw_preview(&self, canvas: &mut Canvas, area: Rect) -> Rect {
+        let Some(preview) = self.preview else { return area };
+        let (list, rest, side) = if area.width >= WIDE_ENOUGH_FOR_PREVIEW {
+            let width = area.width / 5 * 3;
+            (narrowed(area, width), beyond(area, width + 1), Borders::LEFT)
+        } else {
+            let (list, rest) = split_bottom(area, area.height / 2);
+            (list, rest, Borders::TOP)
+        };
+        let rule = Block::new().borders(side).border_style(canvas.theme.border).padding(Padding::left(1));
+        let inside = rule.inner(rest);
+        rule.render(rest, canvas.buffer);
+        self.choice(self.scroll.at).iter().for_each(|choice| preview(choice, canvas, inside));
+        list
+    }
+
     pub fn draw(&mut self, canvas: &mut Canvas, screen: Rect) {
         let theme = canvas.theme;
         let widest = self.items.iter().map(|item| item.label.chars().count() + item.hint.chars().count()).max();
         let most = if self.is_wide { u16::MAX } else { 74 };
         let area =
             centred(screen, cells(widest.unwrap_or(0) + 9).clamp(50, most), cells(self.items.len() + 4).clamp(5, 20));
+        let area = if self.preview.is_some() { centred(screen, u16::MAX, u16::MAX) } else { area };
         let inside = canvas.window(area, &self.title, "type to narrow · Enter chooses · Esc closes");
         let rest = canvas.line(inside, Span::styled("› ", theme.accent));
         self.filter.draw(canvas, Rect { height: rest.height.min(1), ..rest }, Style::new(), true, &nothing_hidden);
-        let list = below(inside, 2);
+        let list = self.draw_preview(canvas, below(inside, 2));
         if self.listed.is_empty() {
             canvas.line(list, Span::styled("Nothing is called that.", theme.faint));
         }

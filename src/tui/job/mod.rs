@@ -1,6 +1,7 @@
 //! The job in the workbench: its draft, what was last saved, what is wrong with it, and the way back.
 
 mod dependencies;
+mod described;
 pub mod incremental;
 mod paths;
 pub mod secrets;
@@ -16,6 +17,7 @@ use toml_edit::{Item, Value};
 pub use self::dependencies::dependencies;
 pub use self::incremental::IncrementalSettings;
 pub use self::paths::{OwnFile, OwnFiles, unused_name};
+use crate::catalogue::Parameter;
 use crate::job::fields::{self, Field, Kind};
 use crate::job::{Draft, Entry, Given, Job, Mistake, Tree};
 use crate::secret::Secrets;
@@ -59,6 +61,8 @@ pub struct JobEditor {
     shaping: String,
     /// Values in `[vars]` that are secrets by their use, which only a review can tell.
     pub secret_vars: Vec<String>,
+    /// Those of the operation that it calls, if it has a catalogue.
+    pub parameters: Vec<Parameter>,
     earlier: Vec<Draft>,
     /// Those that were undone, until the next change.
     later: Vec<Draft>,
@@ -93,6 +97,7 @@ impl JobEditor {
             shaping: String::new(),
             plain_secrets: Vec::new(),
             secret_vars: Vec::new(),
+            parameters: Vec::new(),
             earlier: Vec::new(),
             later: Vec::new(),
             typing: None,

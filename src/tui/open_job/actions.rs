@@ -19,6 +19,8 @@ impl OpenJob {
             JobAction::RunForReal => self.begin(ActivityKind::RealRun),
             JobAction::MakeIncremental => self.ask_about_incremental(),
             JobAction::ResendRejected => self.ask_about_rejected(),
+            JobAction::OpenCatalogue => self.catalogue.open(&mut self.state),
+            JobAction::TakeSuggestion if self.catalogue_offer().is_some() => self.catalogue.open(&mut self.state),
             JobAction::TakeSuggestion => self.begin(ActivityKind::Probe),
             JobAction::Save => self.save(false),
             JobAction::SaveAs => self.save_as(false),

@@ -163,6 +163,8 @@ impl OpenJob {
     pub(super) fn suggestion(&self) -> Option<String> {
         if let Some(Activity { kind: ActivityKind::Probe, .. }) = self.state.activity {
             return Some("Trying the next page, to be sure of the paging…".into());
+        } else if self.shown_catalogue().is_some() {
+            return self.catalogue_offer();
         }
         let suggestion = self.response.suggestion().filter(|_| !self.response.taken && !self.is_busy())?;
         let has = |key| self.state.job.effective(key).is_some();

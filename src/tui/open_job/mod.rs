@@ -2,6 +2,7 @@
 
 mod actions;
 mod activity;
+mod catalogue;
 mod confirm;
 mod draw;
 mod files;
@@ -22,6 +23,7 @@ pub use self::history::Recorded;
 use self::rejected::RejectWatch;
 pub use self::rejected::ResendChoice;
 use super::action::Scope;
+use super::catalogue::JobCatalogue;
 use super::job::JobEditor;
 use super::job_state::{JobState, Tone};
 use super::keymap::Keymap;
@@ -42,6 +44,7 @@ pub struct OpenJob {
     response: ResponsePane,
     selector: SelectorPane,
     pub log: LogPane,
+    pub catalogue: JobCatalogue,
     /// The pane that has the room, and the keys too unless `at_url`.
     front: Pane,
     at_url: bool,
@@ -74,6 +77,7 @@ impl OpenJob {
             response: ResponsePane::default(),
             selector: SelectorPane::default(),
             log: LogPane::default(),
+            catalogue: JobCatalogue::default(),
             front: if at_url { Pane::Response } else { Pane::Request },
             at_url,
             zoomed: false,
@@ -109,6 +113,7 @@ impl OpenJob {
             JobMessage::Finished(reply) => self.finished(reply),
             JobMessage::WritesCounted(reply) => self.writes_counted(reply),
             JobMessage::Parsed(reply) => self.response.parsed(reply, &mut self.state),
+            JobMessage::CatalogueLoaded(reply) => self.catalogue.loaded(reply, &mut self.state),
             JobMessage::Reviewed(reply) => self.request.reviewed(reply, &mut self.state.job),
             JobMessage::Selected(reply) => {
                 if let Some(marks) = self.selector.selected(reply, &mut self.state) {
@@ -134,6 +139,7 @@ impl OpenJob {
 
     /// Brings each pane in line with the job and the response, whoever changed them.
     pub fn catch_up(&mut self) {
+        self.follow_catalogue();
         let job = &self.state.job;
         if self.seen.replace(job.revision()) != Some(job.revision()) {
             self.url.follow(job);

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, StatusCode};
 
+use crate::catalogue::{Address, Catalogue};
 use crate::content::{Content, ContentError, Reading};
 use crate::document::{Document, SavedFormat};
 use crate::guess::{self, Suggestion};
@@ -22,6 +23,8 @@ pub struct Body {
     pub bytes: Bytes,
     pub form: BodyForm,
     pub suggestion: Option<Suggestion>,
+    /// The operations, if it describes an API.
+    pub catalogue: Option<Arc<Catalogue>>,
 }
 
 pub enum BodyOrigin {
@@ -61,6 +64,7 @@ impl Body {
             _ => None,
         };
         Self {
+            catalogue: form.catalogue(&bytes, exchange.request.url.parse().ok().map(Address::Url)),
             origin: BodyOrigin::Exchange(exchange),
             headers,
             bytes,
@@ -86,7 +90,8 @@ impl Body {
             Err(_) => text().map_or(BodyForm::Bytes, BodyForm::Text),
         };
         let name = file.and_then(Path::file_name).map_or("stdin".into(), |name| name.to_string_lossy().into_owned());
-        Self { origin: BodyOrigin::Saved(name), headers: HeaderMap::new(), bytes, form, suggestion: None }
+        let catalogue = form.catalogue(&bytes, file.map(|file| Address::File(file.into())));
+        Self { origin: BodyOrigin::Saved(name), headers: HeaderMap::new(), bytes, form, suggestion: None, catalogue }
     }
 
     pub fn document(&self) -> Option<&Arc<Document>> {
@@ -109,6 +114,15 @@ impl Body {
 }
 
 impl BodyForm {
+    fn catalogue(&self, bytes: &Bytes, address: Option<Address>) -> Option<Arc<Catalogue>> {
+        match self {
+            Self::Tree(document) => Catalogue::in_body(Some(document), bytes, address),
+            Self::Text(_) => Catalogue::in_body(None, bytes, address),
+            Self::Malformed { .. } | Self::Bytes => None,
+        }
+        .map(Arc::new)
+    }
+
     fn of(reading: Reading, headers: &HeaderMap, bytes: &Bytes) -> Self {
         let text = || reading.text(headers, bytes).ok().filter(|text| !text.contains('\0')).map(Arc::from);
         match reading.read(headers, bytes.clone()) {

@@ -32,6 +32,7 @@ use self::queue::Queue;
 use self::sample::Sample;
 use self::selection::SelectorWorker;
 use self::watch::Watcher;
+use super::catalogue;
 use super::history::HistoryWorker;
 use super::job_state::Tone;
 use super::message::{Effect, JobId, JobMessage, JobOutbox, Message, Outbox, Task};
@@ -146,6 +147,9 @@ impl JobWorkers {
             Task::Parse { reply, exchange, job } => self.parsing.push(move || {
                 outbox.send(JobMessage::Parsed(reply.run(|_| Some(Arc::new(Body::of(exchange, job.as_deref()))))));
             }),
+            Task::LoadCatalogue { reply, source } => drop(thread::spawn(move || {
+                outbox.send(JobMessage::CatalogueLoaded(reply.run(|outdated| Some(catalogue::load(source, outdated)))));
+            })),
             Task::Review { reply, job, document } => self.reviewing.push(move || {
                 outbox.send(JobMessage::Reviewed(reply.run(|_| Some(review::review(&job, document, &sample)))));
             }),

@@ -43,6 +43,13 @@ impl FormContext<'_> {
         secrets.any(|plain| secrets::looks_like_a_variable(&plain.value)).then_some(secrets::VARIABLE_HINT)
     }
 
+    /// What the API's description says of the entry.
+    fn described(&self, line: &FormLine) -> Option<String> {
+        let parameter = self.job.parameter(&line.field.key, line.name()).filter(|_| line.part != Part::Whole)?;
+        let default = parameter.default.as_ref().map(|default| format!(" (default: {})", default.to_text()));
+        Some((parameter.help() + &default.unwrap_or_default()).trim().to_owned()).filter(|help| !help.is_empty())
+    }
+
     fn live(&self, line: &FormLine) -> Option<&String> {
         self.review.values.get(&line.text(self.job.tree())?)
     }
@@ -129,6 +136,7 @@ impl FormView {
             _ if here && edit.is_none() => theme.cursor,
             _ if here => theme.accent,
             Part::Whole => Style::new(),
+            Part::Named(_) if text.is_none() && !line.field.is_data => theme.faint,
             _ => theme.key,
         };
         let indent = if line.part == Part::Whole { 0 } else { 2 };
@@ -160,6 +168,11 @@ impl FormView {
         }
         let shown = match text {
             _ if line.adds() => Line::styled("+ add", theme.faint),
+            None if matches!(line.part, Part::Named(_)) => {
+                let help = context.described(line).unwrap_or_default();
+                let state = if line.field.is_data { Span::styled("missing  ", theme.warning) } else { Span::default() };
+                state + Span::styled(help, theme.faint)
+            }
             None if line.field.key == "request.method" => Line::styled(context.job.method(), theme.faint),
             None => Line::styled(if line.field.default.is_empty() { "—" } else { line.field.default }, theme.faint),
             Some(text) if text.is_empty() => Line::styled(EMPTY, theme.string),
@@ -193,7 +206,9 @@ impl FormView {
             canvas.paragraph(area, doubt, theme.warning.not_bold());
             return;
         }
+        let described = context.described(line);
         let help = match line.part {
+            _ if let Some(help) = &described => help,
             Part::InUrl { .. } => "A parameter in the URL's own query. Changing it here changes the URL.",
             _ => line.field.help,
         };

@@ -3,6 +3,7 @@
 use super::line::{FormLine, Part, as_toml, lines};
 use super::tabs::RequestTab;
 use crate::job::fields::{Field, Kind};
+use crate::template::Template;
 use crate::tui::action::{FormAction, ItemAction, Motion};
 use crate::tui::completion::{Completions, Entries};
 use crate::tui::dialogs::{Dialog, JobChoice, Picker, PickerItem};
@@ -130,6 +131,8 @@ impl FormView {
             return state.job.set(&line.key(), Some(next), Some(&line.key().join(".")));
         } else if let Some(words) = line.words() {
             offer(&line, words, state);
+        } else if let Some(choices) = described_choices(&line, &state.job) {
+            offer(&line, &choices.iter().map(String::as_str).collect::<Vec<_>>(), state);
         } else {
             self.begin_typing(&state.job);
         }
@@ -253,6 +256,20 @@ impl FormView {
         }
         true
     }
+}
+
+/// Once the parameter has a value, that is edited as text, which may then be a placeholder or a list.
+fn described_choices(line: &FormLine, job: &JobEditor) -> Option<Vec<String>> {
+    let is_unset = matches!(line.part, Part::Named(_)) && line.entry(job.tree()).is_none();
+    let parameter = job.parameter(&line.field.key, line.name()).filter(|one| is_unset && !one.choices.is_empty())?;
+    // A var is data, but these go into a template.
+    Some(
+        parameter
+            .choices
+            .iter()
+            .map(|choice| if line.field.is_data { choice.clone() } else { Template::escape(choice) })
+            .collect(),
+    )
 }
 
 fn offer(line: &FormLine, words: &[&str], state: &mut JobState) {

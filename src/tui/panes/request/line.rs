@@ -48,6 +48,12 @@ pub fn lines(tab: RequestTab, job: &JobEditor, asked: Option<&Field>) -> Vec<For
             _ => Vec::new(),
         };
         let in_url = if field.key == "request.query" { url_query::parameters(&url(tree)) } else { Vec::new() };
+        let is_set = |name: &String| {
+            let is_it = |part: &Part| matches!(part, Part::Named(own) if own.eq_ignore_ascii_case(name));
+            parts.iter().any(is_it) || in_url.iter().any(|found| found.name == *name)
+        };
+        let offered: Vec<_> = job.offered_names(&field.key).into_iter().filter(|name| !is_set(name)).collect();
+        let parts = parts.into_iter().chain(offered.into_iter().map(Part::Named));
         let in_url = in_url.into_iter().enumerate().map(|(index, found)| Part::InUrl { index, name: found.name });
         [Part::Whole].into_iter().chain(in_url).chain(parts).map(move |part| FormLine { field, part })
     };

@@ -167,6 +167,14 @@ impl RequestPane {
         self.form = FormView::at_field(field, job);
     }
 
+    /// Makes the next letters go to the value of a var.
+    pub fn type_var(&mut self, name: &str, job: &JobEditor) {
+        self.show_field("vars", job);
+        let is_it = |line: &line::FormLine| line.field.key == "vars" && line.part == line::Part::Named(name.into());
+        self.form.at = self.form.lines.iter().position(is_it).unwrap_or(self.form.at);
+        self.form.begin_typing(job);
+    }
+
     pub fn show_mistake(&mut self, mistake: &Mistake, job: &JobEditor) {
         match field_of(mistake) {
             Some(field) => self.show_field(&field.key, job),

@@ -1,0 +1,76 @@
+//! A job and its catalogue: the offer to open it, and the first steps in a job that was made from it.
+
+use std::sync::Arc;
+
+use super::OpenJob;
+use crate::catalogue::Catalogue;
+use crate::job::fields;
+use crate::text::counted;
+use crate::tui::action::Action;
+use crate::tui::catalogue::base_url;
+use crate::tui::dialogs::JobChoice;
+use crate::tui::job_state::Tone;
+use crate::tui::layout::Pane;
+
+impl OpenJob {
+    /// The catalogue that the response is.
+    pub(super) fn shown_catalogue(&self) -> Option<&Arc<Catalogue>> {
+        self.response.body()?.catalogue.as_ref()
+    }
+
+    pub(super) fn catalogue_offer(&self) -> Option<String> {
+        let catalogue = self.shown_catalogue().filter(|_| !self.is_busy())?;
+        let count = counted(catalogue.operations.len() as u64, "operation");
+        Some(format!("This describes an API with {count}. {} lists them.", self.state.key(Action::TakeSuggestion)))
+    }
+
+    pub(super) fn follow_catalogue(&mut self) {
+        let is_new =
+            |shown: &&Arc<Catalogue>| self.catalogue.current.as_ref().is_none_or(|own| !Arc::ptr_eq(own, shown));
+        if let Some(shown) = self.shown_catalogue().filter(is_new).cloned() {
+            self.catalogue.adopt(shown, &self.state.job);
+        }
+        if self.catalogue.catch_up(&mut self.state) {
+            self.request.follow(&self.state.job);
+        }
+    }
+
+    /// Whole URLs, for the URL line to complete to.
+    pub fn catalogue_urls(&self) -> Vec<String> {
+        let Some(catalogue) = &self.catalogue.current else { return Vec::new() };
+        let described = || catalogue.usual_server().url.as_ref().map(|url| url.to_string());
+        let Some(base) = base_url(catalogue, &self.state.job).or_else(described) else { return Vec::new() };
+        catalogue.path_templates().iter().map(|path| format!("{}{path}", base.trim_end_matches('/'))).collect()
+    }
+
+    /// Puts the cursor on the first value that the job lacks.
+    pub fn begin_operation(&mut self, catalogue: Arc<Catalogue>, warnings: &[String]) {
+        self.catalogue.adopt(catalogue, &self.state.job);
+        self.catch_up();
+        let Some(checked) = self.checked() else { return };
+        let unset =
+            checked.job.scope(&checked.given, &checked.secrets).err().map(|mistakes| mistakes.0).unwrap_or_default();
+        let field = unset.first().and_then(|mistake| fields::find(mistake.key.as_deref()?));
+        let send = self.state.key(Action::Send);
+        self.focus(Pane::Request);
+        let text = match (self.state.job.unset_vars().first().cloned(), field) {
+            (Some(name), Some(field)) if field.key != "request.base_url" => {
+                self.request.type_var(&name, &self.state.job);
+                format!(
+                    "Type the value of `{name}`. {} goes to the next, and {send} sends.",
+                    self.state.key(Action::Next)
+                )
+            }
+            (_, Some(field)) => {
+                self.choose(JobChoice::ShowField(&field.key));
+                format!("{}. Type the value here, or put it in .env. {send} sends.", unset[0].cause)
+            }
+            (_, None) => {
+                self.request.show_field("request.query", &self.state.job);
+                format!("The job is ready. {send} sends it.")
+            }
+        };
+        let notes: String = warnings.iter().map(|warning| format!(" Note: {warning}.")).collect();
+        self.state.tell(if warnings.is_empty() { Tone::Good } else { Tone::Warning }, text + &notes);
+    }
+}

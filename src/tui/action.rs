@@ -177,6 +177,9 @@ actions! {
         Fix "Mend an inconsistency",
         PinSchema "Pin these columns and their types",
     }
+    ChildAction in Records {
+        CallForEach "For each record, call…",
+    }
     SelectorAction in Selector {
         SwitchLanguage "Read the selector as jq, or as DSSL",
         ShowResult "Show the selector's result whole, to copy or save",

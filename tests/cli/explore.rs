@@ -196,7 +196,7 @@ fn a_link_gets_the_credentials_only_at_the_jobs_own_origin() {
 fn a_new_name_starts_that_job() {
     let (server, folder) = (echo(), folder(&[("orders.toml", "")]));
     let mut terminal = open(&folder, "order.toml");
-    terminal.see("did you mean orders.toml?").press(&server.url).press(SAVE).see("Saved order.toml");
+    terminal.see("orders.toml?").press(&server.url).press(SAVE).see("Saved order.toml");
     assert!(read(&folder, "order.toml").contains(&server.url));
 }
 
@@ -207,4 +207,48 @@ fn an_answer_is_compared_with_one_of_an_earlier_session() {
     let mut terminal = open(&folder, &server.url);
     terminal.press(SEND).see("number 2").press(PALETTE).press("compare history\r").see("Compare this answer with");
     terminal.press("\r").see("Compared with the answer of").see("number 1").see("number 2");
+}
+
+#[test]
+fn a_child_job_is_tried_on_the_chosen_record_and_the_log_names_each_job() {
+    let server = Server::start(|seen| match seen.path() {
+        "/pets" => json!([{"id": 1, "owner": "ann", "url": "/pets/1"}, {"id": 2, "owner": "bob", "url": "/pets/2"}]),
+        path => json!({"says": format!("answer of {path}")}),
+    });
+    let folder = folder(&[]);
+    let mut terminal = open(&folder, &format!("{}/pets", server.url));
+    terminal.press(SEND).see("200 OK").press("[").see("2 records").press("jc").see("Save it first").press("\r");
+    terminal.see("tries record 2").press("/people/{ow\t\r").see("answer of /people/bob");
+    assert_eq!(server.count(), 2);
+    terminal.press("\x07").see("Done: 2 records").press("4").see("pets.toml  ").see("this job ");
+    assert_eq!(
+        Vec::from_iter(server.take().iter().skip(2).map(|seen| seen.path())),
+        ["/pets", "/people/ann", "/people/bob"]
+    );
+
+    terminal.press("}llo").see("The link is the request now").press(SEND).see("answer of /pets/2");
+}
+
+#[test]
+fn a_child_that_writes_asks_and_sends_the_chosen_record() {
+    let server =
+        Server::start(|seen| if seen.path() == "/pets" { json!([{"id": 7}, {"id": 8}]) } else { json!("gone") });
+    let folder = folder(&[("pets.toml", &format!("request.url = '{}/pets'", server.url))]);
+    let mut terminal = open(&folder, "pets.toml");
+    terminal.press(SEND).see("200 OK").press("[").see("2 records").press("jc").see("tries record 2");
+    terminal.press(PALETTE).press("request.method\r").press(&format!("{CUT}DELETE\r")).press(SEND);
+    answer(terminal.see("writes 1 row: 1 DELETE"), "/pets/8", "y").see("gone");
+    assert_eq!(Vec::from_iter(server.seen().iter().map(|seen| seen.path())), ["/pets", "/pets", "/pets/8"]);
+}
+
+#[test]
+fn a_typed_secret_does_not_come_back_in_another_environment() {
+    let (live, staging) = (echo(), echo());
+    let files = [(".env", format!("API={}", live.url)), (".env.staging", format!("API={}", staging.url))];
+    let folder = folder(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+    let mut terminal = open(&folder, "");
+    terminal.press(&format!("{{{{ env.API }}}}/a?token={TOKEN}\r")).see("answer of /a").press(&format!("0{CUT}"));
+    terminal.press(PALETTE).press("switch environment\r").see(".env.staging").press("staging\r").see("is now staging");
+    terminal.press(UP).see("in the environment default").press(SEND).see("NOT_KEPT_TOKEN` ");
+    assert_eq!(staging.count(), 0);
 }

@@ -161,7 +161,7 @@ fn unsaved_work_survives_a_hang_up_without_its_secrets() {
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         assert!(!fs::read_to_string(&file).unwrap().contains("sesame"));
         let mut terminal = open(folder.path(), "", "");
-        terminal.see("Restore them").press("y").see("http://h/kept?token={{ env.JOB_TOKEN }}&last");
+        terminal.see("Restore them").press("y").see("http://h/kept?token={{ env.NOT_KEPT_TOKEN }}&last");
         until("the restored work is no longer on offer", || !file.exists());
     }
 }

@@ -17,6 +17,7 @@ use crate::engine::pulled::Pulled;
 use crate::engine::state::incremental::Incremental;
 use crate::engine::store::commit::RunTotals;
 use crate::engine::{Options, RunError, RunMode};
+use crate::event::Kind;
 use crate::input::{Origin, Rows};
 use crate::job::{self, Batch, InputFormat, Job, Merge, Mistake, Mistakes};
 use crate::row::Cell;
@@ -162,7 +163,13 @@ fn pull<'a>(
             None => {
                 let options = Options { output: Some(path.to_owned()), ..options };
                 let mut report = Report::default();
-                let pulled = match super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await {
+                let file_name = name.file_name().unwrap_or_default().to_string_lossy();
+                let tell =
+                    |has_ended| plan.reporter.traffic(|| Kind::InputJob { name: file_name.to_string(), has_ended });
+                tell(false);
+                let executed = super::execute(job, &options, &mut plan.reporter.clone(), stop, &mut report).await;
+                tell(true);
+                let pulled = match executed {
                     Err(RunError::Failed(error)) => Err(plan.masked(&error.message)),
                     Err(other) => return Err(other),
                     Ok(()) => {

@@ -1,7 +1,7 @@
 //! Who carries out each action and each choice, and those that are the application's own.
 
 use super::App;
-use crate::tui::action::{Action, AppAction, LinkAction, Routed, StepAction};
+use crate::tui::action::{Action, AppAction, ChildAction, LinkAction, Routed, StepAction};
 use crate::tui::dialogs::{Choice, Dialog, Prompt, PromptKind};
 use crate::tui::job_state::Tone;
 use crate::tui::message::{Effect, Ending};
@@ -18,6 +18,7 @@ impl App {
             Routed::StepAction(action) => job.step(action),
             Routed::PaneAction(action) => job.act_on_panes(action),
             Routed::Motion(motion) => self.move_cursor(motion),
+            Routed::ChildAction(ChildAction::CallForEach) => self.call_for_each_record(),
             Routed::LinkAction(LinkAction::OpenLink) => self.open_link(),
             Routed::ItemAction(action) => job.act_on_item(action),
             Routed::FormAction(action) => job.act_in_form(action),
@@ -66,7 +67,7 @@ impl App {
         self.front().state.is_under_dialog = false;
         let asked = self.front().id;
         match choice {
-            Choice::Nothing => {}
+            Choice::Nothing => self.waiting_child = None,
             Choice::Act(action) => self.act(action),
             Choice::Job(choice) => self.front().choose(*choice),
             Choice::Open(path) => self.open_file(path),

@@ -73,7 +73,8 @@ impl App {
         let row = |index: usize| {
             let open = &self.jobs[index];
             let job = &open.state.job;
-            let last = self.history.entries().iter().find(|entry| entry.sender == Some(open.id));
+            let mut sent = self.history.entries().iter().filter(|entry| entry.sender == Some(open.id));
+            let last = sent.clone().find(|entry| entry.text == job.text()).or_else(|| sent.next());
             let last = last.or_else(|| self.last_entry_of(job.file()?));
             FinderRow {
                 name: open.name(),

@@ -59,6 +59,9 @@ impl App {
     }
 
     fn use_answer(&mut self, entry: &HistoryEntry, exchange: Option<Arc<Exchange>>, wanted: AnswerUse) {
+        // A secret that was typed for one environment must not go to another.
+        let is_foreign = entry.env.as_deref() != self.given.named_environment();
+        let entry = &if is_foreign { entry.without_secrets(&Default::default()) } else { entry.clone() };
         match wanted {
             AnswerUse::Step => self.front().restore(entry, exchange),
             AnswerUse::Compare => self.front().compare_with(entry, exchange),

@@ -2,6 +2,7 @@
 
 mod actions;
 mod catalogue;
+mod child;
 mod environment;
 mod finder;
 mod help;
@@ -18,6 +19,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 
+use self::child::WaitingChild;
 pub use self::related::SharedBase;
 use super::action::Action;
 use super::dialogs::Dialog;
@@ -43,6 +45,7 @@ pub struct App {
     /// The job that was in front before.
     behind: Option<JobId>,
     last_id: JobId,
+    waiting_child: Option<WaitingChild>,
     /// It belongs to the job in front, which stays there while it is open.
     dialog: Option<Dialog>,
     /// Where the demo's example jobs are.
@@ -66,6 +69,7 @@ impl App {
             jobs,
             front: 0,
             behind: None,
+            waiting_child: None,
             last_id,
             dialog: None,
             examples: None,
@@ -122,10 +126,13 @@ impl App {
 
     fn job_news(&mut self, id: JobId, message: JobMessage) {
         let is_saved = matches!(&message, JobMessage::Saved(save, SaveResult::Done { .. }) if !save.then_quit);
+        let has_ended = matches!(&message, JobMessage::Saved(_, SaveResult::Done { .. } | SaveResult::Failed(_)));
+        let child = self.waiting_child.take_if(|child| child.parent == id && has_ended).filter(|_| is_saved);
         let sharing = if is_saved { self.job_to_share_with(id) } else { None };
         if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) {
             job.update(message);
         }
+        child.into_iter().for_each(|child| self.start_child(child.row));
         sharing.into_iter().for_each(|source| self.offer_to_share(id, source));
     }
 

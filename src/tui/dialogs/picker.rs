@@ -32,16 +32,21 @@ impl PickerItem {
     pub fn new(label: impl Into<String>, hint: impl Into<String>, choice: impl Into<Choice>) -> Self {
         let label = label.into();
         let hint = hint.into();
-        Self { haystack: format!("{label} {hint}").into(), label, hint, choice: choice.into() }
+        Self { haystack: haystack(&[&label, &hint]), label, hint, choice: choice.into() }
     }
 
     /// Words that find it too, though they are not shown.
     pub fn also_found_by(self, words: &str) -> Self {
-        Self { haystack: format!("{} {} {words}", self.label, self.hint).into(), ..self }
+        Self { haystack: haystack(&[&self.label, &self.hint, words]), ..self }
     }
 }
 
 type Preview = fn(&Choice, &mut Canvas, Rect);
+
+/// It ends in a space: nucleo-matcher 0.3 finds no substring at the very end of a text that is not ASCII.
+fn haystack(parts: &[&str]) -> Utf32String {
+    (parts.join(" ") + " ").into()
+}
 
 pub struct Picker {
     title: String,

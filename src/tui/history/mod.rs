@@ -16,6 +16,7 @@ pub use self::store::HistoryStore;
 pub use self::worker::{AfterListing, AnswerUse, HistoryNews, HistoryTask, HistoryWorker};
 use super::message::JobId;
 use super::panes::log::Exchange;
+use crate::secret::Secrets;
 
 const MOST_ENTRIES: usize = 500;
 
@@ -49,6 +50,15 @@ pub struct HistoryEntry {
     /// The answer, for as long as a log holds it.
     #[serde(skip)]
     pub exchange: Weak<Exchange>,
+}
+
+impl HistoryEntry {
+    /// `known` are the secrets that its requests came to know, beyond those that show in its text.
+    pub fn without_secrets(&self, known: &Secrets) -> Self {
+        let text = scrubbed_job(&self.text, known);
+        let lacks_secrets = self.lacks_secrets || text != self.text;
+        Self { text, lacks_secrets, url: scrub::scrubbed_text(&self.url, known), ..self.clone() }
+    }
 }
 
 #[derive(Default)]

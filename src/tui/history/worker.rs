@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::scrub::{scrubbed_exchange, scrubbed_job, scrubbed_text};
+use super::scrub::scrubbed_exchange;
 use super::{HistoryEntry, HistoryStore};
 use crate::secret::Secrets;
 use crate::tui::action::Action;
@@ -96,9 +96,6 @@ impl Drop for HistoryWorker {
 }
 
 fn keep(store: &HistoryStore, entry: &HistoryEntry, exchange: &Exchange, secrets: &Secrets) -> std::io::Result<()> {
-    let text = scrubbed_job(&entry.text, secrets);
-    let lacks_secrets = text != entry.text;
-    let entry = HistoryEntry { text, lacks_secrets, url: scrubbed_text(&entry.url, secrets), ..entry.clone() };
     let exchange = HistoryStore::has_room_for(exchange).then(|| scrubbed_exchange(exchange, secrets));
-    store.keep(&entry, exchange.as_ref())
+    store.keep(&entry.without_secrets(secrets), exchange.as_ref())
 }

@@ -20,6 +20,7 @@ pub use self::paths::{OwnFile, OwnFiles, unused_name};
 use crate::catalogue::Parameter;
 use crate::job::fields::{self, Field, Kind};
 use crate::job::{Draft, Entry, Given, Job, Mistake, Tree};
+use crate::row::Row;
 use crate::secret::Secrets;
 use crate::template;
 use crate::text::listed;
@@ -36,6 +37,8 @@ pub struct CheckedJob {
     pub given: Given,
     /// The input row to try, from 0.
     pub row: usize,
+    /// The record of its `input.job` that the user started it from.
+    pub record: Option<Row>,
     /// Those written in the job. A worker adds the ones that it comes to know.
     pub secrets: Secrets,
 }
@@ -71,6 +74,14 @@ pub struct JobEditor {
     revision: u64,
     /// The input row to try, from 0.
     pub row: usize,
+    /// A record of its `input.job` to try it on, and where that came from.
+    record: Option<(Row, RecordSource)>,
+}
+
+#[derive(PartialEq)]
+struct RecordSource {
+    input_job: Option<String>,
+    environment: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -103,6 +114,7 @@ impl JobEditor {
             typing: None,
             revision: 0,
             row: 0,
+            record: None,
         };
         editing.recheck();
         editing
@@ -213,8 +225,33 @@ impl JobEditor {
         self.checked.as_ref().ok().map(|job| self.for_worker(job.clone()))
     }
 
+    pub fn choose_record(&mut self, row: Row) {
+        self.record = Some((row, self.record_source()));
+    }
+
+    /// It counts only for as long as the job takes its rows, one at a time, from where that record came.
+    pub fn chosen_record(&self) -> Option<&Row> {
+        let (row, source) = self.record.as_ref()?;
+        let is_batched = self.tree.has("input.rows_per_call") || self.tree.has("input.group_by");
+        (*source == self.record_source() && !is_batched).then_some(row)
+    }
+
+    fn record_source(&self) -> RecordSource {
+        let file_name = |path: String| path.rsplit('/').next().map(String::from);
+        RecordSource {
+            input_job: self.effective("input.job").and_then(file_name),
+            environment: self.given.environment.clone(),
+        }
+    }
+
     fn for_worker(&self, job: Arc<Job>) -> CheckedJob {
-        CheckedJob { job, given: self.given.clone(), row: self.row, secrets: self.secrets() }
+        CheckedJob {
+            job,
+            given: self.given.clone(),
+            row: self.row,
+            record: self.chosen_record().cloned(),
+            secrets: self.secrets(),
+        }
     }
 
     /// The job, for making records of a response in hand, which needs no URL.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::OpenJob;
 use crate::job::DEFAULT_ENVIRONMENT;
+use crate::row::Row;
 use crate::secret::Secrets;
 use crate::template;
-use crate::tui::action::{Action, ItemAction, PaneAction};
+use crate::tui::action::{Action, ItemAction, PaneAction, Scope};
 use crate::tui::history::{HistoryEntry, clock, real_folder, scrubbed_job, without_query_secrets};
 use crate::tui::job::{JobEditor, settings_of};
 use crate::tui::job_state::{ActivityKind, Tone};
@@ -14,9 +15,10 @@ use crate::tui::layout::Pane;
 use crate::tui::message::Task;
 use crate::tui::panes::log::{Exchange, SentJob};
 use crate::tui::pending::Responder;
+use crate::tui::widgets::field::TextField;
 use crate::tui::work::activity::ActivityResult;
 use crate::tui::work::body::Body;
-use crate::tui::work::table::RunRecords;
+use crate::tui::work::table::{CellAt, RunRecords};
 
 /// Steps through the history are one change to the job, which one undo takes back.
 const STEPPING: &str = "history";
@@ -292,7 +294,20 @@ impl OpenJob {
     }
 
     pub fn url_under_cursor(&self) -> Option<String> {
-        self.response.url_under_cursor()
+        let in_table =
+            || self.cell_under_cursor()?.text().ok().filter(|text| text.starts_with('/') || text.contains("://"));
+        self.response.url_under_cursor().or_else(in_table)
+    }
+
+    pub fn cell_under_cursor(&self) -> Option<CellAt> {
+        self.response.records.cursor().filter(|_| self.response.scope() == Some(Scope::Records))
+    }
+
+    /// Makes a record of its `input.job` the row that it is tried on.
+    pub fn try_on(&mut self, row: Row) {
+        self.state.job.choose_record(row);
+        self.recall.asks_before_write = true;
+        self.url.field = TextField::proposing(&self.state.job.effective("request.url").unwrap_or_default());
     }
 }
 

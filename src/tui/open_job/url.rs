@@ -4,6 +4,7 @@ use super::OpenJob;
 use super::history::url_template;
 use crate::job::fields;
 use crate::text::ending;
+use crate::tui::completion::is_identifier;
 use crate::tui::panes::url_completion::UrlCompletion;
 
 impl OpenJob {
@@ -33,7 +34,10 @@ impl OpenJob {
             ["auth", "request.headers", "request.query", "network.tls"].iter().any(|key| job.tree().has(key));
         let completion = UrlCompletion::of_urls(&url_template(job), urls, has_credentials);
         let names = fields::find("request.url").map(|field| self.request.review.names(field, job.tree()));
-        self.url.complete_with(completion, names.unwrap_or_default());
+        // Those are known before any review, which needs a URL.
+        let columns =
+            job.chosen_record().into_iter().flat_map(|row| row.columns.iter().filter(|name| is_identifier(name)));
+        self.url.complete_with(completion, names.into_iter().flatten().chain(columns.cloned()).collect());
     }
 
     /// Takes the URL's completion: all of it, or as far as its candidates agree. False if there is none.

@@ -141,7 +141,7 @@ async fn perform(
     folder: Result<PathBuf, String>,
     reporter: Reporter,
 ) -> Result<ActivityResult, WorkError> {
-    let CheckedJob { job, given, row, secrets } = checked;
+    let CheckedJob { job, given, row, secrets, .. } = checked;
     let check_consent = || match consent {
         Some(consent) if consent.files_version != sample.watcher.look() => Err(
             "Nothing was sent: a file that the job reads has just changed. Look at the request, then send it again.",
@@ -222,7 +222,7 @@ pub fn count_writes(
     sample: &Sample,
     stop: &Stop,
 ) -> Result<RunOutlook, String> {
-    let CheckedJob { job, given, row, secrets } = checked;
+    let CheckedJob { job, given, row, secrets, .. } = checked;
     let count = async {
         let consent = WriteConsent::of_shown(sample.watcher.look());
         sample::refuse_stdin(job)?;

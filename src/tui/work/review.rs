@@ -108,7 +108,7 @@ impl Preview {
 }
 
 pub fn review(checked: &CheckedJob, document: Option<Arc<Document>>, sample: &Sample) -> Review {
-    let CheckedJob { job, given, row, secrets } = checked;
+    let CheckedJob { job, given, row, secrets, .. } = checked;
     let selector = job.tree.get("response.select").and_then(|entry| Selector::parse(&entry.text()?).ok());
     let root = document.as_deref().map(Document::root);
     let records = selector.as_ref().zip(root).and_then(|(selector, root)| selector.records(root).ok());

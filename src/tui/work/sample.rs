@@ -31,6 +31,7 @@ impl Sample {
     /// For showing. Rows that come from another job are there only after a send, since nothing is sent unasked.
     pub async fn at_hand(&self, job: &CheckedJob, trial: &Trial) -> Result<Calls, String> {
         match job.job.input.source {
+            _ if let Some(record) = &job.record => Ok(only(record)),
             Some(InputSource::Job(_)) => Ok(self.kept(&self.identity(job)).unwrap_or_default()),
             _ => self.read(job, trial, &Stop::default()).await,
         }
@@ -38,6 +39,27 @@ impl Sample {
 
     /// For sending. It may run an `input.job`.
     pub async fn read(&self, job: &CheckedJob, trial: &Trial, stop: &Stop) -> Result<Calls, String> {
+        let Some(record) = &job.record else { return self.first_calls(job, trial, stop).await };
+        if job.job.request.read_only {
+            return Ok(only(record));
+        }
+        // A receipt knows a row by its place in the input, so a write needs the row as the input has it now.
+        let needed = job.job.needed_columns();
+        let is_chosen = |row: &&Row| match needed.is_empty() {
+            true => row.cells == record.cells,
+            false => needed.iter().all(|column| row.get(column) == record.get(column)),
+        };
+        let calls = self.first_calls(job, trial, stop).await?;
+        let rows = || calls.iter().flat_map(|rows| rows.iter());
+        let found = rows().filter(is_chosen).min_by_key(|row| row.index != record.index);
+        found.map(only).ok_or_else(|| {
+            format!(
+                "the chosen record is not among the first {MOST_CALLS} of `input.job` now, so only a run can send it"
+            )
+        })
+    }
+
+    async fn first_calls(&self, job: &CheckedJob, trial: &Trial, stop: &Stop) -> Result<Calls, String> {
         let identity = self.identity(job);
         if let Some(calls) = self.kept(&identity) {
             return Ok(calls);
@@ -57,6 +79,10 @@ impl Sample {
         let settings = settings_of(&job.tree, |field| matches!(field.form, Form::Input | Form::Vars));
         format!("{:?} {settings} {:?} {:?} {:?}", job.folder, job.needed_columns(), given.vars, self.watcher.look())
     }
+}
+
+fn only(row: &Row) -> Calls {
+    Arc::new([Arc::from([row.clone()])])
 }
 
 /// Here stdin is the keyboard.

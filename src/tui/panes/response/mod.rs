@@ -335,7 +335,7 @@ impl ResponsePane {
             (None, Some(_)) if self.is_outdated => Line::styled("! an earlier answer", theme.warning),
             (None, Some(body)) if let Some(old) = body.exchange().filter(|exchange| exchange.is_restored) => {
                 let when = clock(old.at, state.now, &TimeZone::system());
-                let mut line = Line::from(Span::styled(format!("! from {when}"), theme.warning));
+                let mut line = Line::from(Span::styled(format!("! from {when} ·"), theme.warning));
                 line.extend(status(body, &theme).spans);
                 line.spans[1].content.to_mut().insert(0, ' ');
                 line

@@ -175,6 +175,7 @@ impl RecordsTab {
             (Action::SearchRows, "finds"),
             (Action::CountValues, "counts"),
             (Action::ChooseColumns, "columns"),
+            (Action::CallForEach, "calls for each"),
             (Action::HideColumn, "hides"),
             (Action::RenameColumn, "renames"),
             (Action::ExplodeColumn, "explodes"),

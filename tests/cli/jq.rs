@@ -113,6 +113,13 @@ fn a_runaway_program_is_stopped_and_try_does_not_hide_it() {
 }
 
 #[test]
+fn the_longest_program_compiles_however_it_is_nested() {
+    assert_eq!(outputs(&format!("{}1{} | length", "(".repeat(7_990), ")".repeat(7_990)), "{}"), "1");
+    assert_eq!(outputs(&format!("{}1", "-".repeat(15_998)), "{}"), "1");
+    select(&" ".repeat(16_001), "{}").exits(2).says("16,000 bytes");
+}
+
+#[test]
 fn deep_recursion_that_ends_gives_each_output_once() {
     assert_eq!(outputs("def sum: if . == 0 then 0 else . + (. - 1 | sum) end; 1, (500 | sum)", "{}"), "1 125250");
 }

@@ -25,7 +25,8 @@ impl<'c> KeySelector<'c> {
         key: &'static str,
         selector: &Selector,
     ) -> Result<Self, CallError> {
-        let selector = scope.bind(selector, Some(&caller.stop));
+        // The answer to a write is judged to its end even in a run that is stopping.
+        let selector = scope.bind(selector, (!caller.plan.writes()).then_some(&caller.stop));
         let selector = selector.map_err(|error| CallError::new(format!("`{key}`: {error}")).about(key))?;
         Ok(Self { plan: &caller.plan, key, selector })
     }

@@ -68,8 +68,7 @@ static DEFINITIONS: LazyLock<Vec<Def<'static>>> = LazyLock::new(|| {
 
 /// The first of a name wins.
 fn functions() -> impl Iterator<Item = native::Fun<Metered>> {
-    let own = natives().into_iter().map(native::run::<Metered>);
-    own.chain(jaq_core::funs()).chain(jaq_std::funs()).filter(|(name, ..)| !WITHHELD.contains(name))
+    natives().into_iter().chain(jaq_core::funs()).chain(jaq_std::funs()).filter(|(name, ..)| !WITHHELD.contains(name))
 }
 
 /// The name and the number of arguments of each function that a user may want, in the order of the alphabet.
@@ -126,7 +125,8 @@ pub fn compile<'s>(code: &'s str, mut term: Term<'s>) -> Result<Filter, SyntaxEr
     walk(&mut term, &mut adapt);
     let main = Def { name: "_main", args: Vec::new(), body: term };
     let arena = Arena::default();
-    let definitions = DEFINITIONS.iter().cloned().map(|def| -> Def<'_> { def }).chain([main]);
+    let library: &[Def<'s>] = &DEFINITIONS;
+    let definitions = library.iter().cloned().chain([main]);
     let modules = Loader::new(definitions).load(&arena, File { code: "_main", path: () }).expect("one name parses");
     let compiler = Compiler::default().with_funs(functions().map(|(name, binds, run)| (name as &str, binds, run)));
     compiler.with_global_vars(JqVariable::ALL.map(JqVariable::name)).compile(modules).map_err(|files| {

@@ -105,9 +105,9 @@ impl JqProgram {
     /// The program up to each `|` at which it could end, and then all of it.
     fn stages(&self) -> impl Iterator<Item = JqProgram> {
         let code = self.code();
-        let pipes = limits::on_large_stack(|| {
+        let pipes = limits::with_stack_for(code, || {
             let tokens = Lexer::new(code).lex().unwrap_or_default();
-            Ok(tokens.iter().filter(|token| token.0 == "|").map(|token| span(code, token.0).start).collect::<Vec<_>>())
+            tokens.iter().filter(|token| token.0 == "|").map(|token| span(code, token.0).start).collect::<Vec<_>>()
         });
         let stage = |end: usize| JqProgram::parse(&code[..end]).ok();
         let early = pipes.unwrap_or_default().into_iter().filter_map(stage).take(MOST_STAGES - 1);

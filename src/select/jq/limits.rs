@@ -19,7 +19,7 @@ const BYTES_PER_STEP: usize = 32;
 const LONGEST_GAP: Duration = Duration::from_millis(250);
 /// Most programs have ended before their memory is first measured.
 const MEMORY_INTERVAL: Duration = Duration::from_millis(40);
-/// A run that is stopping still judges the answers to its writes, so only a slow program is given up.
+/// In a run that is stopping, a quick program still finishes its page.
 const GRACE: Duration = Duration::from_millis(300);
 
 /// What a program may use of its caller's stack. One that needs more starts again on a thread of its own.
@@ -90,16 +90,21 @@ thread_local! {
 /// Runs `work` under the limits. It is called a second time, from its start, if it needs a larger stack.
 pub fn guarded<T: Send>(limits: &JqLimits, mut work: impl FnMut() -> T + Send) -> Result<T, Exceeded> {
     match attempt(limits, BORROWED_STACK, &mut work) {
-        Err(Exceeded::Recursion) => on_large_stack(|| attempt(limits, OWN_STACK, &mut work)),
+        // The second half of the stack is for dropping what the recursion made.
+        Err(Exceeded::Recursion) => on_stack_of(2 * OWN_STACK, || attempt(limits, OWN_STACK, &mut work))?,
         outcome => outcome,
     }
 }
 
-/// The half of the stack that is past the limit is for dropping what the recursion made.
-pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Exceeded> + Send) -> Result<T, Exceeded> {
+/// Parsing and compiling recurse, at worst once for each byte of the text.
+pub fn with_stack_for<T: Send>(code: &str, work: impl FnOnce() -> T + Send) -> Result<T, Exceeded> {
+    on_stack_of((4 << 20) + code.len() * (16 << 10), work)
+}
+
+fn on_stack_of<T: Send>(size: usize, work: impl FnOnce() -> T + Send) -> Result<T, Exceeded> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(2 * OWN_STACK).spawn_scoped(scope, work);
-        thread.map_err(|_| Exceeded::Memory(0))?.join().unwrap_or_else(|panic| resume_unwind(panic))
+        let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, work);
+        Ok(thread.map_err(|_| Exceeded::Memory(size))?.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })
 }
 
@@ -152,7 +157,9 @@ pub fn allocate(bytes: usize) {
         Some(left) => STEPS_LEFT.set(left),
         None => {
             STEPS_LEFT.set(STEPS_PER_CHECK);
-            USAGE.with_borrow_mut(|usage| usage.as_mut().and_then(|usage| usage.check(bytes).err())).map(exceed);
+            if let Some(Err(limit)) = USAGE.with_borrow_mut(|usage| usage.as_mut().map(|usage| usage.check(bytes))) {
+                exceed(limit);
+            }
         }
     }
 }

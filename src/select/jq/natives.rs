@@ -6,8 +6,8 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use bytes::Bytes;
-use jaq_core::native::{Filter, bome, unary, v};
-use jaq_core::{RunPtr, ValT};
+use jaq_core::native::{Filter, Fun, bome, run, unary, v};
+use jaq_core::{Native, RunPtr, ValT};
 use jaq_json::{Num, Val};
 use jaq_std::ValT as _;
 
@@ -18,7 +18,16 @@ use super::value::{JqValue, ValueError, ValueResult, position, slice_positions};
 use super::{json, limits, lookups, matching};
 use crate::document::{Document, Kind};
 
-pub fn natives() -> Vec<Filter<RunPtr<Metered>>> {
+pub fn natives() -> Vec<Fun<Metered>> {
+    // jaq's definition makes an object for each value that `select` drops.
+    let empty = Native::<Metered>::new(|_| Box::new(std::iter::empty()))
+        .with_paths(|_| Box::new(std::iter::empty()))
+        .with_update(|cv, _| bome(Ok(cv.1)));
+    value_filters().into_iter().map(run::<Metered>).chain([("empty", v(0), empty)]).collect()
+}
+
+/// Those that are no paths.
+fn value_filters() -> Vec<Filter<RunPtr<Metered>>> {
     vec![
         ("null", v(0), |_| bome(Ok(JqValue::default()))),
         ("true", v(0), |_| bome(Ok(true.into()))),

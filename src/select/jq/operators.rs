@@ -39,17 +39,26 @@ impl Add for JqValue {
         match (self.kind(), right.kind()) {
             (Kind::Null, _) => Ok(right),
             (_, Kind::Null) => Ok(self),
+            (Kind::Object, Kind::Object) => Ok(extended(self, right)),
             (kind, other) if kind == other && kind != Kind::Bool => delegate(self, right, Val::add),
             _ => Err(mismatch(&self, &right, "added")),
         }
     }
 }
 
+/// Each `{a, b}` is a sum of objects, so their members are moved where jaq would copy them.
+fn extended(mut object: JqValue, other: JqValue) -> JqValue {
+    if let (Val::Obj(members), Val::Obj(others)) = (&mut object.val, other.val) {
+        Rc::make_mut(members).extend(Rc::unwrap_or_clone(others));
+    }
+    JqValue { depth: object.depth.max(other.depth), ..object }
+}
+
 impl Sub for JqValue {
     type Output = ValueResult;
 
     fn sub(self, right: Self) -> ValueResult {
-        limits::allocate(self.size() + right.size());
+        limits::allocate(self.size().max(right.size()));
         match (&self.val, &right.val) {
             (Val::Num(_), Val::Num(_)) => delegate(self, right, Val::sub),
             (Val::Arr(items), Val::Arr(removed)) => {

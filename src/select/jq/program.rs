@@ -20,7 +20,7 @@ use crate::select::SyntaxError;
 use crate::text::{excerpt, grouped, printable};
 
 pub const PREFIX: &str = "jq:";
-/// Parsing and compiling recurse, at worst once for each character.
+/// It bounds the stack that compiling needs.
 const LONGEST_PROGRAM: usize = 16_000;
 /// A longer text from `error(…)` is left out rather than cut, since a cut could hide a secret from masking.
 const LONGEST_ERROR: usize = 2_000;
@@ -72,7 +72,7 @@ impl JqProgram {
         let refused = |message: String| Err(SyntaxError::new(0..0, message));
         let parsed = match code.len() {
             ..=LONGEST_PROGRAM => {
-                limits::on_large_stack(|| Ok(Self::compile(code))).unwrap_or_else(|limit| refused(limit.to_string()))
+                limits::with_stack_for(code, || Self::compile(code)).unwrap_or_else(|limit| refused(limit.to_string()))
             }
             _ => refused(format!("a jq program may have up to {} bytes", grouped(LONGEST_PROGRAM as u64))),
         };

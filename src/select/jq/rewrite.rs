@@ -18,8 +18,10 @@ pub fn adapt(term: &mut Term<'_>) {
         }
         // jaq can find the paths of these, but can't assign through them.
         Term::BinOp(place, BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt, _) => {
-            if has(place, |term| matches!(term, Term::TryCatch(..) | Term::Call("first" | "last" | "limit" | "nth", _)))
-            {
+            let needs_paths = has(place, |term| {
+                matches!(term, Term::TryCatch(..) | Term::Call("first" | "last" | "limit" | "nth", _))
+            });
+            if needs_paths {
                 **place = Term::Call("_places", vec![take(place)]);
             }
         }

@@ -3,12 +3,14 @@
 mod lower;
 mod tokens;
 
+use std::ops::Range;
+
 use jsonpath_rust::parser::errors::JsonPathError;
 use jsonpath_rust::parser::parse_json_path;
 use pest::error::InputLocation;
 
 use super::plan::SelectorPlan;
-use super::scanner::{Scanner, SyntaxResult};
+use super::scanner::{Scanner, SyntaxResult, is_space};
 use super::{Language, SyntaxError};
 use tokens::TokenScan;
 
@@ -22,13 +24,19 @@ pub fn parse(text: &str) -> SyntaxResult<SelectorPlan> {
 /// The crate's errors speak of its grammar's rules. These are the few that get past the token scan, in plain words.
 fn reword(error: &JsonPathError, text: &str, tokens: &TokenScan<'_>) -> SyntaxError {
     let JsonPathError::PestError(error) = error else {
-        let call = |names: &[&str]| tokens.calls.iter().find(|call| names.contains(&&text[(*call).clone()])).cloned();
-        let (at, message) = match error.to_string() {
-            said if said.contains("not comparable") => {
-                (call(&["match", "search"]), "`match` and `search` are tests already, and can't be compared")
+        // Its other errors have no place and no kind, so the calls in the text have to tell which it is.
+        let calls =
+            |name: &'static str| tokens.calls.iter().filter(move |call| text[(*call).clone()] == *name).cloned();
+        let is_on_path = |call: &Range<usize>| {
+            text[call.end..].trim_start_matches(|c| c == '(' || is_space(c)).starts_with(['@', '$'])
+        };
+        let wrong_count = calls("count").find(|call| !is_on_path(call));
+        let (at, message) = match (wrong_count, calls("match").chain(calls("search")).next()) {
+            (Some(call), _) => (Some(call), "`count` takes a path, such as `@.items[*]`"),
+            (None, Some(call)) => {
+                (Some(call), "`match` and `search` take two arguments, and as tests they can't be compared")
             }
-            said if said.contains("`count`") => (call(&["count"]), "`count` takes a path, such as `@.items[*]`"),
-            _ => (None, "this is not valid JSONPath"),
+            (None, None) => (None, "this is not valid JSONPath"),
         };
         return SyntaxError::new(at.unwrap_or(0..text.len()), message);
     };

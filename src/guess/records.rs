@@ -120,13 +120,15 @@ pub fn read_by(selector: &Selector, root: Node<'_>) -> Option<NodeId> {
 
 /// Whether a list is in a record, and not in a wrapper that happens to have an id, as JSON-RPC's has.
 fn is_a_field(list: Node<'_>) -> bool {
-    /// Beside its list, a wrapper has an id, a status and little else.
-    const MOST_WRAPPER_FIELDS: usize = 4;
-    let mut is_wrapped = false;
+    /// A wrapper has its list, an id, a status and little else.
+    const MOST_WRAPPER_FIELDS: usize = 5;
+    /// A record seldom has more labels or tags than this.
+    const SHORT_LIST: usize = 10;
+    let mut is_wrapped = list.len() > SHORT_LIST;
     for (inner, holder) in std::iter::once(list).chain(list.ancestors()).zip(list.ancestors()) {
         is_wrapped |= has_usual_name(inner) || inner.key().is_some_and(|key| key == "result");
         if is_record(holder) {
-            return !is_wrapped || holder.len() > MOST_WRAPPER_FIELDS + 1;
+            return !is_wrapped || holder.len() > MOST_WRAPPER_FIELDS;
         }
     }
     false

@@ -47,7 +47,8 @@ fn saved_ids(desk: &Desk, terminal: &mut Terminal, awaited: &str) -> Vec<Value> 
 fn jq_is_live_completed_explained_and_stopped() {
     let (desk, server) = Desk::serving(issues);
     let mut terminal = answered(&desk, &server, "vars.word = 'hello'");
-    terminal.press("3.data[] | .us\t.na\t + \"!\"").see("\"user-1!\"").see("jq · 2 values");
+    terminal.press("3.data[] | .us\t").see("| .user").press(".na\t").see(".user.name");
+    terminal.press(" + \"!\"").see("\"user-1!\"").see("jq · 2 values");
     terminal.press(" | asci").see("unfinished").see("\"user-1!\"");
     terminal.press(CLEAR).press(".data[] | .usr").see("did you mean `user`?").see("gave 2");
     terminal.press(CLEAR).press("def f: 1 + f; f").see("stopped");
@@ -74,7 +75,7 @@ fn a_key_switches_where_dssl_and_jq_differ() {
 #[test]
 fn a_filter_works_with_the_paging_whichever_comes_first() {
     let filter = "3\x15.data[] | select(.state == \"open\")\r";
-    for steps in [[(filter, "is now `jq:"), (TAKE, "Taken")], [(TAKE, "Taken"), (filter, "Paging counts")]] {
+    for steps in [[(filter, "is now `jq:"), (TAKE, "Taken")], [(TAKE, "Taken"), (filter, "counts `$.data`")]] {
         let (desk, server) = Desk::serving(issues);
         let mut terminal = answered(&desk, &server, "");
         steps.iter().for_each(|(keys, seen)| _ = terminal.press(keys).see(seen));
@@ -94,7 +95,7 @@ fn with_the_records_in_front_a_selector_reads_the_whole_run_and_leaves_the_job_a
         .see("Result")
         .press("\r\x10")
         .press("use the selector for the records\r")
-        .see("Show the Body tab");
+        .see("reads one answer");
 }
 
 #[test]
@@ -148,4 +149,22 @@ fn an_answer_is_compared_with_the_one_before() {
     terminal.press("D").see("no earlier answer").press(SEND).see("user-4").press("D");
     terminal.see("$[id=1].state  \"closed\" → \"open\"").see("1 changed, 1 added, 2 removed").see("1 unchanged");
     terminal.press("D").see("folds");
+}
+
+#[test]
+fn a_failure_is_not_repeated_across_the_screen() {
+    let (desk, server) = Desk::serving(|_| Reply::hang_up());
+    desk.write("job.toml", &format!("version = 1\nrequest.url = '{}'\nretry.max = 0\n", server.url));
+    let mut terminal = Terminal::run(&desk.path(""), r#""$TAPWIRE" job.toml"#);
+    terminal.see("Response").press(SEND).see("no answer").see("─ failed ─");
+    terminal.press(RUN).see("✗ The run failed");
+    // The log's line, and the whole of it below.
+    assert_eq!(terminal.screen().matches("The run failed").count(), 2, "{}", terminal.screen());
+}
+
+#[test]
+fn the_answer_to_a_write_gets_no_suggestion() {
+    let (desk, server) = Desk::serving(issues);
+    let mut terminal = answered(&desk, &server, "request.method = 'PATCH'");
+    assert!(!terminal.see("total").screen().contains("takes it"), "{}", terminal.screen());
 }

@@ -61,8 +61,8 @@ fn a_probed_job_gets_all_of_datasette() {
     for query in ["?_shape=objects", "?_shape=array&_size=1000"] {
         assert!(probe_and_run(&format!("{ORDERS}{query}")) == orders, "{query}");
     }
-    // By default a row is an array, which becomes a record's one field.
-    let ids: Vec<_> = probe_and_run(ORDERS).iter().map(|record| record["field"][0].as_u64()).collect();
+    // By default a row is an array, and the names are beside the rows.
+    let ids: Vec<_> = probe_and_run(ORDERS).iter().map(|record| record["id"].as_u64()).collect();
     assert!(ids.into_iter().eq((1..=5000).map(Some)));
 }
 

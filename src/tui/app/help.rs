@@ -17,11 +17,13 @@ const REQUEST: &str = "Every setting of the job, in tabs. A form shows only the 
     itself. A secret that you type goes to .env when you save.";
 const RESPONSE: &str = "Body is the answer as a tree, with a ◆ at each match of the selector. Headers has the status, \
     the redirects and the timing. Records is the table that the job would write; after a run, all of it.";
-const SELECTOR: &str = "The first character names the language:\n\
+const SELECTOR: &str = "The first character names the language, and text that is valid only as jq is jq:\n\
+    jq:\tjq         .data[] | select(.total > 100) | .id\n\
     $\tJSONPath   $.data[?@.total > 100].id\n\
     .\tDSSL       .data{.total > 100}.id\n\
     /\tXPath      //order[total > 100]/@id\n\n\
-    Tab completes a key from the response. Up and Down walk the matches. Enter makes it the job's response.select.";
+    Tab completes a key or a function. Up and Down walk the matches. Enter makes it the job's response.select. \
+    After a run, while the Records tab is in front, it reads all the records as one array.";
 const LOG: &str = "A line for each attempt, with its status, its time and what came of it. Enter opens that exchange in \
     the Response pane, where a selector can be tried on it, and brings back its request.";
 const EDITING: &str = "# In a text field\n\

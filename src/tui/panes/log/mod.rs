@@ -122,7 +122,8 @@ impl LogPane {
         }
         // A failure's words seldom fit on its line, and are what the user came for.
         let words = wrap(&current.words(now), inside.width.saturating_sub(2));
-        let whole = focused && current.tone == Tone::Bad && current.attempt.is_none() && words.len() > 1;
+        let is_told = state.notice.as_ref().is_some_and(|notice| notice.tone == Tone::Bad);
+        let whole = focused && !is_told && current.tone == Tone::Bad && current.attempt.is_none() && words.len() > 1;
         let (list, details) =
             split_bottom(inside, if whole { (cells(words.len()) + 1).min(inside.height / 2) } else { 0 });
         canvas.lines(
@@ -186,6 +187,10 @@ impl LogPane {
                 Span::styled(bar(progress), theme.good)
                     + Span::raw(format!("{} ", figures(progress, elapsed, room)))
                     + spark
+            }
+            // The cause is on the screen already, where it has room.
+            (.., Some((_, Tone::Bad))) if area.height == 1 && state.notice.as_ref().is_some_and(|it| it.sums_up) => {
+                Line::styled("failed", theme.bad.not_bold())
             }
             (.., Some((words, tone))) if area.height == 1 => {
                 Line::styled(words, if tone == Tone::Plain { theme.faint } else { tone.style(theme).not_bold() })

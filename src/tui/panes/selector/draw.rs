@@ -46,7 +46,12 @@ impl SelectorPane {
             _ => None,
         };
         rest = canvas.lines(rest, waiting.map(|words| Line::styled(words, theme.faint)));
-        rest = self.draw_mistake(canvas, rest, &text);
+        // The start of a function's name is no misspelling of another.
+        let is_completable = focused && self.typing && self.is_jq && self.completion.is_some();
+        let cursor = self.field.before_cursor().len();
+        if !(is_completable && self.mistake.as_ref().is_some_and(|it| !it.at.is_empty() && it.at.end == cursor)) {
+            rest = self.draw_mistake(canvas, rest, &text);
+        }
         let typed = self.field.before_cursor();
         let options = self.completion.as_ref().filter(|_| focused && self.typing && rest.height > 2);
         if let Some(Completion { options, .. }) =
@@ -144,7 +149,10 @@ impl SelectorPane {
             _ if self.mistake.is_some() => parts.push(Span::styled("unfinished", theme.faint)),
             Some(Matched { failure: Some(_), .. }) => parts.push(Span::styled("failed", theme.bad)),
             Some(matched) => {
-                parts.push(Span::styled(tally(matched), if matched.count == 0 { theme.warning } else { theme.mark }));
+                parts.push(Span::styled(
+                    tally(matched),
+                    if matched.explanation.is_some() { theme.warning } else { theme.mark },
+                ));
                 if area.height > 1 && !self.selection.is_waiting() {
                     parts.push(Span::styled(format!("{:.1} ms", matched.took.as_secs_f64() * 1e3), theme.faint));
                 }
@@ -201,7 +209,13 @@ fn draw_trouble(canvas: &mut Canvas, mut area: Rect, matched: &Matched) -> Rect 
     let first = steps.len().saturating_sub(area.height.into());
     let lines = steps.iter().enumerate().skip(first).map(|(index, kept)| {
         let style = if index + 1 == steps.len() { theme.bad } else { theme.faint };
-        let count = format!("{} {}", if matched.is_jq { "gave" } else { "kept" }, grouped(kept.nodes as u64));
+        let number = kept.nodes as u64;
+        let count = match (matched.is_jq, index + 1 == steps.len()) {
+            (false, _) => format!("kept {}", grouped(number)),
+            (true, true) if matched.failure.is_some() => "failed".into(),
+            (true, true) if number > 0 => format!("gave {}", counted(number, "null")),
+            (true, _) => format!("gave {}", grouped(number)),
+        };
         Span::styled(format!("{:width$}  ", excerpt(&kept.step, width)), theme.key) + Span::styled(count, style)
     });
     canvas.lines(area, lines)

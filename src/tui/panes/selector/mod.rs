@@ -131,6 +131,8 @@ impl SelectorPane {
         // A match can be looked at in the tree, and what jq made only here.
         self.rows = match matched.lone_container().filter(|_| matched.is_jq) {
             Some(container) => container.children().take(JqAnswer::LISTED).map(|child| child.id()).collect(),
+            // They are all null, as the explanation says.
+            None if matched.explanation.is_some() && matched.failure.is_none() => Vec::new(),
             None => matched.listed.clone(),
         };
         self.scroll.at = 0;

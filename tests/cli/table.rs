@@ -134,7 +134,7 @@ fn a_renamed_column_can_be_renamed_again_hidden_and_brought_back() {
         session.terminal.press("-").see("left out").press("u").see("author").screen().matches("user.").count(),
         0
     );
-    session.terminal.press("rid\r").see("Another column is called `id`");
+    session.terminal.press("lrid\r").see("Another column is called `id`");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_filter_becomes_part_of_a_job_that_pages() {
     session.terminal.press(RUN).see("Done").press("2lFj\r").see("2 of 5 records");
     let records = session.run_after(&format!("{PALETTE}filter part of the job\r"));
     assert_eq!(Vec::from_iter(records.iter().map(|record| record["id"].clone())), [1, 5]);
-    session.terminal.see("1 record of this page").press("u").see("5 records of the run");
+    session.terminal.see("No records").press("u").see("5 records of the run");
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn after_a_real_run_the_output_and_the_rejects_file_follow() {
     let mut session =
         push("input.path = 'in.csv'\noutput.path = 'out.jsonl'\nerrors.rejects = 'rejects.csv'", "a bad1 b bad2");
     session.terminal.press(PALETTE).press("for real\r").see("really sends").press("y").see("2 rejected rows");
-    session.terminal.press("2!").see("mends a cell").press("ec\r").see("is mended");
+    session.terminal.press("2").see("mends a cell").press("ec\r").see("is mended");
     session.terminal.press("R").see("2 failed rows").press("y").see("1 rejected row,");
     let output = session.read("out.jsonl");
     assert!(["took-a", "took-b", "took-c"].iter().all(|took| output.matches(took).count() == 1), "{output}");
@@ -244,7 +244,7 @@ fn after_a_real_run_the_output_and_the_rejects_file_follow() {
         rejects.contains("bad2") && !rejects.contains("bad1") && session.read("rejects.1.csv").is_empty(),
         "{rejects}"
     );
-    session.terminal.press("2!").see("mends a cell").press("ed\r").see("is mended");
+    session.terminal.press("2").see("mends a cell").press("ed\r").see("is mended");
     session.terminal.press("R").see("1 failed row").press("y").see("Done: 1 record from");
     assert_eq!(session.run().0, Some(0));
     assert_eq!(session.sent(), ["a", "bad1", "b", "bad2", "c", "bad2", "d"]);
@@ -257,7 +257,7 @@ fn a_row_of_unknown_outcome_needs_an_answer_of_its_own() {
         let mut session = push(input, "lost1 lost2 bad a");
         session.terminal.press(RUN).see("really sends").press("y").see("3 rejected rows");
         session.terminal.press("2!").see("mends a cell").press("Geb\r").see("is mended");
-        session.terminal.press("R").see("leaves out 2 rows").press("y").see("from 1 request");
+        session.terminal.press("R").see("leaves out 2").press("y").see("from 1 request");
         assert_eq!(session.sent()[4..], ["b"]);
         session.terminal.press("2!").see("mends a cell").see("504").press("jec\r").see("is mended");
         session.terminal.press("R").see("cursor is on row 2").press("O").see("1 rejected row,");
@@ -283,4 +283,36 @@ fn after_the_input_has_changed_the_rows_can_be_saved_but_not_sent() {
     let saved = session.read("rejects.csv");
     assert!(saved.starts_with("id,_error,_outcome") && saved.contains("\nb,") && saved.contains(",failed"), "{saved}");
     assert_eq!(session.sent(), ["bad", "a"]);
+}
+
+#[test]
+fn batches_that_failed_are_sent_again_and_one_that_was_taken_is_not() {
+    let server = Server::start(|seen| Reply::of(if seen.text().contains("bad") { 422 } else { 204 }));
+    let job = "request.method = 'POST'\nrequest.body = { type = 'json', text = '{{ rows }}' }\nerrors.continue = true\n\
+        input = { path = 'in.csv', rows_per_call = 2, merge = 'passthrough' }\nthrottle.concurrency = 1";
+    let mut session = Session::open(server, "/x", job, "id\n1\nbad\n3\n4\nbad\n");
+    session.terminal.press(RUN).see("really sends").press("y").see("3 rejected rows");
+    session.terminal.press("2!").see("mends a cell").press("je2\rje5\r").see("Row 5 is mended");
+    session.terminal.press("R").see("3 failed rows").press("y").see("from 2 requests");
+    let (code, records) = session.run();
+    assert_eq!((code, Value::from(records)), (Some(0), (1..=5).map(|id| json!({"id": id.to_string()})).collect()));
+    assert_eq!(session.server.count(), 5);
+}
+
+#[test]
+fn rows_of_another_job_are_sent_again_without_pulling_it() {
+    let server = Server::start(|seen| match seen.path() {
+        "/list" => Reply::json(json!([{"id": "a"}, {"id": "bad"}])),
+        path => Reply::of(if path == "/bad" { 422 } else { 204 }),
+    });
+    let elsewhere = tempfile::tempdir().unwrap();
+    let list = elsewhere.path().join("list.toml");
+    fs::write(&list, format!("request.url = '{}/list'", server.url)).unwrap();
+    let job = format!("request.method = 'PUT'\nerrors.continue = true\ninput.job = '{}'", list.display());
+    let mut session = Session::open(server, "/{id}", &job, "");
+    session.terminal.press(RUN).see("really sends").press("y").see("1 rejected row");
+    session.server.take();
+    session.terminal.press("2!").see("mends a cell").press("eb\r").see("is mended");
+    session.terminal.press("R").see("1 failed row").press("y").see("Done: 1 record from");
+    assert_eq!(session.sent(), ["b"]);
 }

@@ -228,7 +228,6 @@ impl OpenJob {
         };
         let Some(mut activity) = self.state.activity.take() else { return };
         self.apply_typing();
-        self.keep_rejects(activity.kind, &result);
         // Unless a newer answer is opened below, the one in hand says nothing about this failure.
         let has_failed = !result.succeeded() && !matches!(result, ActivityResult::FoundCheckpoint);
         self.response.is_outdated |= has_failed && activity.kind != ActivityKind::Probe;
@@ -243,6 +242,7 @@ impl OpenJob {
         }) {
             self.response.open(exchange, &mut self.state);
         }
+        self.keep_rejects(activity.kind, &result);
         let goes_on = result.succeeded() && !(failed && activity.kind == ActivityKind::Send);
         match result {
             ActivityResult::Sent | ActivityResult::Refused(_) if status == Some(StatusCode::UNAUTHORIZED) => {

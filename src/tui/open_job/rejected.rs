@@ -157,17 +157,23 @@ impl OpenJob {
                 reject.error.clone_from(&earlier.error);
             }
         }
-        if !rejected.rows.is_empty() {
-            self.response.show_records();
-        }
+        // A real run has no table of its own.
+        let shows_them = !rejected.rows.is_empty() && results.is_none();
         let rows = Resend { rejected: rejected.into(), ..Resend::default() };
         self.response.records.set_rejected(Some(RejectedList { rows, kind, secrets, results }));
+        if shows_them {
+            self.response.records.show_rejected(true);
+            self.response.show_records();
+        }
     }
 
     /// To end the news of a run with.
     pub(super) fn pointer_to_rejected(&self) -> Option<String> {
         let [pane, show] = [Action::FocusResponse, Action::ShowRejected].map(|action| self.state.key(action));
-        self.response.records.rejected().map(|_| format!(" Press {pane}, then {show} for the rejected rows."))
+        Some(match self.response.records.rejected()?.results {
+            Some(_) => format!(" Press {pane}, then {show} for the rejected rows."),
+            None => format!(" Press {pane} to mend them."),
+        })
     }
 }
 

@@ -178,16 +178,18 @@ impl Table {
             return 0;
         };
         let pinned = usize::from(frame.width(0) + GAP + WIDEST_COLUMN <= room || frame.width(0) <= room / 3);
-        let leftmost = self.first_column.max(pinned);
-        let mut used = (0..pinned).map(|at| frame.width(at) + GAP).sum::<usize>() + frame.width(cursor) + GAP;
-        self.first_column = cursor.max(pinned);
-        while self.first_column > leftmost {
-            used += frame.width(self.first_column - 1) + GAP;
-            if used > room {
-                break;
-            }
-            self.first_column -= 1;
-        }
+        let room = room.saturating_sub((0..pinned).map(|at| frame.width(at) + GAP).sum());
+        // The leftmost column from which all up to `last` fit.
+        let first_that_fits = |last: usize| {
+            let mut used = 0;
+            let fitting = (pinned..=last).rev().take_while(|at| {
+                used += frame.width(*at) + GAP;
+                used <= room
+            });
+            fitting.last().unwrap_or(last.max(pinned))
+        };
+        let without_waste = self.first_column.min(first_that_fits(frame.columns.len() - 1));
+        self.first_column = without_waste.clamp(first_that_fits(cursor), cursor.max(pinned));
         pinned
     }
 }

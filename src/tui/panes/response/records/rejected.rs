@@ -57,7 +57,7 @@ impl RecordsTab {
         self.rejected.as_ref().filter(|_| self.shows_rejected)?.rows.rejected.rows.get(self.cursor()?.number())
     }
 
-    pub(super) fn show_rejected(&mut self, shows_rejected: bool) {
+    pub fn show_rejected(&mut self, shows_rejected: bool) {
         let run = self.run.take();
         self.forget();
         self.run = run;

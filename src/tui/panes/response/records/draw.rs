@@ -66,10 +66,14 @@ impl RecordsTab {
             Vec::from_iter(self.rejected.as_ref().map(|_| (key(Action::ShowRejected), "shows the rejected rows")));
         let heading = match &self.view {
             _ if self.next_table.is_waiting() => {
-                steps.clear();
+                steps = Vec::from_iter(self.holds_keys().then(|| (key(Action::Cancel), "drops the keys typed ahead")));
                 "Reading the records…"
             }
             Some(Err(cause)) => return canvas.failure(area, cause),
+            Some(Ok(_)) if self.is_run_outdated => {
+                steps.push((key(Action::RunAll), "runs the job as it is now"));
+                "No records on this page."
+            }
             Some(Ok(_)) => {
                 steps.push((key(Action::FocusSelector), "choose them with a selector"));
                 "No records."

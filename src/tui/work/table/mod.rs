@@ -34,7 +34,7 @@ pub type OpenedView = (Arc<TableView>, Stretch);
 pub enum TableTask {
     Tabulate {
         reply: Asker<OpenedView>,
-        job: CheckedJob,
+        job: Box<CheckedJob>,
         source: TableSource,
         spec: ViewSpec,
         row: usize,

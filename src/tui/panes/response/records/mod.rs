@@ -143,7 +143,7 @@ impl RecordsTab {
         self.next_selector.cancel();
         self.overlay = None;
         let job = match state.job.for_reading() {
-            Ok(job) => job,
+            Ok(job) => Box::new(job),
             Err(cause) => return self.view = Some(Err(cause)),
         };
         // Other settings for the answers would have given other records, and only a new run can tell which.

@@ -11,7 +11,7 @@ use crate::template::PathTemplate;
 #[rustfmt::skip]
 pub(in crate::job) fn response_fields() -> Vec<Field> {
     let fields = [
-        field("response.select", "Select", Selector, "Where the records are.").told("the whole body").of_answer(),
+        field("response.select", "Select", Selector, "Where the records are: a path, or jq after jq:.").told("the whole body").of_answer(),
         field("response.allow_missing", "Allow missing", Bool, "A path or name that the answers lack is no failure.").or("false").resumable(),
         field("response.fail_when", "Fail when", Selector, "An answer that matches fails the call, such as $.errors; false turns the built-in checks off.").of_answer().resumable(),
         field("response.allow_cut_lists", "Allow cut lists", Bool, "Under a preset, a list inside a record may have only its first items.").or("false").resumable(),

@@ -66,7 +66,7 @@ fn it_opens_as_far_as_fits_with_previews_and_marks() {
         "        id        1001                           ◆",
         "        customer  \"Zoë Martin\"",
         "      ▸ address   {2} city: \"Köln\", zip: \"50667\"",
-        "    ▸ 1  {4} id: 1002, customer: \"Ada King\", ta… ◇",
+        "    ▸ 1  {4} id: 1002, customer: \"Ada King\", pa… ◇",
         "    ▸ 2  {2} id: 1003, customer: null",
         "  ▾ meta  {2}",
         "      next   \"c_100\"",

@@ -169,7 +169,10 @@ impl Picker {
         if self.listed.is_empty() {
             canvas.line(list, Span::styled("Nothing is called that.", theme.faint));
         }
-        for (index, row) in self.scroll.window(self.listed.len(), list, canvas.buffer.area).zip(list.rows()) {
+        let shown = self.scroll.window(self.listed.len(), list, canvas.buffer.area);
+        let labels = self.listed[shown.clone()].iter().map(|at| self.items[*at].label.chars().count()).max();
+        let column = cells(labels.unwrap_or(0)).min(list.width / 5 * 3);
+        for (index, row) in shown.zip(list.rows()) {
             let (item, here) = (&self.items[self.listed[index]], index == self.scroll.at);
             let rest = canvas.gutter(row, here);
             let kept = if self.is_wide { cells(item.hint.chars().count() + 2).min(rest.width / 2) } else { 0 };
@@ -177,7 +180,13 @@ impl Picker {
             let after = canvas.line(narrowed(rest, rest.width - kept), label);
             let rest = Rect { width: after.width + kept, ..after };
             let room = Rect { x: rest.x + rest.width.min(2), ..narrowed(rest, rest.width.saturating_sub(2)) };
-            canvas.right(room, Span::styled(&item.hint, theme.faint));
+            let hint = Span::styled(&item.hint, theme.faint);
+            if self.preview.is_some() {
+                // These hints are sentences, which read best from one column on.
+                canvas.line(beyond(room, (list.x + column + 3).saturating_sub(room.x)), hint);
+            } else {
+                canvas.right(room, hint);
+            }
             canvas.targets.push((row, ClickTarget::DialogItem(index)));
         }
     }

@@ -9,7 +9,7 @@ use crate::text::counted;
 use crate::tui::action::Action;
 use crate::tui::catalogue::base_url;
 use crate::tui::dialogs::JobChoice;
-use crate::tui::job_state::Tone;
+use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
 
 impl OpenJob {
@@ -29,6 +29,10 @@ impl OpenJob {
             |shown: &&Arc<Catalogue>| self.catalogue.current.as_ref().is_none_or(|own| !Arc::ptr_eq(own, shown));
         if let Some(shown) = self.shown_catalogue().filter(is_new).cloned() {
             self.catalogue.adopt(shown, &self.state.job);
+            // Ctrl+T was pressed before the answer was read, and a description has no pages to find.
+            if self.state.activity.take_if(|activity| activity.kind == ActivityKind::Probe).is_some() {
+                self.catalogue.open(&mut self.state);
+            }
         }
         if self.catalogue.catch_up(&mut self.state) {
             self.request.follow(&self.state.job);
@@ -45,7 +49,7 @@ impl OpenJob {
 
     /// Puts the cursor on the first value that the job lacks.
     pub fn begin_operation(&mut self, catalogue: Arc<Catalogue>, warnings: &[String]) {
-        self.catalogue.adopt(catalogue, &self.state.job);
+        self.catalogue.adopt(catalogue.clone(), &self.state.job);
         self.catch_up();
         let Some(checked) = self.checked() else { return };
         let unset =
@@ -61,6 +65,11 @@ impl OpenJob {
                     self.state.key(Action::Next)
                 )
             }
+            (_, Some(field)) if field.key == "request.base_url" => {
+                self.choose(JobChoice::ShowField(&field.key));
+                let path = &catalogue.usual_server().path;
+                format!("The description names no server. Type its URL here, such as https://api.example.com{path}")
+            }
             (_, Some(field)) => {
                 self.choose(JobChoice::ShowField(&field.key));
                 format!("{}. Type the value here, or put it in .env. {send} sends.", unset[0].cause)
@@ -71,6 +80,6 @@ impl OpenJob {
             }
         };
         let notes: String = warnings.iter().map(|warning| format!(" Note: {warning}.")).collect();
-        self.state.tell(if warnings.is_empty() { Tone::Good } else { Tone::Warning }, text + &notes);
+        self.state.tell(if warnings.is_empty() { Tone::Plain } else { Tone::Warning }, text + &notes);
     }
 }

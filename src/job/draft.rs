@@ -86,7 +86,13 @@ impl Draft {
     }
 
     pub fn set(&mut self, key: &[&str], value: impl Into<Value>) {
-        self.patch(|document| set(document.as_table_mut(), key, value.into(), Depth::Top));
+        self.patch(|document| {
+            let is_new = key.first().is_some_and(|name| !document.contains_key(name));
+            set(document.as_table_mut(), key, value.into(), Depth::Top);
+            if is_new {
+                put_after_last_comments(document, key[0]);
+            }
+        });
     }
 
     /// Removes the key, and each table above it that is then empty.
@@ -109,6 +115,16 @@ impl Draft {
 
     pub fn check(&self) -> Result<Job, Mistakes> {
         check::job(self.tree()?, self.path.as_deref())
+    }
+}
+
+/// Comments at the end of the text are about the table above them, and would otherwise end up in the new one.
+fn put_after_last_comments(document: &mut DocumentMut, name: &str) {
+    let comments = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+    let has_header = |table: &&mut Table| !table.get_values().is_empty();
+    if let Some(table) = document[name].as_table_mut().filter(has_header).filter(|_| !comments.is_empty()) {
+        table.decor_mut().set_prefix(comments + "\n\n");
+        document.set_trailing("");
     }
 }
 

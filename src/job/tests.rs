@@ -167,3 +167,10 @@ fn a_dollar_name_is_a_near_miss_unless_it_is_a_parameter() {
     assert!(misses("request.query.a = '$city'")[0].message().contains("${city}"));
     assert!(misses(r#"request.body.text = '{"q": "query($a: ID) { b(c: $a) }"}'"#).is_empty());
 }
+
+#[test]
+fn a_new_table_comes_after_the_comments_of_the_last() {
+    let mut draft = Draft::parse("[vars]\n# owner = ''\n", None);
+    draft.set(&["auth", "type"], "none");
+    assert_eq!(draft.text(), "[vars]\n# owner = ''\n\n[auth]\ntype = \"none\"\n");
+}

@@ -361,7 +361,7 @@ fn the_workbench_finds_a_description_and_makes_a_job_on_the_connection_in_hand()
         .press(PALETTE)
         .press("request.query\r")
         .see("name:")
-        .press("\t")
+        .press("\r\x1b[B")
         .see("How large it is");
     terminal.press("\r").see("huge").press("hu\r").press(SEND).see("woof");
     let seen = server.take().pop().unwrap();

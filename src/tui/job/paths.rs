@@ -233,12 +233,12 @@ mod tests {
 
     #[test]
     fn a_copy_shares_no_file_with_the_job_and_writes_over_no_input() {
-        let job = job(
-            "input.path = 'b.db'\noutput.path = 'out.db'\nstate.path = 'a.{{ vars.day }}.json'\nerrors.rejects = 'b.rejects.csv'",
-        );
-        let proposed =
-            |name: &str| Vec::from_iter(OwnFiles::of(&job).proposed_for(name.as_ref()).map(|(_, path)| path));
-        assert_eq!(proposed("/no/jobs/b.toml"), ["b-2.db", "b.{{ vars.day }}.json", "b.rejects-2.csv"]);
-        assert_eq!(proposed("/no/jobs/a.toml"), ["out.db", "a.{{ vars.day }}.json", "b.rejects.csv"]);
+        let folder = tempfile::tempdir().unwrap();
+        let text = "input.path = 'b.db'\noutput.path = 'out.db'\nstate.path = 'a.{{ vars.day }}.json'\n\
+            errors.rejects = 'b.rejects.csv'";
+        let files = OwnFiles::of(&JobEditor::of_file(folder.path().join("a.toml"), text.into()));
+        let proposed = |name: &str| Vec::from_iter(files.proposed_for(&folder.path().join(name)).map(|(_, path)| path));
+        assert_eq!(proposed("b.toml"), ["b-2.db", "b.{{ vars.day }}.json", "b.rejects-2.csv"]);
+        assert_eq!(proposed("a.toml"), ["out.db", "a.{{ vars.day }}.json", "b.rejects.csv"]);
     }
 }

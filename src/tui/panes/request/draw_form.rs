@@ -175,6 +175,8 @@ impl FormView {
             }
             None if line.field.key == "request.method" => Line::styled(context.job.method(), theme.faint),
             None => Line::styled(if line.field.default.is_empty() { "—" } else { line.field.default }, theme.faint),
+            // The top line sets the URL even while it is empty.
+            Some(text) if text.is_empty() && line.field.key == "request.url" => Line::default(),
             Some(text) if text.is_empty() => Line::styled(EMPTY, theme.string),
             Some(text) => {
                 let style = match line.field.kind {

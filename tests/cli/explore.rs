@@ -97,13 +97,15 @@ fn the_history_outlasts_the_session_and_keeps_no_secret() {
         assert!(!read(&folder, file).contains(secret), "{}", read(&folder, file));
     }
 
-    // Without its file the request lacks its secrets, and must not go out with others.
     let mut terminal = open(&folder, "");
-    terminal.press(FIND).see("a.toml").press("walrus 200").press(DOWN).press("\r").see("secrets were not kept");
-    terminal.see("access_token").press(SEND).see("NOT_KEPT");
-    assert_eq!(server.count(), 1);
-    open(&folder, "a.toml").press("0").press(UP).see("! from").press(SEND).see("handed-out");
+    terminal.press(FIND).see("a.toml").press("api_key\r").see("! from").see("a.toml").press(SEND).see("handed-out");
     assert_eq!(server.seen()[1].header("authorization"), Some(&*format!("Bearer {TOKEN}")));
+
+    // Without its file the request lacks its secrets, and must not go out with others.
+    fs::rename(folder.path().join("a.toml"), folder.path().join("a.old")).unwrap();
+    let mut terminal = open(&folder, "");
+    terminal.press(UP).see("secrets were not kept").see("access_token").press(SEND).see("is not set");
+    assert_eq!(server.count(), 2);
 }
 
 #[test]
@@ -217,7 +219,7 @@ fn a_child_job_is_tried_on_the_chosen_record_and_the_log_names_each_job() {
     });
     let folder = folder(&[]);
     let mut terminal = open(&folder, &format!("{}/pets", server.url));
-    terminal.press(SEND).see("200 OK").press("[").see("2 records").press("jc").see("Save it first").press("\r");
+    terminal.press(SEND).see("200 OK").press("[jc").see("Save it first").press("\r");
     terminal.see("tries record 2").press("/people/{ow\t\r").see("answer of /people/bob");
     assert_eq!(server.count(), 2);
     terminal.press("\x07").see("Done: 2 records").press("4").see("pets.toml  ").see("this job ");
@@ -235,7 +237,7 @@ fn a_child_that_writes_asks_and_sends_the_chosen_record() {
         Server::start(|seen| if seen.path() == "/pets" { json!([{"id": 7}, {"id": 8}]) } else { json!("gone") });
     let folder = folder(&[("pets.toml", &format!("request.url = '{}/pets'", server.url))]);
     let mut terminal = open(&folder, "pets.toml");
-    terminal.press(SEND).see("200 OK").press("[").see("2 records").press("jc").see("tries record 2");
+    terminal.press(SEND).see("200 OK").press("[jc").see("tries record 2");
     terminal.press(PALETTE).press("request.method\r").press(&format!("{CUT}DELETE\r")).press(SEND);
     answer(terminal.see("writes 1 row: 1 DELETE"), "/pets/8", "y").see("gone");
     assert_eq!(Vec::from_iter(server.seen().iter().map(|seen| seen.path())), ["/pets", "/pets", "/pets/8"]);
@@ -249,6 +251,6 @@ fn a_typed_secret_does_not_come_back_in_another_environment() {
     let mut terminal = open(&folder, "");
     terminal.press(&format!("{{{{ env.API }}}}/a?token={TOKEN}\r")).see("answer of /a").press(&format!("0{CUT}"));
     terminal.press(PALETTE).press("switch environment\r").see(".env.staging").press("staging\r").see("is now staging");
-    terminal.press(UP).see("in the environment default").press(SEND).see("NOT_KEPT_TOKEN` ");
+    terminal.press(UP).see("in the environment default").press(SEND).see("is not set");
     assert_eq!(staging.count(), 0);
 }

@@ -5,7 +5,7 @@ use crate::tui::action::{Action, AppAction, ChildAction, LinkAction, Routed, Ste
 use crate::tui::dialogs::{Choice, Dialog, Prompt, PromptKind};
 use crate::tui::job_state::Tone;
 use crate::tui::message::{Effect, Ending};
-use crate::tui::open_job::OpenJob;
+use crate::tui::open_job::{CursorUse, OpenJob};
 
 impl App {
     pub(super) fn act(&mut self, action: Action) {
@@ -18,8 +18,8 @@ impl App {
             Routed::StepAction(action) => job.step(action),
             Routed::PaneAction(action) => job.act_on_panes(action),
             Routed::Motion(motion) => self.move_cursor(motion),
-            Routed::ChildAction(ChildAction::CallForEach) => self.call_for_each_record(),
-            Routed::LinkAction(LinkAction::OpenLink) => self.open_link(),
+            Routed::ChildAction(ChildAction::CallForEach) => job.use_cursor(CursorUse::CallForEach),
+            Routed::LinkAction(LinkAction::OpenLink) => job.use_cursor(CursorUse::OpenLink),
             Routed::ItemAction(action) => job.act_on_item(action),
             Routed::FormAction(action) => job.act_in_form(action),
             Routed::BodyAction(action) => job.act_in_body(action),

@@ -26,7 +26,7 @@ impl App {
             return self.tell(Tone::Warning, "These records come from no request. Save them, and use `input.path`.");
         }
         let Some(cell) = parent.cell_under_cursor() else {
-            return parent.state.explain("There is no record under the cursor in the Records tab", Action::Send);
+            return parent.state.explain("There are no records yet", Action::Send);
         };
         let row = match cell.record().map(|record| record.root().to_value()) {
             Ok(Value::Object(record)) => Row::from_object(cell.number() as u64, record),

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use super::App;
+use super::jobs::shortened;
 use crate::tui::action::{Action, Motion};
 use crate::tui::dialogs::{Choice, Question};
 use crate::tui::history::{AfterListing, AnswerUse, HistoryEntry, HistoryNews, HistoryStore, HistoryTask, real_folder};
+use crate::tui::job::JobEditor;
 use crate::tui::job_state::Tone;
 use crate::tui::layout::Pane;
 use crate::tui::message::Effect;
 use crate::tui::open_job::Recorded;
 use crate::tui::panes::log::Exchange;
+use crate::tui::work::files::read_job;
 
 impl App {
     pub(super) fn keep(&mut self, Recorded { entry, exchange, secrets }: Recorded) {
@@ -76,13 +79,22 @@ impl App {
     /// Brings to the front a job that can take the entry and lose nothing by it.
     fn make_room_for(&mut self, entry: &HistoryEntry) {
         let is_there = |index: &usize| real_folder(self.jobs[*index].state.job.folder()) == entry.folder;
-        let is_same = |index: &usize| !self.jobs[*index].is_busy() && self.jobs[*index].has_text_of(entry);
+        let is_same = |index: &usize| !self.jobs[*index].is_busy() && entry.has_text_of(&self.jobs[*index].state.job);
         let same = [self.front].into_iter().chain(0..self.jobs.len()).filter(is_there).find(is_same);
         let giving_way = Some(self.front).filter(is_there).filter(|index| self.jobs[*index].can_give_way());
-        match same.or(giving_way.filter(|index| !self.jobs[*index].is_empty())) {
-            Some(index) => self.bring_to_front(index),
-            None => self.add_job(self.unnamed_job(&entry.folder, entry.text.clone())),
+        let giving_way = giving_way.filter(|index| !self.jobs[*index].is_empty());
+        match (same, self.unchanged_file_of(entry), giving_way) {
+            (Some(index), ..) | (None, None, Some(index)) => self.bring_to_front(index),
+            (None, Some(job), _) => self.add_job(job),
+            (None, None, None) => self.add_job(self.unnamed_job(&entry.folder, entry.text.clone())),
         }
+    }
+
+    /// The job that the entry was sent from, if that is not open and is still the same. It has its secrets too.
+    fn unchanged_file_of(&self, entry: &HistoryEntry) -> Option<JobEditor> {
+        let path = shortened(&entry.folder).join(entry.file.as_ref()?);
+        let text = read_job(&path).ok().filter(|_| self.index_of(&path).is_none())?;
+        Some(JobEditor::of_file(path, text)).filter(|job| entry.has_text_of(job))
     }
 
     pub(super) fn ask_to_clear_history(&mut self) {

@@ -18,6 +18,11 @@ use crate::tui::work::recovery::Recovery;
 /// The question before quitting has to fit on a small screen.
 const MOST_JOBS_NAMED: usize = 5;
 
+/// An absolute folder as the user would type it: from the current one, if it is inside that.
+pub(super) fn shortened(folder: &Path) -> &Path {
+    folder.strip_prefix(real_folder(".".as_ref())).unwrap_or(folder)
+}
+
 impl App {
     /// Offers the example jobs in a folder, on the first of which it has opened.
     pub fn tour(&mut self, folder: PathBuf) {
@@ -69,7 +74,7 @@ impl App {
     pub(super) fn unnamed_job(&self, folder: &Path, text: String) -> JobEditor {
         let folder = real_folder(folder);
         let is_example = self.examples.as_ref().is_some_and(|examples| real_folder(examples) == folder);
-        JobEditor::unnamed(folder.strip_prefix(real_folder(".".as_ref())).unwrap_or(&folder), text, is_example)
+        JobEditor::unnamed(shortened(&folder), text, is_example)
     }
 
     /// Opens it in front. An empty job that was there makes way.

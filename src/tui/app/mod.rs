@@ -27,7 +27,7 @@ use super::history::History;
 use super::job::JobEditor;
 use super::job_state::{AppRequest, Tone};
 use super::message::{Effect, Ending, JobId, JobMessage, Message};
-use super::open_job::OpenJob;
+use super::open_job::{CursorUse, OpenJob};
 use super::settings::Settings;
 use super::widgets::{Canvas, ClickTarget, below};
 use super::work::saving::SaveResult;
@@ -108,6 +108,11 @@ impl App {
             Message::History(news) => self.history_news(news),
             Message::BaseWritten(base) => self.base_written(base),
             Message::Job(id, message) => self.job_news(id, message),
+        }
+        match self.front().take_cursor_use() {
+            Some(CursorUse::OpenLink) => self.open_link(),
+            Some(CursorUse::CallForEach) => self.call_for_each_record(),
+            None => {}
         }
         // A job that is not in front keeps its question until it is.
         match self.front().state.request.take() {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::scrub::{scrubbed_job, without_query_secrets};
 pub use self::store::HistoryStore;
 pub use self::worker::{AfterListing, AnswerUse, HistoryNews, HistoryTask, HistoryWorker};
+use super::job::JobEditor;
 use super::message::JobId;
 use super::panes::log::Exchange;
 use crate::secret::Secrets;
@@ -53,6 +54,11 @@ pub struct HistoryEntry {
 }
 
 impl HistoryEntry {
+    /// Whether a job is as the entry has it, secrets aside.
+    pub fn has_text_of(&self, job: &JobEditor) -> bool {
+        job.text() == self.text || (self.lacks_secrets && scrubbed_job(job.text(), &job.secrets()) == self.text)
+    }
+
     /// `known` are the secrets that its requests came to know, beyond those that show in its text.
     pub fn without_secrets(&self, known: &Secrets) -> Self {
         let text = scrubbed_job(&self.text, known);

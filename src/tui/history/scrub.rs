@@ -1,12 +1,14 @@
 //! Taking the secrets out of a job's text and of an exchange, before they go to disk.
 
 use std::path::Path;
+use std::str::Utf8Chunk;
 
 use bytes::Bytes;
 use reqwest::header::{HeaderMap, HeaderValue};
 
+use crate::document::{Document, Value};
 use crate::event::Reporter;
-use crate::secret::{MASK, Secrets, is_switch};
+use crate::secret::{MASK, Secrets, is_credential_name, is_switch};
 use crate::tui::job::{secrets, vars};
 use crate::tui::panes::log::Exchange;
 use crate::tui::work::saving::EnvFile;
@@ -41,9 +43,7 @@ pub fn scrubbed_exchange(exchange: &Exchange, known: &Secrets) -> Exchange {
             *value = HeaderValue::from_str(&text).unwrap_or(HeaderValue::from_static(MASK));
         }
         reporter.mask_body(body);
-        let scrub_chunk =
-            |chunk: std::str::Utf8Chunk| [without_named_secrets(chunk.valid()).as_bytes(), chunk.invalid()].concat();
-        *body = body.utf8_chunks().flat_map(scrub_chunk).collect();
+        *body = body_without_named_secrets(body);
     };
     let mut exchange = exchange.clone();
     scrub_text(&mut exchange.request.url);
@@ -60,6 +60,28 @@ pub fn scrubbed_text(text: &str, known: &Secrets) -> String {
     without_named_secrets(&known.mask(text))
 }
 
+/// JSON is taken a string at a time, so that what looks like a secret inside one can't take the rest with it.
+fn body_without_named_secrets(body: &Bytes) -> Bytes {
+    let Ok(document) = Document::json(body.clone()) else {
+        let scrub = |chunk: Utf8Chunk| [without_named_secrets(chunk.valid()).as_bytes(), chunk.invalid()].concat();
+        return body.utf8_chunks().flat_map(scrub).collect();
+    };
+    let json = document.root().raw();
+    let mut masked = String::with_capacity(json.len());
+    let mut done = 0;
+    for node in document.root().subtree() {
+        let Some(text) = node.as_str().filter(|text| !text.is_empty() && !is_switch(text)) else { continue };
+        let is_named = node.key().or_else(|| node.parent()?.key()).is_some_and(|name| is_credential_name(&name));
+        let scrubbed = if is_named { MASK.into() } else { without_named_secrets(&text) };
+        if scrubbed != text {
+            let start = node.raw().as_ptr().addr() - json.as_ptr().addr();
+            masked.extend([&json[done..start], &Value::from(scrubbed).to_string()]);
+            done = start + node.raw().len();
+        }
+    }
+    if done == 0 { body.clone() } else { (masked + &json[done..]).into() }
+}
+
 /// Masks each value that stands under a name such as `access_token` or `password`.
 fn without_named_secrets(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
@@ -69,4 +91,25 @@ fn without_named_secrets(text: &str) -> String {
         done = found.at.end;
     }
     masked + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_loses_its_named_secrets_and_nothing_else() {
+        for (body, kept) in [
+            (
+                r#"{"tokens": ["a${b}"], "nextPageToken": "c", "n": 1.50}"#,
+                r#"{"tokens": ["***"], "nextPageToken": "c", "n": 1.50}"#,
+            ),
+            (r#"[{"a":"<password>x","b":"\u00e9"},"<i>"]"#, r#"[{"a":"<password>***","b":"\u00e9"},"<i>"]"#),
+            (r#"["/a?token=abc\u0026b=\"1\""]"#, r#"["/a?token=***&b=\"1\""]"#),
+            ("access_token=abc&scope=all", "access_token=***&scope=all"),
+            ("<r><Token>abc</Token></r>", "<r><Token>***</Token></r>"),
+        ] {
+            assert_eq!(body_without_named_secrets(&body.into()), kept);
+        }
+    }
 }

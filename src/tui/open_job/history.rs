@@ -8,7 +8,7 @@ use crate::row::Row;
 use crate::secret::Secrets;
 use crate::template;
 use crate::tui::action::{Action, ItemAction, PaneAction, Scope};
-use crate::tui::history::{HistoryEntry, clock, real_folder, scrubbed_job, without_query_secrets};
+use crate::tui::history::{HistoryEntry, clock, real_folder, without_query_secrets};
 use crate::tui::job::{JobEditor, settings_of};
 use crate::tui::job_state::{ActivityKind, Tone};
 use crate::tui::layout::Pane;
@@ -32,6 +32,15 @@ pub struct Recall {
     /// The job's text when it was last sent or restored. While it is still that, the history has it.
     text_in_history: Option<String>,
     walk: Option<Walk>,
+    /// A key that may have been typed ahead of the answer or the table that it acts on.
+    pub cursor_use: Option<CursorUse>,
+}
+
+/// A way to start another request from what is under the cursor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CursorUse {
+    OpenLink,
+    CallForEach,
 }
 
 struct Recording {
@@ -135,12 +144,6 @@ impl OpenJob {
         self.is_empty() || (job.is_unnamed() && is_in_history && !self.is_busy())
     }
 
-    /// Whether the job is still as the entry has it, secrets aside.
-    pub fn has_text_of(&self, entry: &HistoryEntry) -> bool {
-        let job = &self.state.job;
-        job.text() == entry.text || (entry.lacks_secrets && scrubbed_job(job.text(), &job.secrets()) == entry.text)
-    }
-
     /// Takes another request, which has no answer yet.
     pub fn take_text(&mut self, text: String) {
         self.state.job.replace(text, None);
@@ -150,8 +153,9 @@ impl OpenJob {
 
     /// Takes an entry's request and its answer. Nothing is sent.
     pub fn restore(&mut self, entry: &HistoryEntry, exchange: Option<Arc<Exchange>>) {
-        let lacks_secrets = entry.lacks_secrets && !(self.has_text_of(entry) && self.state.job.text() != entry.text);
-        if !self.has_text_of(entry) {
+        let is_same = entry.has_text_of(&self.state.job);
+        let lacks_secrets = entry.lacks_secrets && (!is_same || self.state.job.text() == entry.text);
+        if !is_same {
             self.state.job.replace(entry.text.clone(), self.recall.walk.as_ref().map(|_| STEPPING));
         }
         self.state.job.row = entry.row;
@@ -291,6 +295,22 @@ impl OpenJob {
             format!("the answer of {}, from {}", clock(entry.at, self.state.now, &self.log.zone()), entry.url);
         self.response.compare_with(exchange, against, &mut self.state);
         self.focus(Pane::Response);
+    }
+
+    pub fn use_cursor(&mut self, wanted: CursorUse) {
+        // From the palette it can come while something else is in sight.
+        if wanted == CursorUse::CallForEach {
+            self.focus(Pane::Response);
+            self.response.show_records();
+        }
+        self.recall.cursor_use = Some(wanted);
+    }
+
+    /// What was asked of the cursor, once what is under it is there.
+    pub fn take_cursor_use(&mut self) -> Option<CursorUse> {
+        self.recall.cursor_use?;
+        self.catch_up();
+        self.recall.cursor_use.take_if(|_| self.response.is_cursor_settled())
     }
 
     pub fn url_under_cursor(&self) -> Option<String> {

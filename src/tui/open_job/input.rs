@@ -23,11 +23,12 @@ impl OpenJob {
 
     /// Whether an earlier key still waits for the table, so that later ones must wait too.
     pub fn holds_keys(&self) -> bool {
-        self.response.holds_keys()
+        self.response.holds_keys() || self.recall.cursor_use.is_some()
     }
 
     pub fn drop_waiting_key(&mut self) {
         self.response.records.drop_waiting_key();
+        self.recall.cursor_use = None;
     }
 
     /// A key has changed the text field.

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use self::confirm::Confirmation;
 pub use self::files::Loss;
 use self::history::Recall;
-pub use self::history::Recorded;
+pub use self::history::{CursorUse, Recorded};
 use self::rejected::RejectWatch;
 pub use self::rejected::ResendChoice;
 use super::action::Scope;

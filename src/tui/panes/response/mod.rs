@@ -220,6 +220,11 @@ impl ResponsePane {
         }
     }
 
+    /// Whether no worker still owes what is under the cursor, in the tree or the table.
+    pub fn is_cursor_settled(&self) -> bool {
+        !self.next.is_waiting() && (self.tab != ResponseTab::Records || self.records.is_cursor_settled())
+    }
+
     pub fn holds_keys(&self) -> bool {
         self.tab == ResponseTab::Records && self.records.holds_keys()
     }

@@ -123,10 +123,14 @@ impl RecordsTab {
             Command::Item(_) if self.overlay.is_some() => true,
             Command::Act(Fix | PinSchema | ExplodeColumn | ChooseColumns | SaveRejected) => has_table,
             Command::Act(CountValues | FilterInJob) => has_rows,
-            Command::Item(_) | Command::Act(CopyRecord | ShowRecord | MendCell) => {
-                has_rows && (self.cursor().is_some() || !self.next_stretch.is_waiting())
-            }
+            Command::Item(_) | Command::Act(CopyRecord | ShowRecord | MendCell) => self.is_cursor_settled(),
         }
+    }
+
+    /// Whether no worker still owes what is under the cursor.
+    pub fn is_cursor_settled(&self) -> bool {
+        let has_rows = !self.next_table.is_waiting() && !self.next_view.is_waiting();
+        has_rows && (self.cursor().is_some() || !self.next_stretch.is_waiting())
     }
 
     pub(super) fn try_waiting(&mut self, state: &mut JobState) {

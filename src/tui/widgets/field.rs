@@ -208,6 +208,9 @@ impl TextField {
                 }
                 column += cell.width();
             }
+            if self.left > 0 && column > 0 {
+                canvas.buffer.set_string(place.x, place.y, "…", canvas.theme.faint);
+            }
         }
     }
 

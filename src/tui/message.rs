@@ -32,6 +32,7 @@ use crate::stop::Stop;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JobId(pub u64);
 
+#[expect(clippy::large_enum_variant, reason = "most messages are a job's, and each is moved once")]
 pub enum Message {
     Input(crossterm::event::Event),
     Resized,

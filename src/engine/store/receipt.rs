@@ -130,10 +130,10 @@ impl History {
             }
             ReceiptEntry::Declined { row } => drop(self.calls.remove(&row)),
             ReceiptEntry::Unknown { row, error } => {
-                drop(self.calls.entry(row).and_modify(|call| call.error = Some(error)))
+                self.calls.entry(row).and_modify(|call| call.error = Some(error));
             }
             ReceiptEntry::Answered { row, .. } => {
-                drop(self.calls.entry(row).and_modify(|call| call.answer = Some(offset)))
+                self.calls.entry(row).and_modify(|call| call.answer = Some(offset));
             }
             ReceiptEntry::Mended { row, cells } => self.mends.entry(row).or_default().extend(cells),
             ReceiptEntry::Running { checkpoint } => self.checkpoint = Some(checkpoint),

@@ -173,7 +173,8 @@ impl OpenJob {
         let is_lookup = self.state.job.tree().has("input")
             && suggestion.records.as_ref().is_some_and(|records| records.id.is_none());
         // A bare list needs no selector, so a run or a save without one lacks nothing.
-        let is_bare_list = suggestion.records.as_ref().is_some_and(|list| list.items == "$" && list.reshaping.is_none());
+        let is_bare_list =
+            suggestion.records.as_ref().is_some_and(|list| list.items == "$" && list.reshaping.is_none());
         let lacks_nothing = is_bare_list && self.state.notice.as_ref().is_some_and(|notice| notice.sums_up);
         let wanted = !has("pagination.type") && (pages || !(has("response.select") || is_lookup || lacks_nothing));
         wanted.then(|| format!("{suggestion}. {} takes it.", self.state.key(Action::TakeSuggestion)))

@@ -123,11 +123,14 @@ impl Matched {
     }
 }
 
+/// A run's records as one array, or why they can't be.
+type RunRecords = Result<Arc<Document>, String>;
+
 /// What is kept from one key to the next.
 #[derive(Default)]
 pub struct SelectorWorker {
     jq: JqWorker,
-    records: Option<(Weak<RecordTable>, Result<Arc<Document>, String>)>,
+    records: Option<(Weak<RecordTable>, RunRecords)>,
 }
 
 impl SelectorWorker {

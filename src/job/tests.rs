@@ -36,7 +36,7 @@ fn the_defaults() {
         (5, Duration::from_millis(500), Some(&Duration::from_secs(120)))
     );
     assert_eq!((job.response.max_size, job.throttle.concurrency), (512 << 20, 1));
-    assert_eq!(job.retry.statuses.0.len(), 6);
+    assert_eq!(job.retry.statuses.0.len(), 7);
     assert_eq!(
         check(&format!("{URL}throttle.rate = '100/min'")).unwrap().throttle.spacing,
         Some(Duration::from_millis(600))

@@ -3,7 +3,7 @@
 use crate::kit::{Desk, gitea_token};
 
 #[test]
-#[ignore = "needs the real servers"]
+#[ignore = "needs .ci/servers"]
 fn imported_jobs_make_issues_and_pull_every_page_of_them() {
     let desk = Desk::new();
     desk.write(".env", &format!("GITEA__USERNAME=alice\nGITEA__PASSWORD={}", gitea_token()));

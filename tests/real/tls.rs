@@ -101,7 +101,8 @@ fn a_file_that_cannot_be_used_is_a_mistake_in_the_job() {
 #[test]
 #[ignore = "needs .ci/servers"]
 fn writes_over_http2_survive_the_end_of_a_connection() {
-    let post = "request = { url = 'https://@nginx_tls@/protocol', method = 'POST' }\nthrottle.concurrency = 32\n";
+    let post =
+        "request = { url = 'https://@nginx_tls@/protocol?n={{ n }}', method = 'POST' }\nthrottle.concurrency = 32\n";
     let records = job(&format!("{post}network.tls.{CA}\nretry.initial = '10ms'\n{}", rows(2500))).records();
     assert_eq!(records.iter().filter(|record| record["protocol"] == "HTTP/2.0").count(), 2500);
 }

@@ -197,11 +197,12 @@ fn schema_sends_no_write() {
 
 #[test]
 fn a_hangup_lets_the_write_in_flight_finish_unless_it_is_ignored() {
-    for (script, code) in [("exec \"$0\" run job.toml", 129), ("trap '' HUP; exec \"$0\" run job.toml", 0)] {
+    // Set both ways, since the tests themselves may run under `nohup`.
+    for (handling, code) in [("--default-signal=HUP", 129), ("--ignore-signal=HUP", 0)] {
         let (desk, server) = Desk::serving(|_| Reply::of(200).after_ms(200));
         rows(&desk, "1 2 3 4 5 6 7 8");
         desk.write("job.toml", &format!("{PUSH}{OUT}"));
-        let running = Running(desk.command("sh", &["-c", script, BINARY]).spawn().unwrap());
+        let running = Running(desk.command("env", &[handling, BINARY, "run", "job.toml"]).spawn().unwrap());
         until("the first write", || server.count() > 0);
         running.signal(Signal::HUP);
         running.finish().exits(code);
